@@ -1,0 +1,1 @@
+"""What the tests share: outside data, servers on loopback, and small benchmarks."""
