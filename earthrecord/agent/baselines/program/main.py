@@ -1,0 +1,102 @@
+"""The question forms that the baselines know, and the program's entry."""
+
+import calendar
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import rasterio
+from rasterio.errors import RasterioError
+
+from .analysts import Analyst, Careful, Naive
+from .answer import Answer, CannotAnswer
+from .forest import loss_by_period, loss_cause, loss_years, recovery_time
+from .greenness import (
+    fastest_district,
+    ndvi_difference,
+    ndvi_ratio,
+    ndvi_trend,
+    peak_month,
+    worst_year,
+)
+from .record import Record
+from .water import water_area, water_fall_year
+
+# A form must match the whole question: one more clause could ask for something else.
+_FORMS: dict[Callable[..., Answer], str] = {
+    ndvi_trend: "Did the mean <months> NDVI of the study area change from <years>, and at what "
+    "least-squares rate? Count a rate below <threshold> per decade as no significant change.",
+    ndvi_difference: "How does the mean <months> NDVI of the study area in <late> differ from "
+    "that in <early>? Count a difference below <threshold> as no significant change.",
+    ndvi_ratio: "What is the ratio of the mean <months> NDVI of the study area in <late> to that "
+    "in <early>?",
+    fastest_district: "In which district did the mean <months> NDVI rise fastest from <years>, "
+    "and at what least-squares rate?",
+    worst_year: "In which year from <years> was the mean <months> NDVI of the study area lowest, "
+    "and what was the precipitation of those months as a percentage of their <normal> mean?",
+    peak_month: "Averaged over <years>, in which month is the NDVI of the study area highest?",
+    water_area: "How many hectares of open water did the study area hold in <months> of <year>?",
+    water_fall_year: "In which year did the <months> open water of the study area first cover "
+    "less than <percent>% of its <year> area?",
+    loss_years: "Did the study area lose at least <hectares> hectares of forest in any one year "
+    "from <years>, and in which years? Date a loss to the first <months> in which it shows.",
+    loss_by_period: "How many hectares of forest did the study area lose in <early>, and how many "
+    "in <late>? Count forest that grew back too, and date a loss to the first <months> in which "
+    "it shows.",
+    loss_cause: "What caused the forest loss that first shows in <months> of <year>?",
+    recovery_time: "Take the forest that was lost in <year>. How many years later did its mean "
+    "<months> NDVI first regain <percent>% of its mean over the <count> years before the loss, "
+    "if it did?",
+}
+
+_MONTH_NAMES = list(calendar.month_name)
+_MONTH = f"(?:{'|'.join(_MONTH_NAMES[1:])})"
+_YEAR = "[12][0-9]{3}"
+
+
+def _span(text: str, number_of: Callable[[str], int] = int) -> range:
+    first, last = map(number_of, text.split(" to "))
+    if first > last:
+        raise CannotAnswer(f"The period {text} runs backwards or across the new year.")
+    return range(first, last + 1)
+
+
+_PARAMETERS: dict[str, tuple[str, Callable[[str], object]]] = {
+    "months": (f"{_MONTH} to {_MONTH}", lambda text: _span(text, _MONTH_NAMES.index)),
+    "year": (_YEAR, int),
+    "count": ("[0-9]{1,2}", int),
+    **dict.fromkeys(["years", "early", "late", "normal"], (f"{_YEAR} to {_YEAR}", _span)),
+    **dict.fromkeys(["threshold", "percent", "hectares"], (r"[0-9]+(?:\.[0-9]+)?", float)),
+}
+
+
+def _analyse(question: str, record: Record, analyst: Analyst) -> Answer:
+    for analysis, form in _FORMS.items():
+        pattern = re.sub(
+            r"<(\w+)>", lambda slot: f"(?P{slot[0]}{_PARAMETERS[slot[1]][0]})", re.escape(form)
+        )
+        if found := re.fullmatch(pattern, " ".join(question.split())):
+            given = {name: _PARAMETERS[name][1](text) for name, text in found.groupdict().items()}
+            return analysis(record, analyst, **given)
+    raise CannotAnswer("This baseline does not know the form of the question.")
+
+
+def main(baseline: str, question: str, data_root: str) -> None:
+    analyst = Careful() if baseline == "careful" else Naive()
+    record = Record(Path(data_root).absolute())
+    try:
+        with rasterio.Env():
+            answer = _analyse(question, record, analyst)
+        summary, confidence = " ".join([answer.method, *analyst.notes]), analyst.confidence
+        fields, caveats = answer.fields, analyst.caveats
+    except (CannotAnswer, RasterioError) as reason:
+        fields, summary, confidence, caveats = {}, str(reason), 50, "No answer was computed."
+    result = {
+        "fields": fields,
+        "confidence": confidence,
+        "datasets_used": sorted(record.datasets_used),
+        "method_summary": summary,
+        "caveats": caveats,
+    }
+    print(json.dumps(result))
