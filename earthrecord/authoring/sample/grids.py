@@ -7,6 +7,7 @@ import numpy as np
 from rasterio import Affine
 from rasterio.crs import CRS
 from rasterio.features import geometry_mask
+from rasterio.transform import xy
 from rasterio.warp import transform, transform_geom
 
 from earthrecord.authoring.sample.chance import Mask
@@ -39,8 +40,7 @@ class Grid:
 
     def inner_area(self, margin_px: int) -> Geometry:
         near, far = margin_px, self.side_px - margin_px
-        corners = [(near, far), (far, far), (far, near), (near, near)]
-        xs, ys = zip(*(self.transform * corner for corner in corners), strict=True)
+        xs, ys = xy(self.transform, [far, far, near, near], [near, far, far, near], offset="ul")
         return _polygon(*transform(self.crs, _LON_LAT, xs, ys))
 
 
@@ -68,7 +68,7 @@ def era5_grid(*, lon: float, lat: float, side_px: int) -> Grid:
 
 
 def modis_tile(grid: Grid) -> str:
-    x_m, y_m = grid.transform * (0.5, 0.5)
+    x_m, y_m = xy(grid.transform, 0, 0)
     return f"h{int(x_m / _MODIS_TILE_M + 18):02}v{int(9 - y_m / _MODIS_TILE_M):02}"
 
 

@@ -124,8 +124,7 @@ class Record:
         return self._layers[path]
 
     def _read(self, collection: str, path: Path) -> Pixels:
-        # A reader made directly skips the set-up that rasterio.open repeats for every file.
-        with rasterio.DatasetReader(str(path), driver="GTiff") as raster:
+        with rasterio.open(path, driver="GTiff") as raster:
             grid = (raster.crs, raster.transform, raster.shape)
             stored: Pixels = raster.read(1)
         if self._grids.setdefault(collection, grid) != grid or grid[0] is None:
