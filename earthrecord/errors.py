@@ -3,6 +3,7 @@
 EarthRecordError
 ├── InputError           mend a file or an argument (also a ValueError)
 ├── PrerequisiteError    install, download or set something
+│   └── MissingDataError     a benchmark's file or view (also a FileNotFoundError)
 └── Fault                our failure or a provider's: never a wrong answer; try again
 """
 
@@ -20,6 +21,10 @@ class InputError(EarthRecordError, ValueError):
 
 class PrerequisiteError(EarthRecordError):
     """Something that the work needs is missing from this machine."""
+
+
+class MissingDataError(PrerequisiteError, FileNotFoundError):
+    """A file or a view is not in the data folder."""
 
 
 class Fault(EarthRecordError):

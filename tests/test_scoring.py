@@ -134,7 +134,7 @@ SPECS = [
     for more in ({}, BY_YEAR, {"accept": [1.5], "range": [-(10**308), 3], "abs_tol": 1})
 ]
 RULES = ["x", ["sign", "x"], ["sign_ratio", "x"], ["sign_diff", "x", "y"], ["recovered", "x"]]
-HOSTILE = st.sampled_from([IE, 1, 2, 3, 10**308, -(10**308), 10**5000, math.inf, "9" * 5000])
+HOSTILE = st.sampled_from([IE, 1, 2, 3, 10**308, -(10**308), 10**400, math.inf, "9" * 5000])
 VALUES = st.recursive(
     HOSTILE | st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
     lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
@@ -155,6 +155,10 @@ def test_no_answer_makes_the_scorer_raise(answer):
             result = score_run(ref, answer)
             assert 0 <= result["question_score"] <= 1
             assert result["right"] is is_right(ref, answer)
+
+
+def test_an_integer_too_long_to_print_is_a_wrong_choice():
+    assert score_field(field("choice", "a"), 10**5000) == 0
 
 
 def test_scoring_imports_no_third_party_package():

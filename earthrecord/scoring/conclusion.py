@@ -95,8 +95,8 @@ def _by_recovery(spec: Spec, value: object) -> Conclusion:
 def _by_sign(rule: str, specs: list[Spec], values: list[Any], also_accepted: Any) -> Conclusion:
     references: list[Any] = [spec.get("reference") for spec in specs]
     if not all(map(is_number, values + references)):
-        shown = (None, None) if rule == "sign_diff" else (values[0], references[0])
-        return Conclusion(0.0, *shown, any(map(is_abstention, values)), False)
+        value, reference = (None, None) if rule == "sign_diff" else (values[0], references[0])
+        return Conclusion(0.0, value, reference, any(map(is_abstention, values)), False)
     tolerance = max(spec.get("abs_tol") or 0.0 for spec in specs)
     answered, expected = _sign(rule, values, tolerance), _sign(rule, references, tolerance)
     agrees = answered == expected or answered in also_accepted

@@ -1,0 +1,3 @@
+from earthrecord.cli import main
+
+main()

@@ -1,0 +1,57 @@
+"""From a model's entry to an Inspect model, with every cause of failure named before a call."""
+
+import difflib
+import os
+import re
+
+from dotenv import find_dotenv, load_dotenv
+from inspect_ai.model import GenerateConfig, Model, get_model
+from rich.text import Text
+
+import earthrecord.agent.baselines.provider  # noqa: F401  (registers `baseline/`)
+from earthrecord.agent.models import ModelEntry
+from earthrecord.errors import InputError, PrerequisiteError
+
+REQUEST_TIMEOUT_S = 1800
+REQUEST_RETRIES = 5
+
+_COMMON_PROVIDERS = (
+    *("anthropic", "azureai", "baseline", "bedrock", "google", "grok", "groq", "hf"),
+    *("llama-cpp-python", "mistral", "ollama", "openai", "openai-api", "openrouter"),
+    *("together", "vllm"),
+)
+
+
+def connect(entry: ModelEntry, max_connections: int = 1) -> Model:
+    """Makes no request. Keys come from the environment or, as in Inspect, a .env file."""
+    load_dotenv(find_dotenv(usecwd=True))
+    config = GenerateConfig(
+        reasoning_effort=entry.reasoning_effort,
+        attempt_timeout=REQUEST_TIMEOUT_S,
+        max_retries=REQUEST_RETRIES,
+        max_connections=max_connections,
+    )
+    try:
+        return get_model(entry.model, config=config, memoize=False, **entry.model_args)
+    except Exception as error:  # each provider has its own kinds
+        raise _explained(entry, error) from error
+
+
+def _explained(entry: ModelEntry, error: Exception) -> Exception:
+    said = " ".join(Text.from_markup(str(getattr(error, "message", error))).plain.split())
+    provider, _, rest = entry.model.partition("/")
+    if "not recognized" in said:
+        near = difflib.get_close_matches(provider.lower(), _COMMON_PROVIDERS, n=1)
+        hint = (
+            f"Did you mean {near[0]}/{rest}?"
+            if near
+            else f"Common ones: {', '.join(_COMMON_PROVIDERS)}."
+        )
+        return InputError(f"Unknown model provider {provider!r} in {entry.model!r}. {hint}")
+    variables = re.findall(r"\b[A-Z][A-Z0-9_]*_(?:API_KEY|BASE_URL)\b", said)
+    if unset := [name for name in variables if not os.environ.get(name)]:
+        return PrerequisiteError(
+            f"{entry.name} needs {unset[0]}, which is not set. "
+            f"Run `export {unset[0]}=...`, or put that line in a .env file."
+        )
+    return PrerequisiteError(f"Cannot use {entry.model}: {said}")

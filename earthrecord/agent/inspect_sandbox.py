@@ -1,0 +1,142 @@
+"""Our sandboxes, as Inspect's tools expect them."""
+
+import errno
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, TypeVar, overload
+
+import anyio
+from inspect_ai.util import (
+    ExecResult,
+    OutputLimitExceededError,
+    SandboxEnvironment,
+    SandboxEnvironmentConfigType,
+    SandboxEnvironmentLimits,
+    SandboxTimeoutError,
+    SandboxUserUnsupportedError,
+    sandbox,
+    sandboxenv,
+)
+
+from earthrecord.sandbox import Sandbox, SandboxSpec, start_sandbox
+from earthrecord.sandbox.spec import USER_ID
+
+PROVIDER = "earthrecord"
+
+T = TypeVar("T")
+
+
+async def in_thread(call: Callable[[], T]) -> T:
+    # Commands wait for up to half an hour each, so they must not share a bounded pool.
+    return await anyio.to_thread.run_sync(
+        call, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(math.inf)
+    )
+
+
+def current_sandbox() -> Sandbox:
+    return sandbox().as_type(InspectSandbox).inner
+
+
+@sandboxenv(name=PROVIDER)
+class InspectSandbox(SandboxEnvironment):
+    """Lets our Fault through: Inspect would hand its own errors to the model and go on."""
+
+    def __init__(self, inner: Sandbox) -> None:
+        super().__init__()
+        self.inner = inner
+
+    @classmethod
+    def config_deserialize(cls, config: dict[str, Any]) -> SandboxSpec:
+        return SandboxSpec.model_validate(config)
+
+    @classmethod
+    async def sample_init(
+        cls, task_name: str, config: SandboxEnvironmentConfigType | None, metadata: dict[str, str]
+    ) -> dict[str, SandboxEnvironment]:
+        assert isinstance(config, SandboxSpec)
+        with anyio.CancelScope(shield=True):  # or a sandbox could start with nobody to close it
+            started = await in_thread(partial(start_sandbox, config))
+        return {"default": cls(started)}
+
+    @classmethod
+    async def sample_cleanup(
+        cls,
+        task_name: str,
+        config: SandboxEnvironmentConfigType | None,
+        environments: dict[str, SandboxEnvironment],
+        interrupted: bool,
+    ) -> None:
+        with anyio.CancelScope(shield=True):
+            for environment in environments.values():
+                await in_thread(environment.as_type(cls).inner.close)
+
+    async def exec(
+        self,
+        cmd: list[str],
+        input: str | bytes | None = None,
+        cwd: str | None = None,
+        env: dict[str, str] | None = None,
+        user: str | None = None,
+        timeout: int | None = None,
+        timeout_retry: bool = True,
+        concurrency: bool = True,
+    ) -> ExecResult[str]:
+        _check_user(user)
+        if cmd[:2] == ["bash", "--login"]:
+            cmd = ["bash", *cmd[2:]]  # a login shell resets PATH on Debian, and loses our Python
+        result = await in_thread(
+            partial(
+                self.inner.run,
+                cmd,
+                stdin=_encoded(input or b""),
+                cwd=cwd,
+                env=env,
+                timeout_s=timeout,
+            )
+        )
+        stdout, stderr = (out.decode(errors="replace") for out in (result.stdout, result.stderr))
+        if result.timed_out:
+            said = "\n".join(filter(None, [stderr, stdout]))
+            raise SandboxTimeoutError(f"Stopped after {timeout} s.", said, reason="command")
+        return ExecResult(result.status == 0, result.status, stdout, stderr)
+
+    async def write_file(
+        self, file: str, contents: str | bytes, *, user: str | None = None
+    ) -> None:
+        _check_user(user)
+        await in_thread(partial(self.inner.write_file, file, _encoded(contents)))
+
+    @overload
+    async def read_file(
+        self, file: str, text: Literal[True] = True, *, user: str | None = None
+    ) -> str: ...
+
+    @overload
+    async def read_file(
+        self, file: str, text: Literal[False], *, user: str | None = None
+    ) -> bytes: ...
+
+    async def read_file(
+        self, file: str, text: bool = True, *, user: str | None = None
+    ) -> str | bytes:
+        _check_user(user)
+        limits = SandboxEnvironmentLimits
+        try:
+            content = await in_thread(
+                partial(self.inner.read_file, file, limits.MAX_READ_FILE_SIZE)
+            )
+        except OSError as error:
+            if error.errno == errno.EFBIG:
+                raise OutputLimitExceededError(limits.MAX_READ_FILE_SIZE_STR, None) from error
+            raise
+        return content.decode() if text else content
+
+
+def _check_user(user: str | None) -> None:
+    if user not in (None, "agent", str(USER_ID)):
+        raise SandboxUserUnsupportedError(f"The sandbox has one user, and it is not {user!r}.")
+
+
+def _encoded(content: str | bytes) -> bytes:
+    return content.encode(errors="replace") if isinstance(content, str) else content

@@ -1,0 +1,87 @@
+"""The agent's tools: Inspect's shell, Python and editor, and our viewer and `submit`."""
+
+import base64
+import errno
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from inspect_ai.model import ContentImage, ContentText
+from inspect_ai.tool import (
+    Tool,
+    ToolDef,
+    ToolError,
+    ToolParams,
+    ToolResult,
+    bash,
+    python,
+    text_editor,
+    tool,
+)
+
+from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
+from earthrecord.agent.job import ToolName
+
+SUBMIT = "submit"
+MAX_IMAGE_BYTES = 8 * 1024 * 1024
+
+_EDITOR_TIMEOUT_S = 180
+_IMAGE_SIGNATURES = {
+    "image/png": (0, b"\x89PNG\r\n\x1a\n"),
+    "image/jpeg": (0, b"\xff\xd8\xff"),
+    "image/gif": (0, b"GIF8"),
+    "image/webp": (8, b"WEBP"),
+}
+
+
+def make_tools(names: tuple[ToolName, ...], timeout_s: int) -> list[Tool]:
+    makers: dict[ToolName, Callable[[], Tool]] = {
+        "bash": partial(bash, timeout=timeout_s),
+        "python": partial(python, timeout=timeout_s),
+        "text_editor": partial(text_editor, timeout=_EDITOR_TIMEOUT_S),
+        "view_image": view_image,
+    }
+    return [makers[name]() for name in names]
+
+
+@tool
+def view_image() -> Tool:
+    async def execute(path: str) -> ToolResult:
+        """Look at a PNG, JPEG, GIF or WebP image.
+
+        Args:
+            path: Absolute path of the image file.
+        """
+        try:
+            content = await in_thread(partial(current_sandbox().read_file, path, MAX_IMAGE_BYTES))
+        except OSError as error:
+            if error.errno == errno.EFBIG:
+                raise ToolError(f"{path} is over 8 MiB. Save a smaller image.") from error
+            raise ToolError(f"Cannot read {path}: {error.strerror}.") from error
+        for media_type, (offset, signature) in _IMAGE_SIGNATURES.items():
+            if content.startswith(signature, offset):
+                address = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+                return [ContentText(text=path), ContentImage(image=address)]
+        raise ToolError(f"{path} is not a PNG, JPEG, GIF or WebP image.")
+
+    return execute
+
+
+def submit_tool(schema: dict[str, Any], accept: Callable[[dict[str, Any]], None]) -> ToolDef:
+    """Inspect checks each call against the schema; `accept` gets those that pass."""
+
+    async def execute(**kwargs: Any) -> str:
+        for name, value in kwargs.items():
+            # JSON Schema counts 80.0 as an integer; the published protocol does not.
+            if schema["properties"][name].get("type") == "integer" and isinstance(value, float):
+                raise ToolError(f"{name} must be an integer, written without a decimal point.")
+        accept(kwargs)
+        return json.dumps(kwargs)
+
+    return ToolDef(
+        execute,
+        name=SUBMIT,
+        description="Submit your final answer. Call this once, at the end.",
+        parameters=ToolParams.model_validate(schema),
+    )

@@ -1,0 +1,70 @@
+"""The command line. It parses, calls the library and prints; heavy imports wait in the commands."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import earthrecord
+from earthrecord.cli import data, demo, run, sandbox
+from earthrecord.errors import EarthRecordError, Fault
+
+app = typer.Typer(
+    help="Test AI agents on four decades of raw satellite data. Start with `earthrecord demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo.demo)
+app.command("list")(data.list_questions)
+app.command()(run.run)
+app.add_typer(sandbox.app, name="sandbox")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"earthrecord {earthrecord.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks.")] = False,
+) -> None:
+    pass
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exit status: 0 done; 1 work is incomplete; 2 bad input or a missing prerequisite."""
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    # A scheduler's SIGTERM gets the same orderly end as Ctrl-C.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        app([word for word in given if word != "--debug"], prog_name="earthrecord")
+    except Exception as error:
+        if "--debug" in given:
+            raise
+        sys.exit(_report(error))
+
+
+def _report(error: Exception) -> int:
+    from earthrecord.progress import Progress
+
+    if isinstance(error, EarthRecordError):
+        message, status = str(error), 1 if isinstance(error, Fault) else 2
+    elif isinstance(error, OSError) and error.strerror:
+        thing = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str) else ""
+        message, status = f"{thing}{error.strerror}. Mend that and run the command again.", 2
+    else:
+        message, status = f"Unexpected {error!r}. Add --debug to see where it happened.", 1
+    Progress().note(f"Error: {message}")
+    return status

@@ -1,0 +1,25 @@
+"""`earthrecord demo`."""
+
+from pathlib import Path
+
+import typer
+
+from earthrecord.cli.options import Backend, DataDir, Out
+from earthrecord.cli.run import resumable
+
+
+def demo(
+    data_dir: DataDir = Path("demo/data"),
+    out: Out = Path("demo/results"),
+    sandbox: Backend = "auto",
+) -> None:
+    """Run two built-in agents on a synthetic sample. Needs no key."""
+    from earthrecord.demo import run_demo
+    from earthrecord.report.comparison import side_by_side
+    from earthrecord.report.terminal import show
+
+    with resumable():
+        results = run_demo(data_dir, out, sandbox=sandbox)
+    show(side_by_side(results))
+    if any(result.missing for result in results):
+        raise typer.Exit(1)

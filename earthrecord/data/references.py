@@ -1,0 +1,136 @@
+"""references.jsonl: the right answers. They never reach a sandbox, a model or a study folder."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+
+from earthrecord.data.questions import benchmark_file
+from earthrecord.data.text import Line, read_json_lines, validated
+from earthrecord.errors import InputError, unknown
+from earthrecord.files import StrPath
+from earthrecord.scoring.conclusion import RULE_FIELD_COUNTS
+from earthrecord.scoring.fields import SCORED_KINDS, as_integer, is_abstention, is_number
+
+REFERENCES_FILE = "references.jsonl"
+
+_SHAPES = {"num": "a number", "year": "a number", "month": "a number", "set": "a list of years"}
+
+
+def _range(value: Any) -> Any:
+    if value and not (isinstance(value, list) and len(value) == 2 and all(map(is_number, value))):
+        raise ValueError(f"a range is two numbers, [low, high], not {value!r}")
+    return value
+
+
+def _tolerance(value: Any) -> Any:
+    if value and not is_number(value):
+        raise ValueError(f"must be a number, not {value!r}")
+    return value
+
+
+def _fits(kind: str, value: object) -> bool:
+    """Whether any answer can score against this value as a reference of this kind."""
+    if kind == "set":
+        return isinstance(value, list) and all(as_integer(item) is not None for item in value)
+    return kind not in _SHAPES or is_number(value)
+
+
+class ReferenceField(Line, frozen=True):
+    name: str
+    kind: str
+    reference: Any = None
+    range: Annotated[Any, AfterValidator(_range)] = None
+    abs_tol: Annotated[Any, AfterValidator(_tolerance)] = None
+    accept: list[Any] | None = None
+    depends_on: str | None = None
+    by_year: dict[str, Any] | None = None
+    by_year_range: dict[str, Annotated[Any, AfterValidator(_range)]] | None = None
+
+    @field_validator("accept", "depends_on", "by_year", "by_year_range", mode="before")
+    @classmethod
+    def _empty_is_absent(cls, value: object) -> object:
+        return None if value in ("", [], {}) else value
+
+    @field_validator("reference")
+    @classmethod
+    def _not_a_quoted_number(cls, value: object, info: ValidationInfo) -> object:
+        # Words are left alone: a field that allows "not_recovered" may have it as its reference.
+        if info.data.get("kind") in _SHAPES and isinstance(value, str) and _reads_as_number(value):
+            raise ValueError(f"{value!r} is text; write the number plainly, without quotes")
+        return value
+
+    def why_never_right(self) -> str | None:
+        """What keeps every answer from scoring on this field, if anything does."""
+        if is_abstention(self.reference):
+            return None
+        if self.kind not in SCORED_KINDS:
+            return f"its kind {self.kind!r} is none of {', '.join(SCORED_KINDS)}"
+        accepted = self.accept if self.accept and self.kind not in ("num", "set") else None
+        for value in accepted or [self.reference]:
+            if value is None or not _fits(self.kind, value):
+                return f"its reference is {value!r}, not {_SHAPES.get(self.kind, 'an option')}"
+        return None
+
+
+def _reads_as_number(text: str) -> bool:
+    digits = text.strip().lstrip("+-").rstrip("%").replace(",", "").replace(".", "").strip()
+    return digits.isdigit()
+
+
+class Reference(Line, frozen=True):
+    id: str
+    fields: list[ReferenceField]
+    conclusion: Any
+    sign_accept: list[Annotated[float, Field(ge=-1, le=1)]] | None = None
+
+    @model_validator(mode="after")
+    def _conclusion_can_be_scored(self) -> Self:
+        fields = {field.name: field for field in self.fields}
+        if len(fields) < len(self.fields):
+            raise ValueError("field fields: two have the same name")
+        for name in _fields_named_by(self.conclusion):
+            if name not in fields:
+                raise ValueError(f"field conclusion: {unknown('field', name, fields)}")
+        if isinstance(self.conclusion, str) and (why := fields[self.conclusion].why_never_right()):
+            raise ValueError(f"field conclusion: no answer can match {self.conclusion!r}: {why}")
+        return self
+
+    @property
+    def conclusion_fields(self) -> list[str]:
+        return _fields_named_by(self.conclusion)
+
+
+def _fields_named_by(conclusion: object) -> list[str]:
+    if isinstance(conclusion, str):
+        return [conclusion]
+    if not (isinstance(conclusion, list) and conclusion and all(map(_is_text, conclusion))):
+        raise ValueError(
+            'field conclusion: must be a field\'s name, or a rule such as ["sign", "rate"]'
+        )
+    rule, *names = conclusion
+    if rule not in RULE_FIELD_COUNTS:
+        raise ValueError(f"field conclusion: {unknown('rule', rule, RULE_FIELD_COUNTS)}")
+    if len(names) != RULE_FIELD_COUNTS[rule]:
+        raise ValueError(
+            f"field conclusion: {rule} takes {RULE_FIELD_COUNTS[rule]} field(s), not {len(names)}"
+        )
+    return names
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str)
+
+
+def load_references(data_dir: StrPath) -> dict[str, dict[str, Any]]:
+    """The references by id, as they stand in the file and in its order."""
+    path = benchmark_file(data_dir, REFERENCES_FILE)
+    first_line: dict[str, int] = {}
+    references = {}
+    for number, line in read_json_lines(path):
+        name = validated(Reference, line, f"{path}, line {number}").id
+        if first_line.setdefault(name, number) != number:
+            raise InputError(
+                f"{path}, line {number}, field id: {name!r} is already on line {first_line[name]}."
+            )
+        references[name] = line
+    return references

@@ -1,0 +1,57 @@
+"""The demo: the sample benchmark, and both baselines on all its versions."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+from earthrecord.agent.models import BASELINE_MODELS
+from earthrecord.authoring import write_sample
+from earthrecord.data import VERSIONS
+from earthrecord.errors import InputError
+from earthrecord.files import StrPath
+from earthrecord.progress import Progress
+from earthrecord.sandbox.backends import check_backend_name
+from earthrecord.study import StudyOptions, StudyResult, run_study
+
+_MARKER = "sample.json"
+
+
+def run_demo(
+    data_dir: StrPath = "demo/data",
+    out: StrPath = "demo/results",
+    *,
+    sandbox: str = "auto",
+    progress: Progress | None = None,
+) -> list[StudyResult]:
+    """Generate the sample unless it is there, and run the baselines. No image is built."""
+    progress = progress or Progress()
+    check_backend_name(sandbox)
+    ensure_sample(data_dir, progress=progress)
+    options = StudyOptions(
+        data_dir=data_dir, out=out, versions=VERSIONS, sandbox=sandbox, build_image=False
+    )
+    return [run_study(model, options, progress) for model in BASELINE_MODELS]
+
+
+def ensure_sample(data_dir: StrPath, seed: int = 0, progress: Progress | None = None) -> None:
+    """Put the sample in a new or empty folder. It appears whole, and replaces nothing."""
+    folder = Path(data_dir)
+    if (folder / _MARKER).exists():
+        return
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(
+            f"{folder} holds something other than the sample, and is left as it is. "
+            "Give the demo a new or empty --data-dir."
+        )
+    (progress or Progress()).note(f"Generating the synthetic sample benchmark in {folder}.")
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=f".{folder.name}-", dir=folder.parent))
+    try:
+        draft = scratch / "sample"
+        write_sample(draft, seed)
+        (draft / _MARKER).write_text(json.dumps({"synthetic": True, "seed": seed}) + "\n")
+        draft.replace(folder)
+    finally:
+        shutil.rmtree(scratch)

@@ -1,0 +1,77 @@
+"""Files that appear whole or not at all, and files that ship with the package."""
+
+import errno
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+StrPath = str | os.PathLike[str]
+
+_NO_HARD_LINKS = {errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK, errno.EXDEV}
+
+
+@contextmanager
+def whole_file(path: Path, *, replace: bool = True) -> Iterator[Path]:
+    """Give a draft to write; it takes the name `path` once it is complete and on disk.
+
+    Without `replace`, the first writer wins and any other gets FileExistsError.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".draft-{secrets.token_hex(8)}{path.suffix}")
+    try:
+        yield draft
+        _flush_to_disk(draft)
+        if replace:
+            draft.replace(path)
+        else:
+            _claim(draft, path)
+        _flush_to_disk(path.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: str | bytes, *, replace: bool = True) -> None:
+    with whole_file(path, replace=replace) as draft:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def lacks_hard_links(error: OSError) -> bool:
+    """Whether `os.link` failed because the file system or the file's owner does not allow it."""
+    return error.errno in _NO_HARD_LINKS
+
+
+def _claim(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)
+    except OSError as error:
+        if not lacks_hard_links(error):
+            raise
+        if path.exists():
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path)) from None
+        draft.replace(path)
+
+
+def _flush_to_disk(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):  # some shares cannot flush folders
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def bundled(name: str) -> Path:
+    """`configs` or `docker`: inside the package when installed, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+def cache_dir() -> Path:
+    """Where this user keeps what can be made again."""
+    if chosen := os.environ.get("EARTHRECORD_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "earthrecord")

@@ -1,0 +1,111 @@
+"""Where a study keeps its files. Each appears whole or not at all, and none is rewritten."""
+
+import hashlib
+import json
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from earthrecord.data.text import validated
+from earthrecord.errors import InputError, PrerequisiteError
+from earthrecord.files import StrPath, write_whole
+from earthrecord.records.run import FaultRecord, Run, RunKey
+
+FORMAT_VERSION = 1
+
+# A leading dot marks a draft, or a file that a desktop added.
+_RECORD_NAMES = "[!.]*.json"
+_PLAIN_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,79}")
+
+
+class StudyFolder:
+    """A folder of runs. Opening it writes nothing."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        self._marker = self.path / "study.json"
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file, and a study needs a folder.")
+        if self._marker.exists() and read_json(self._marker).get("format") != FORMAT_VERSION:
+            raise PrerequisiteError(
+                f"{self._marker} does not state format {FORMAT_VERSION}, the one that this "
+                "earthrecord reads. If a newer release wrote it, upgrade earthrecord."
+            )
+
+    def create(self) -> None:
+        if not self._marker.exists():
+            with suppress(FileExistsError):
+                write_json(self._marker, {"format": FORMAT_VERSION}, replace=False)
+
+    def add_run(self, run: Run) -> bool:
+        """False, and nothing changes, if that run has a record already."""
+        try:
+            write_json(self._record_path(run.key), run.model_dump(), replace=False)
+        except FileExistsError:
+            return False
+        return True
+
+    def add_fault(self, fault: FaultRecord) -> None:
+        write_json(self.fresh_path("faults", fault.key, ".json"), fault.model_dump())
+
+    def run(self, key: RunKey) -> Run | None:
+        path = self._record_path(key)
+        return _read_run(path) if path.exists() else None
+
+    def runs(self, model: str | None = None) -> Iterator[Run]:
+        root = self.path / "runs" / (file_name(model) if model else "")
+        return map(_read_run, _records_below(root))
+
+    def has_runs(self, model: str) -> bool:
+        return any((self.path / "runs" / file_name(model)).rglob(_RECORD_NAMES))
+
+    def faults(self) -> Iterator[FaultRecord]:
+        for path in _records_below(self.path / "faults"):
+            yield validated(FaultRecord, read_json(path), str(path))
+
+    def fresh_path(self, kind: str, key: RunKey, suffix: str) -> Path:
+        """A name for one attempt's file, which no other attempt at that run will take."""
+        return self._path(kind, key, f".{secrets.token_hex(4)}{suffix}")
+
+    def _record_path(self, key: RunKey) -> Path:
+        return self._path("runs", key, ".json")
+
+    def _path(self, kind: str, key: RunKey, suffix: str) -> Path:
+        *folders, question = map(file_name, key[:-1])
+        return self.path.joinpath(kind, *folders, f"{question}.pass{key.pass_}{suffix}")
+
+
+def file_name(name: str) -> str:
+    """A name that is safe on any file system, and distinct also where letter case is not."""
+    if _PLAIN_NAME.fullmatch(name):
+        return name
+    readable = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:60]
+    return f"{readable}+{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:10]}"
+
+
+def _records_below(root: Path) -> list[Path]:
+    return sorted(root.rglob(_RECORD_NAMES), key=str)
+
+
+def _read_run(path: Path) -> Run:
+    return validated(Run, read_json(path), str(path))
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(path.read_bytes())
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        raise InputError(
+            f"{path} is damaged: it is not a JSON object. Restore it from a copy, or move it away."
+        )
+    return value
+
+
+def write_json(path: Path, value: object, *, replace: bool = True) -> None:
+    # The standard encoder keeps whatever a model may submit: NaN, huge integers, half a character.
+    write_whole(path, json.dumps(value, indent=1) + "\n", replace=replace)

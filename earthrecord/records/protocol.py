@@ -1,0 +1,72 @@
+"""The protocol under which a model ran, so that runs under two never mix in one score."""
+
+import json
+from collections.abc import Mapping
+from itertools import takewhile
+from operator import eq
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from earthrecord.errors import InputError
+from earthrecord.records.folder import StudyFolder, file_name, read_json, write_json
+
+Protocol = Mapping[str, Any]
+"""Named terms. A new term extends a study; a term with another value conflicts with it."""
+
+_MOST_DIFFERENCES_SHOWN = 8
+
+
+def read_protocol(study: StudyFolder, model: str) -> dict[str, Any]:
+    path = _path(study, model)
+    return read_json(path) if path.exists() else {}
+
+
+def check_protocol(study: StudyFolder, model: str, terms: Protocol) -> None:
+    """Refuse terms that differ from those of the model's recorded runs."""
+    stored = read_protocol(study, model)
+    differences = [
+        f"{name}: {_change(stored[name], value)}"
+        for name, value in terms.items()
+        if stored.get(name, value) != value
+    ]
+    if differences and study.has_runs(model):
+        raise changed_protocol(study, model, differences)
+
+
+def changed_protocol(study: StudyFolder, model: str, differences: list[str]) -> InputError:
+    hidden = len(differences) - _MOST_DIFFERENCES_SHOWN
+    shown = differences[:_MOST_DIFFERENCES_SHOWN] + [f"and {hidden} more"] * (hidden > 0)
+    return InputError(
+        f"{study.path} holds runs of {model} under another protocol:\n"
+        + "".join(f"  {line}\n" for line in shown)
+        + "Nothing was run. Go back to the earlier state, or choose another --out."
+    )
+
+
+def adopt_protocol(study: StudyFolder, model: str, terms: Protocol) -> None:
+    """Check the terms and add them to the stored ones."""
+    path = _path(study, model)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(".lock")):
+        check_protocol(study, model, terms)
+        stored = read_protocol(study, model)
+        if (extended := {**stored, **terms}) != stored:
+            write_json(path, extended)
+
+
+def _path(study: StudyFolder, model: str) -> Path:
+    return study.path / "protocols" / f"{file_name(model)}.json"
+
+
+def _change(was: object, now: object) -> str:
+    texts = [json.dumps(value, ensure_ascii=False) for value in (was, now)]
+    # Of a long value, show the part where the two begin to differ.
+    same = sum(1 for _ in takewhile(bool, map(eq, *texts)))
+    start = max(0, same - 20) if max(map(len, texts)) > 60 else 0
+    was, now = (
+        "..." * (start > 0) + text[start : start + 60] + "..." * (len(text) > start + 60)
+        for text in texts
+    )
+    return f"was {was}, now {now}"

@@ -1,0 +1,96 @@
+"""The record of a finished run, and of an attempt that a fault cut short."""
+
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel, Field
+
+Ending = Literal["submitted", "time_limit", "message_limit", "context_overflow", "refusal"]
+
+
+class RunKey(NamedTuple):
+    model: str
+    setting: str
+    version: str
+    question: str
+    pass_: int
+
+    def __str__(self) -> str:
+        return f"{self.model} on {self.question} ({self.version}, {self.setting}) pass {self.pass_}"
+
+
+class RunLimits(BaseModel, frozen=True):
+    """What ends a run or a tool call. The defaults are the published ones."""
+
+    working_time_s: int = Field(default=3600, gt=0)
+    """Leaves out waiting on rate limits and retries."""
+    messages: int = Field(default=300, gt=0)
+    tool_timeout_s: int = Field(default=1800, gt=0)
+
+
+class Conditions(BaseModel, frozen=True):
+    """The sandbox as it really was. A limit of None was not enforced."""
+
+    backend: str
+    isolated: bool
+    environment: str
+    """`pinned:<hash>` for ours, `image:<id>` for another image, `host` for the host's Python."""
+    cpus: float | None = None
+    memory_bytes: int | None = None
+    processes: int | None = None
+
+
+class _Keyed(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
+    model: str
+    setting: str
+    version: str
+    question: str
+    pass_: int = Field(alias="pass")
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(self.model, self.setting, self.version, self.question, self.pass_)
+
+
+class Run(_Keyed, frozen=True):
+    """A line of the authors' runs.jsonl, and more. It holds no score: those come on reading."""
+
+    status: Literal["ok", "timeout"]
+    answer: dict[str, Any] | None
+    working_time_s: float | None = None
+    tool_calls: int | None = None
+    """Without the calls of `submit`."""
+    messages: int | None = None
+    image_views: int | None = None
+    input_tokens: int | None = None
+    """Without those read from or written to the provider's cache."""
+    output_tokens: int | None = None
+
+    ending: Ending
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None
+    """None when no price is known."""
+    limits: RunLimits
+    sandbox: Conditions | None = None
+    question_sha256: str | None = None
+    """The hash of the user message and the answer's schema."""
+    view_sha256: str | None = None
+    """The hash of the view's checksum list."""
+    transcript: str | None = None
+    """Relative to the study folder."""
+    finished_at: str
+    harness: dict[str, str] = {}
+    """Versions of earthrecord and of Inspect."""
+
+    @property
+    def total_tokens(self) -> int:
+        fresh = (self.input_tokens or 0) + (self.output_tokens or 0)
+        return fresh + self.cache_read_tokens + self.cache_write_tokens
+
+
+class FaultRecord(_Keyed, frozen=True):
+    """An attempt that we or a provider failed. It is never scored, and the run is still to do."""
+
+    cause: str
+    transcript: str | None = None
+    finished_at: str

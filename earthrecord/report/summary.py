@@ -1,0 +1,85 @@
+"""What `run` says at the end: the score, and all that qualifies it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from earthrecord.analysis import PassScore
+from earthrecord.records import RunLimits
+from earthrecord.report.terminal import Block
+from earthrecord.sandbox.backends import describe
+from earthrecord.study import StudyResult
+from earthrecord.units import counted
+
+_MOST_FAULTS_SHOWN = 10
+
+
+def summary(result: StudyResult) -> Iterator[Block]:
+    runs = result.runs.values()
+    tokens = sum(run.total_tokens for run in runs)
+    lines = [
+        f"{result.model.name}: {len(runs):,} of {counted(len(runs) + len(result.missing), 'run')} "
+        f"done, {tokens:,} tokens. They are in {result.folder}."
+    ]
+    if cut := Counter(run.ending for run in runs if run.ending != "submitted"):
+        reasons = ", ".join(f"{n:,} by {ending.replace('_', ' ')}" for ending, n in cut.items())
+        lines.append(f"Ended without submitting: {reasons}.")
+    yield "\n".join([*lines, *caveats([result])])
+    yield from faults(result)
+    for setting, version in dict.fromkeys(
+        (i.setting, i.question.version) for i in result.plan.items
+    ):
+        yield "\n".join(_scores(result, setting, version))
+
+
+def _scores(result: StudyResult, setting: str, version: str) -> Iterator[str]:
+    scope = "" if (setting, version) == ("record", "original") else f" ({setting}, {version})"
+    if others := result.score(setting, version, answerable=False):
+        noun = counted(others.questions, "insufficient-evidence question")
+        yield f"pass^{others.k} on {noun}{scope}, scored apart: {figure(others)}"
+    if score := result.score(setting, version):
+        offered = sum(
+            q.answerable and q.version == version for q in result.plan.benchmark.questions
+        )
+        noun = counted(offered, "answerable question")
+        part = noun if score.questions == offered else f"{score.questions:,} of the {noun}"
+        yield f"pass^{score.k} on {part}{scope}: {figure(score)}"
+    if result.plan.passes < 3:
+        yield "pass^3 is unavailable: it needs --passes 3."
+
+
+def figure(score: PassScore) -> str:
+    if score.percent is not None:
+        return f"{score.percent:.1f}% ({round(score.solved, 2):g} of {score.questions:,})"
+    low, high = score.percent_range
+    return (
+        f"not known yet; it will be {low:.1f}% to {high:.1f}% "
+        f"({score.covered:,} of {score.questions:,} have all their runs)"
+    )
+
+
+def caveats(results: Sequence[StudyResult]) -> Iterator[str]:
+    """What a reader must know before quoting a figure."""
+    if any(getattr(i.question, "synthetic", False) for r in results for i in r.plan.items):
+        yield "The data are synthetic: these are not EarthRecord scores."
+    runs = [run for result in results for run in result.runs.values()]
+    for conditions, count in Counter(run.sandbox for run in runs if run.sandbox).items():
+        yield f"Sandbox of {counted(count, 'run')}: {describe(conditions)}"
+    for limits in {run.limits for run in runs} - {RunLimits()}:
+        yield (
+            f"The limits are not the published ones: {limits.working_time_s:,} s and "
+            f"{limits.messages:,} messages a run, {limits.tool_timeout_s:,} s a tool call."
+        )
+
+
+def faults(result: StudyResult) -> Iterator[Block]:
+    if not result.faults:
+        return
+    listed = list(result.faults.values())[:_MOST_FAULTS_SHOWN]
+    lines = [f"  {fault.key}: {' '.join(fault.cause.split())[-200:]}" for fault in listed]
+    yield "\n".join(
+        [
+            f"{counted(len(result.faults), 'run')} met faults, which are not scored "
+            f"(see {result.folder / 'faults'}). The same command tries again.",
+            *lines,
+        ]
+    )

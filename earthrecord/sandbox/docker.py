@@ -1,0 +1,131 @@
+"""The Docker backend: a fresh container for each run."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from docker.types import LogConfig
+from docker.types import Mount as DockerMount
+from docker.utils.socket import STDOUT, frames_iter
+
+from earthrecord.errors import Fault, PrerequisiteError
+from earthrecord.records import Conditions
+from earthrecord.sandbox.engine import ENGINE_ERRORS, Engine, engine
+from earthrecord.sandbox.image import image_tag, pinned_environment
+from earthrecord.sandbox.spec import (
+    HOSTNAME,
+    TEMPORARY_FOLDERS,
+    USER_ID,
+    WORK,
+    Launch,
+    SandboxSpec,
+    agent_environ,
+)
+
+LABEL = "org.earthrecord.sandbox"
+
+
+def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
+    docker = engine()
+    try:
+        conditions = _conditions(docker, spec)
+        container = docker.api.create_container(
+            spec.image or image_tag(),
+            entrypoint=["python3"],
+            command=guest_arguments,
+            user=f"{USER_ID}:{USER_ID}",
+            working_dir=WORK,
+            hostname=HOSTNAME,
+            # Docker closes stdin when we die, the guest then ends, and auto_remove does the rest.
+            stdin_open=True,
+            labels={LABEL: ""},
+            # The user's proxy settings can hold passwords.
+            use_config_proxy=False,
+            host_config=_host_config(docker, spec, conditions),
+        )
+        channel = _Container(docker, container["Id"])
+    except ENGINE_ERRORS as error:
+        cause = getattr(error, "explanation", None) or error
+        raise Fault(f"Docker could not start the sandbox: {cause}") from error
+    return Launch(channel, conditions, agent_environ(conditions.cpus or spec.resources.cpus))
+
+
+def _conditions(docker: Engine, spec: SandboxSpec) -> Conditions:
+    image = spec.image or image_tag()
+    image_id = docker.image_id(image)
+    if image_id is None:
+        remedy = "Pull or build it." if spec.image else "Run `earthrecord sandbox build`."
+        raise PrerequisiteError(f"Docker does not have the image {image}. {remedy}")
+    info, asked = docker.info, spec.resources
+    return Conditions(
+        backend="docker",
+        isolated=True,
+        environment=pinned_environment() if image == image_tag() else f"image:{image_id[7:19]}",
+        cpus=min(asked.cpus, info["NCPU"]) if info.get("CpuCfsQuota") else None,
+        memory_bytes=min(asked.memory_bytes, info["MemTotal"]) if info.get("MemoryLimit") else None,
+        processes=asked.processes if info.get("PidsLimit") else None,
+    )
+
+
+def _host_config(docker: Engine, spec: SandboxSpec, conditions: Conditions) -> Any:
+    binds = [
+        DockerMount(mount.target, str(mount.source.resolve()), type="bind", read_only=True)
+        for mount in spec.mounts
+    ]
+    return docker.api.create_host_config(
+        auto_remove=True,
+        network_mode="none",
+        dns=["127.0.0.1"],
+        dns_search=["."],
+        read_only=True,
+        cap_drop=["ALL"],
+        security_opt=["no-new-privileges"],
+        mounts=[*binds, DockerMount(WORK, None, type="volume")],
+        tmpfs={
+            path: f"size={size_bytes},mode=1777" + ",exec" * (path == "/var/tmp")
+            for path, size_bytes in TEMPORARY_FOLDERS.items()
+        },
+        nano_cpus=int(conditions.cpus * 1e9) if conditions.cpus else None,
+        mem_limit=conditions.memory_bytes,
+        memswap_limit=conditions.memory_bytes if docker.info.get("SwapLimit") else None,
+        pids_limit=conditions.processes,
+        # The guest's stdout carries every command's output, which Docker would otherwise store.
+        log_config=LogConfig(type="none"),
+    )
+
+
+class _Container:
+    def __init__(self, docker: Engine, container_id: str) -> None:
+        self._api, self._id = docker.api, container_id
+        self.errors = ""
+        self._stream: Any = None
+        try:
+            streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+            self._stream = self._api.attach_socket(container_id, streams)
+            # A Unix socket comes wrapped for reading; TLS and SSH give the socket itself.
+            self._socket = getattr(self._stream, "_sock", self._stream)
+            self._socket.settimeout(None)
+            self._api.start(container_id)
+        except BaseException:
+            self.close()
+            raise
+
+    def send(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def receive(self) -> Iterator[bytes]:
+        for stream, chunk in frames_iter(self._stream, tty=False):
+            if stream == STDOUT:
+                yield chunk
+            else:
+                self.errors = (self.errors + chunk.decode(errors="replace"))[-2000:]
+
+    def close(self) -> None:
+        with suppress(*ENGINE_ERRORS):
+            self._api.remove_container(self._id, force=True, v=True)
+        if self._stream is not None:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+            self._stream.close()
+            self._socket.close()

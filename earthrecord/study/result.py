@@ -1,0 +1,47 @@
+"""Where a study stands for one model. Scores are computed here, on reading."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from earthrecord.agent.models import ModelEntry
+from earthrecord.analysis import PassScore, Tally, pass_score
+from earthrecord.records import FaultRecord, Run, RunKey
+from earthrecord.scoring import is_right
+from earthrecord.study.plan import Item, Plan
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    model: ModelEntry
+    plan: Plan
+    folder: Path
+    runs: dict[RunKey, Run]
+    """The plan's finished runs, of this call and of earlier ones."""
+    faults: dict[RunKey, FaultRecord]
+    """The last fault of each run that this call gave up on."""
+
+    @property
+    def missing(self) -> list[RunKey]:
+        return [key for key, _ in self.plan.runs(self.model.id) if key not in self.runs]
+
+    def verdicts(self, item: Item) -> list[bool | None]:
+        """Whether each pass was right; None where it has no run."""
+        reference = self.plan.benchmark.reference(item.question)
+        keys = (item.key(self.model.id, pass_ + 1) for pass_ in range(self.plan.passes))
+        return [is_right(reference, self.runs[k].answer) if k in self.runs else None for k in keys]
+
+    def tally(self, item: Item) -> Tally:
+        verdicts = [verdict for verdict in self.verdicts(item) if verdict is not None]
+        return Tally(runs=len(verdicts), right=sum(verdicts))
+
+    def score(
+        self, setting: str = "record", version: str = "original", *, answerable: bool = True
+    ) -> PassScore | None:
+        """pass^3 on the plan's answerable questions, or on the others; pass^k with fewer passes."""
+        tallies = [
+            self.tally(item)
+            for item in self.plan.items
+            if (item.setting, item.question.version) == (setting, version)
+            and item.question.answerable == answerable
+        ]
+        return pass_score(tallies, k=min(3, self.plan.passes))

@@ -1,0 +1,48 @@
+"""What must stay the same for a model's runs to belong in one score."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from earthrecord.agent.models import ModelEntry
+from earthrecord.data.views import View
+from earthrecord.records import Conditions, Run
+from earthrecord.study.options import StudyOptions
+from earthrecord.study.plan import Plan
+
+
+def protocol_terms(
+    model: ModelEntry, plan: Plan, options: StudyOptions, conditions: Conditions | None = None
+) -> dict[str, Any]:
+    """Limits are the requested ones: what a host clamps them to is recorded with each run."""
+    terms = {
+        "model": model.model,
+        "reasoning effort": model.reasoning_effort,
+        "model options": model.options,
+        "working time limit (s)": options.limits.working_time_s,
+        "message limit": options.limits.messages,
+    }
+    terms |= {f"system prompt ({item.setting})": item.brief.system_prompt for item in plan.items}
+    if any(item.view for item in plan.items):
+        terms["tool time-out (s)"] = options.limits.tool_timeout_s
+        terms |= {f"sandbox {name}": value for name, value in options.resources}
+    # A baseline is one fixed program, whichever Python runs it.
+    if conditions and not model.is_baseline:
+        terms["environment"] = conditions.environment
+    return terms
+
+
+def changed_inputs(runs: Iterable[Run], plan: Plan, views: Mapping[str, View]) -> list[str]:
+    """The questions and views that are no longer what the recorded runs were given."""
+    items = {(i.setting, i.question.version, i.question.id): i for i in plan.items}
+    asked = {key: item.brief.question_sha256 for key, item in items.items()}
+    changes = {}
+    for run in runs:
+        key = (run.setting, run.version, run.question)
+        if key not in items:
+            continue
+        if run.question_sha256 != asked[key]:
+            changes[f"question {run.question}"] = "its text or its fields have changed"
+        view = views.get(items[key].view or "")
+        if view and run.view_sha256 != view.sha256:
+            changes[f"view {view.name}"] = "its files have changed"
+    return [f"{thing}: {change}" for thing, change in changes.items()]

@@ -1,0 +1,74 @@
+import os
+from functools import cache
+
+import pytest
+
+from earthrecord.errors import PrerequisiteError
+from earthrecord.progress import Progress
+from earthrecord.sandbox import SandboxSpec, choose_sandbox
+from earthrecord.sandbox.backends import ISOLATING_BACKENDS
+from support.benchmarks import question, write_benchmark
+from support.model_server import ModelServer
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_home(tmp_path_factory):
+    """No test reads the developer's keys or fills their cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EARTHRECORD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("inspect")))
+        patch.chdir(tmp_path_factory.mktemp("cwd"))
+        for name in [name for name in os.environ if name.endswith(("_API_KEY", "_BASE_URL"))]:
+            patch.delenv(name)
+        yield
+
+
+@cache
+def _why_unusable(backend):
+    try:
+        spec = SandboxSpec(backend=backend)
+        choose_sandbox(spec, build_image=False, progress=Progress(quiet=True))
+    except PrerequisiteError as error:
+        return str(error).splitlines()[1].strip()
+    return None
+
+
+@pytest.fixture
+def need():
+    """Skip without a backend; in CI, where all are installed, fail."""
+
+    def need(backend):
+        if why := _why_unusable(backend):
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(why)
+        return backend
+
+    return need
+
+
+@pytest.fixture(params=ISOLATING_BACKENDS)
+def backend(request, need):
+    return need(request.param)
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with ModelServer() as server:
+        for name, value in server.environ.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def data(tmp_path):
+    """A benchmark of two questions, each with the answer 7."""
+    return write_benchmark(tmp_path / "data", [question("q-1"), question("q-2")])
+
+
+@pytest.fixture(scope="session")
+def sample_folder(tmp_path_factory):
+    """The sample benchmark as plain folders. Read only."""
+    from earthrecord.authoring import write_sample
+
+    folder = tmp_path_factory.mktemp("sample") / "data"
+    write_sample(folder, seed=0)
+    return folder

@@ -1,0 +1,55 @@
+"""Small data folders."""
+
+import json
+import shutil
+import tarfile
+
+from support.shared import shared
+
+
+def question(name, **changes):
+    return {
+        "id": name,
+        "version": "original",
+        "pair": name,
+        "view": "site",
+        "question": f"Question {name}?",
+        "location": "Longitude 1 to 2, latitude 3 to 4.",
+        "fields": [{"name": "count", "kind": "num"}],
+        "class": "computable",
+        "task": "Quantify",
+        **changes,
+    }
+
+
+def reference(name, value=7, **changes):
+    fields = [{"name": "count", "kind": "num", "reference": value}]
+    return {"id": name, "conclusion": "count", "fields": fields, **changes}
+
+
+def write_lines(path, lines):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def write_benchmark(folder, questions, references=None):
+    """Each view holds a README and count.txt, which says 7, the usual reference."""
+    write_lines(folder / "questions.jsonl", questions)
+    ids = dict.fromkeys(line["id"] for line in questions)
+    write_lines(folder / "references.jsonl", references or map(reference, ids))
+    for view in {line["view"] for line in questions}:
+        (folder / "views" / view).mkdir(parents=True, exist_ok=True)
+        (folder / "views" / view / "README.md").write_text("count.txt holds the count.\n")
+        (folder / "views" / view / "count.txt").write_text("7\n")
+    return folder
+
+
+def unpack_real_benchmark(folder):
+    source = shared("real-benchmark")
+    folder.mkdir()
+    for name in ("questions.jsonl", "references.jsonl"):
+        shutil.copyfile(source / name, folder / name)
+    for archive in (source / "sites").glob("*.tar"):
+        with tarfile.open(archive) as tar:
+            tar.extractall(folder / "views" / archive.stem, filter="data")
+    return folder

@@ -1,0 +1,25 @@
+import re
+
+from support.command import earthrecord, without_sandboxes
+
+
+def test_the_demo_makes_its_point_with_no_key_and_no_sandbox(tmp_path):
+    folder = tmp_path / "mes données"
+    folder.mkdir()
+    env = without_sandboxes(tmp_path)
+    first = earthrecord("demo", cwd=folder, env=env)
+    assert re.search(r"naive: pass\^3 .*, moved by 3 of 3", first.stdout)
+    assert re.search(r"careful: pass\^3 100.0% .*, moved by 0 of 3", first.stdout)
+    assert re.search(r"placebo +not moved +not moved", first.stdout)
+    assert "synthetic" in first.stdout
+    assert "no isolation" in first.stdout
+    again = earthrecord("demo", cwd=folder, env=env)
+    assert again.stdout == first.stdout
+    assert again.stderr.count("Nothing to do") == 2
+
+
+def test_the_demo_leaves_other_data_alone(data, tmp_path):
+    before = (data / "questions.jsonl").read_text()
+    refused = earthrecord("demo", "--data-dir", data, "--out", tmp_path / "out", status=2)
+    assert "other than the sample" in refused.stderr
+    assert (data / "questions.jsonl").read_text() == before
