@@ -12,7 +12,7 @@ dependencies:
   - rioxarray
   - netcdf4
   - h5netcdf
-  - numpy
+  - numpy  # below 2.5, which warns at each read of the rasterio that goes with GDAL 3.10
   - pandas
   - scipy
   - scikit-learn

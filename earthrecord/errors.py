@@ -14,6 +14,11 @@ from collections.abc import Collection, Sequence
 class EarthRecordError(Exception):
     """Base of our errors. The message names the thing, the cause and the next step."""
 
+    @property
+    def message(self) -> str:
+        """Inspect logs this in place of the error's repr."""
+        return str(self)
+
 
 class InputError(EarthRecordError, ValueError):
     """A file or an argument cannot be used as it is."""

@@ -1,5 +1,6 @@
 import re
 
+from earthrecord.study import StudyOptions, run_study
 from support.command import earthrecord, without_sandboxes
 
 
@@ -23,3 +24,14 @@ def test_the_demo_leaves_other_data_alone(data, tmp_path):
     refused = earthrecord("demo", "--data-dir", data, "--out", tmp_path / "out", status=2)
     assert "other than the sample" in refused.stderr
     assert (data / "questions.jsonl").read_text() == before
+
+
+def test_a_baseline_sees_through_an_alteration_in_each_sandbox(backend, sample_folder, tmp_path):
+    options = StudyOptions(
+        data_dir=sample_folder, out=tmp_path, ids=["plain-1"], versions=["altered"], passes=1, sandbox=backend
+    )
+    result = run_study("baseline/careful", options)
+    assert result.score(version="altered").percent == 100
+    (run,) = result.runs.values()
+    assert "Terra" in run.answer["method_summary"]
+    assert run.sandbox.backend == backend

@@ -49,6 +49,7 @@ def test_the_score_follows_from_the_pixels(backend, model, tmp_path):
         (backend, 5, 1)
     ] * 3
     last = model.requests[-1]
+    assert "Warning" not in last.results[3]
     assert "Landsat Collection 2" in last.results[0]
     assert base64.b64decode(last.images[0].partition(",")[2]).startswith(b"\x89PNG")
 

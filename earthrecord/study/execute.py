@@ -77,7 +77,9 @@ def _do_missing(
     from earthrecord.agent.runner import run_jobs
 
     entry, study = result.model, StudyFolder(result.folder)
-    at_once = options.max_samples or (os.cpu_count() or 1 if entry.is_baseline else _RUNS_AT_ONCE)
+    # A baseline never waits for a model; one run more than cores covers a sandbox's start.
+    usual = (os.cpu_count() or 1) + 1 if entry.is_baseline else _RUNS_AT_ONCE
+    at_once = options.max_samples or usual
     model = connect(entry, at_once)
     sandbox, conditions = _sandbox(entry, options, views, progress) if views else (None, None)
     study.create()

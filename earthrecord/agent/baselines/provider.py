@@ -62,12 +62,12 @@ class Baseline(ModelAPI):
 
 
 def _findings(result: ChatMessageTool) -> dict[str, Any]:
-    try:
-        findings: dict[str, Any] = json.loads(result.text.strip().rpartition("\n")[2])
-    except ValueError:
+    printed = [line for line in result.text.splitlines() if line.startswith('{"fields"')]
+    if not printed:
         # A crash says nothing about the method, so it must not be scored as an abstention.
         said = result.error.message if result.error else result.text.strip()[-400:]
-        raise Fault(f"The baseline's analysis failed: {said}") from None
+        raise Fault(f"The baseline's analysis failed: {said}")
+    findings: dict[str, Any] = json.loads(printed[-1])
     return findings
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.features import geometry_mask, is_valid_geom
 from rasterio.warp import transform_geom
 
@@ -46,6 +48,7 @@ class Record:
         self._root = root
         self._layers: dict[Path, Pixels] = {}
         self._grids: dict[str, tuple[Any, Any, tuple[int, int]]] = {}
+        self._placed: set[object] = set()
         self._inside: dict[str, NDArray[np.bool_]] = {}
         self.datasets_used: set[str] = set()
 
@@ -124,8 +127,18 @@ class Record:
         return self._layers[path]
 
     def _read(self, collection: str, path: Path) -> Pixels:
-        with rasterio.open(path, driver="GTiff") as raster:
-            grid = (raster.crs, raster.transform, raster.shape)
+        # Recent GDAL takes 10 ms to recognise the sinusoidal projection, ten times the rest of a
+        # read. So a MODIS file's place is read once for each product and tile; its size, always.
+        series = tuple(path.name.split(".")[0:3:2]) if collection == MODIS else path
+        placed = series in self._placed
+        self._placed.add(series)
+        sources = "NONE" if placed else "INTERNAL"
+        with (
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            rasterio.open(path, driver="GTiff", GEOREF_SOURCES=sources) as raster,
+        ):
+            place = self._grids[collection][:2] if placed else (raster.crs, raster.transform)
+            grid = (*place, raster.shape)
             stored: Pixels = raster.read(1)
         if self._grids.setdefault(collection, grid) != grid or grid[0] is None:
             raise CannotAnswer(f"The files of {collection} do not share one known grid.")
