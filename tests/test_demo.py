@@ -28,7 +28,12 @@ def test_the_demo_leaves_other_data_alone(data, tmp_path):
 
 def test_a_baseline_sees_through_an_alteration_in_each_sandbox(backend, sample_folder, tmp_path):
     options = StudyOptions(
-        data_dir=sample_folder, out=tmp_path, ids=["plain-1"], versions=["altered"], passes=1, sandbox=backend
+        data_dir=sample_folder,
+        out=tmp_path,
+        ids=["plain-1"],
+        versions=["altered"],
+        passes=1,
+        sandbox=backend,
     )
     result = run_study("baseline/careful", options)
     assert result.score(version="altered").percent == 100

@@ -17,7 +17,9 @@ def test_the_wheel_carries_what_the_code_reads(tmp_path):
         "from earthrecord.sandbox.image import image_tag;"
         "print(earthrecord.__file__, len(load_models()), image_tag(), system_prompt('record'))"
     )
-    said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path / "site", text=True)
+    said = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=tmp_path / "site", text=True
+    )
     assert said.startswith(f"{tmp_path}/site/earthrecord/__init__.py 12 earthrecord-sandbox:")
 
 

@@ -1,5 +1,6 @@
 """The command line. It parses, calls the library and prints; heavy imports wait in the commands."""
 
+import io
 import os
 import signal
 import sys
@@ -45,6 +46,8 @@ def _options(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit status: 0 done; 1 work is incomplete; 2 bad input or a missing prerequisite."""
     given = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a result is not lost to the locale
     # A scheduler's SIGTERM gets the same orderly end as Ctrl-C.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -48,7 +48,7 @@ class Record:
         self._root = root
         self._layers: dict[Path, Pixels] = {}
         self._grids: dict[str, tuple[Any, Any, tuple[int, int]]] = {}
-        self._placed: set[object] = set()
+        self._placed: set[tuple[str, ...]] = set()
         self._inside: dict[str, NDArray[np.bool_]] = {}
         self.datasets_used: set[str] = set()
 
@@ -127,11 +127,13 @@ class Record:
         return self._layers[path]
 
     def _read(self, collection: str, path: Path) -> Pixels:
-        # Recent GDAL takes 10 ms to recognise the sinusoidal projection, ten times the rest of a
-        # read. So a MODIS file's place is read once for each product and tile; its size, always.
-        series = tuple(path.name.split(".")[0:3:2]) if collection == MODIS else path
-        placed = series in self._placed
-        self._placed.add(series)
+        # Recognising a projection is most of a read: up to 10 ms for the sinusoidal. So the place
+        # is read once for each Landsat scene and each MODIS product and tile; the size, always.
+        series = {MODIS: path.name.split(".")[0:3:2], LANDSAT: path.name.split("_")[:7]}.get(
+            collection, [path.name]
+        )
+        placed = tuple(series) in self._placed
+        self._placed.add(tuple(series))
         sources = "NONE" if placed else "INTERNAL"
         with (
             warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
