@@ -8,6 +8,8 @@ from pathlib import Path
 from earthrecord.agent.models import BASELINE_MODELS
 from earthrecord.authoring import write_sample
 from earthrecord.data import VERSIONS
+from earthrecord.data.questions import read_questions
+from earthrecord.data.views import seal_views
 from earthrecord.errors import InputError
 from earthrecord.files import StrPath
 from earthrecord.progress import Progress
@@ -51,6 +53,7 @@ def ensure_sample(data_dir: StrPath, seed: int = 0, progress: Progress | None = 
     try:
         draft = scratch / "sample"
         write_sample(draft, seed)
+        seal_views(draft, read_questions(draft))
         (draft / _MARKER).write_text(json.dumps({"synthetic": True, "seed": seed}) + "\n")
         draft.replace(folder)
     finally:

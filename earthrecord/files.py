@@ -9,7 +9,7 @@ from pathlib import Path
 
 StrPath = str | os.PathLike[str]
 
-_NO_HARD_LINKS = {errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK, errno.EXDEV}
+_NO_LINKS = {errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK, errno.EXDEV}
 
 
 @contextmanager
@@ -37,16 +37,16 @@ def write_whole(path: Path, content: str | bytes, *, replace: bool = True) -> No
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def lacks_hard_links(error: OSError) -> bool:
-    """Whether `os.link` failed because the file system or the file's owner does not allow it."""
-    return error.errno in _NO_HARD_LINKS
+def lacks_links(error: OSError) -> bool:
+    """Whether a link failed because the file system or the file's owner does not allow it."""
+    return error.errno in _NO_LINKS
 
 
 def _claim(draft: Path, path: Path) -> None:
     try:
         os.link(draft, path)
     except OSError as error:
-        if not lacks_hard_links(error):
+        if not lacks_links(error):
             raise
         if path.exists():
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path)) from None
@@ -75,3 +75,15 @@ def cache_dir() -> Path:
     if chosen := os.environ.get("EARTHRECORD_CACHE"):
         return Path(chosen).absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "earthrecord")
+
+
+def usable_cores() -> int:
+    """In a cluster job, those of the job and not of the whole node."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def nearest_existing(path: Path) -> Path:
+    path = path.absolute()
+    return next(folder for folder in (path, *path.parents) if folder.exists())

@@ -40,6 +40,7 @@ class Bar:
 
     def advance(self, amount: int = 1, detail: str | None = None) -> None:
         with self._lock:
+            amount = min(amount, self._total - self._done)  # work done twice is no progress
             self._done += amount
             if detail is not None:
                 self._detail = detail

@@ -8,6 +8,8 @@ from earthrecord.progress import Progress
 from earthrecord.sandbox import SandboxSpec, choose_sandbox
 from earthrecord.sandbox.backends import ISOLATING_BACKENDS
 from support.benchmarks import question, write_benchmark
+from support.datasets import usual_views, write_dataset
+from support.hub_server import Hub
 from support.model_server import ModelServer
 
 
@@ -20,6 +22,9 @@ def _own_home(tmp_path_factory):
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         for name in [name for name in os.environ if name.endswith(("_API_KEY", "_BASE_URL"))]:
             patch.delenv(name)
+        for name in ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "EARTHRECORD_DATASET"):
+            patch.delenv(name, raising=False)
+        patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hub")))
         yield
 
 
@@ -72,3 +77,24 @@ def sample_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sample") / "data"
     write_sample(folder, seed=0)
     return folder
+
+
+@pytest.fixture
+def views():
+    return usual_views()
+
+
+@pytest.fixture
+def source(tmp_path, views):
+    """`views` as a dataset in the hub's layout."""
+    return write_dataset(tmp_path / "source", views)
+
+
+@pytest.fixture
+def hub(source, monkeypatch):
+    monkeypatch.setattr("earthrecord.download.hub_client.WAITS_S", (0.0,) * 3)
+    monkeypatch.setattr("earthrecord.download.hub.AHEAD_BYTES", 12 * 200_000)
+    with Hub(source).serving() as hub:
+        for name, value in hub.environ.items():
+            monkeypatch.setenv(name, value)
+        yield hub

@@ -6,9 +6,10 @@ import json
 import rasterio
 
 from earthrecord.records import StudyFolder
-from support.benchmarks import unpack_real_benchmark
 from support.command import earthrecord
+from support.datasets import unpack_plainly
 from support.model_server import MODEL, call, steps, submit
+from support.shared import shared
 
 WATER_AREA = """
 import glob, json
@@ -38,7 +39,7 @@ ANALYST = steps(
 
 
 def test_the_score_follows_from_the_pixels(backend, model, tmp_path):
-    data = unpack_real_benchmark(tmp_path / "data")
+    data = unpack_plainly(shared("real-benchmark"), tmp_path / "data")
     model.script = ANALYST
     command = ("run", "--model", MODEL, "--data-dir", data, "--ids", "meke-1", "--sandbox", backend)
 

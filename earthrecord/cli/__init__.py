@@ -22,6 +22,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(demo.demo)
+app.command()(data.download)
+app.command()(data.verify)
+app.command()(data.remove)
 app.command("list")(data.list_questions)
 app.command()(run.run)
 app.add_typer(sandbox.app, name="sandbox")

@@ -1,8 +1,13 @@
 """Commands about a data folder."""
 
 from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
 
 from earthrecord.cli.options import ALL_VERSIONS, DataDir, Ids, Versions, split
+from earthrecord.cli.stopping import resumable
 
 
 def list_questions(
@@ -15,3 +20,93 @@ def list_questions(
 
     questions = select_questions(read_questions(data_dir), split(ids), split(versions))
     show(question_list(questions, data_dir))
+
+
+def download(
+    data_dir: DataDir = Path("data"),
+    ids: Ids = None,
+    versions: Versions = ALL_VERSIONS,
+    within: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="Only the sites that give the most questions in this space."),
+    ] = None,
+    source: Annotated[
+        str | None,
+        Option(
+            metavar="REPO|FOLDER",
+            help="A hub dataset, or a folder in its layout.  "
+            "[default: as before, or the published dataset]",
+        ),
+    ] = None,
+    revision: Annotated[
+        str | None, Option(metavar="NAME", help="Move to this branch, tag or commit.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the sizes and stop.")] = False,
+    metadata_only: Annotated[
+        bool, Option("--metadata-only", help="Only the questions and references.")
+    ] = False,
+    keep_archives: Annotated[
+        bool, Option("--keep-archives", help="Also save the archives, in .download/.")
+    ] = False,
+    no_verify: Annotated[
+        bool, Option("--no-verify", help="Skip the hashes; the views count as unverified.")
+    ] = False,
+    connections: Annotated[int, Option(metavar="N", min=1, help="Requests at once.")] = 8,
+) -> None:
+    """Fetch and verify views. Also resumes and repairs."""
+    from earthrecord import download as library
+    from earthrecord.report.downloads import download_summary
+    from earthrecord.report.terminal import show
+    from earthrecord.units import parse_size
+
+    options = library.DownloadOptions(
+        data_dir=data_dir,
+        ids=split(ids),
+        versions=split(versions),
+        source=source,
+        revision=revision,
+        within_bytes=None if within is None else parse_size(within),
+        metadata_only=metadata_only,
+        dry_run=dry_run,
+        keep_archives=keep_archives,
+        verify=not no_verify,
+        connections=connections,
+    )
+    with resumable():
+        result = library.download(options)
+    if dry_run:
+        show([str(result.plan)])
+        result.plan.check_fits(data_dir)
+    elif metadata_only:
+        show([f"The questions and references of {result.plan.source} are in {data_dir}."])
+    else:
+        show(download_summary(result, verified=options.verify))
+    if result.failed:
+        raise typer.Exit(1)
+
+
+def verify(
+    data_dir: DataDir = Path("data"), ids: Ids = None, versions: Versions = ALL_VERSIONS
+) -> None:
+    """Hash the views again, and name each file that is wrong."""
+    from earthrecord import download as library
+    from earthrecord.report.downloads import verification_summary
+    from earthrecord.report.terminal import show
+
+    result = library.verify(data_dir, split(ids), split(versions))
+    show(verification_summary(result))
+    if not result.passed:
+        raise typer.Exit(1)
+
+
+def remove(
+    views: Annotated[list[str], typer.Argument(metavar="VIEW...", help="Names under views/.")],
+    data_dir: DataDir = Path("data"),
+) -> None:
+    """Free the space of downloaded views."""
+    from earthrecord.download import remove_views
+    from earthrecord.units import counted
+
+    names = {name: None for item in views for name in split(item)}
+    remove_views(data_dir, names)
+    print(f"Removed {counted(len(names), 'view')}.")

@@ -5,7 +5,7 @@ from pathlib import Path
 import typer
 
 from earthrecord.cli.options import Backend, DataDir, Out
-from earthrecord.cli.run import resumable
+from earthrecord.cli.stopping import resumable
 
 
 def demo(

@@ -1,8 +1,5 @@
 """`earthrecord run`."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -10,15 +7,7 @@ import typer
 from typer import Option
 
 from earthrecord.cli.options import Backend, DataDir, Ids, Out, Versions, split
-
-
-@contextmanager
-def resumable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        print("\nStopped. Finished work is kept, and the same command goes on.", file=sys.stderr)
-        raise typer.Exit(1) from None
+from earthrecord.cli.stopping import resumable
 
 
 def run(
@@ -33,6 +22,9 @@ def run(
     data_dir: DataDir = Path("data"),
     out: Out = Path("results"),
     ids: Ids = None,
+    available: Annotated[
+        bool, Option("--available", help="Only the questions whose views are here.")
+    ] = False,
     versions: Versions = "original",
     setting: Annotated[
         str, Option(metavar="NAME", help="record, no_image or closed_book.")
@@ -70,6 +62,7 @@ def run(
         data_dir=data_dir,
         out=out,
         ids=split(ids),
+        available=available,
         versions=split(versions),
         setting=setting,
         passes=passes,

@@ -1,13 +1,27 @@
 """Checksum lists: every file of a view, with its size and SHA-256."""
 
+import gzip
 import hashlib
+import io
+import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from stat import S_ISREG
 from typing import NamedTuple
 
+from pydantic import BaseModel, Field, ValidationError
+
+from earthrecord.data.text import validated
+from earthrecord.errors import InputError, some_of
+from earthrecord.files import usable_cores
+
 _CHUNK_BYTES = 1 << 20
+_LONGEST_LINE_BYTES = 1 << 16
+_MOST_LINES = 2_000_000
 
 
 class Checksum(NamedTuple):
@@ -18,6 +32,76 @@ class Checksum(NamedTuple):
 Checksums = Mapping[str, Checksum]
 """By path, relative to the view and with forward slashes."""
 
+States = Mapping[str, os.stat_result]
+OnBytes = Callable[[int], None]
+
+
+class _Line(BaseModel, strict=True):
+    path: str
+    size_bytes: int = Field(alias="bytes", ge=0)
+    sha256: str = Field(pattern="^[0-9a-fA-F]{64}$")
+
+
+def path_in_view(name: str, place: str) -> str:
+    """`name` without `./` and spare slashes; "" for the view itself."""
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    if name.startswith("/") or ".." in parts or "\\" in name or "\0" in name:
+        raise InputError(f"{place}: {name!r} is not a path inside the view.")
+    return "/".join(parts)
+
+
+def parse_checksums(packed: bytes, place: str) -> dict[str, Checksum]:
+    """The list in a `.jsonl.gz` file's bytes."""
+    checksums: dict[str, Checksum] = {}
+    for number, text in _lines(packed, place):
+        where = f"{place}, line {number}"
+        try:
+            line = _Line.model_validate_json(text)
+        except ValidationError:
+            try:
+                line = validated(_Line, json.loads(text), where)
+            except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+                raise InputError(f"{where}: not valid JSON.") from None
+        path, checksum = (
+            path_in_view(line.path, where),
+            Checksum(line.size_bytes, line.sha256.lower()),
+        )
+        if not path or checksums.setdefault(path, checksum) != checksum:
+            raise InputError(f"{where}: {line.path!r} is no file name, or is listed twice.")
+    if not checksums:
+        raise InputError(f"{place} lists no file.")
+    folders = {
+        str(p) for f in set(map(os.path.dirname, checksums)) for p in PurePosixPath(f, "_").parents
+    }
+    if both := folders & checksums.keys():
+        raise InputError(f"{place}: {min(both)!r} is listed as a file and used as a folder.")
+    return checksums
+
+
+def _lines(packed: bytes, place: str) -> Iterator[tuple[int, bytes]]:
+    try:
+        with gzip.open(io.BytesIO(packed)) as file:
+            lines = iter(lambda: file.readline(_LONGEST_LINE_BYTES), b"")
+            for number, text in enumerate(lines, start=1):
+                if number > _MOST_LINES or len(text) == _LONGEST_LINE_BYTES:
+                    raise InputError(
+                        f"{place}, line {number}: a checksum list may have {_MOST_LINES:,} lines "
+                        f"of {_LONGEST_LINE_BYTES:,} bytes at most."
+                    )
+                if text.strip():
+                    yield number, text
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{place} is not a whole gzip file ({error}).") from None
+
+
+def pack_checksums(checksums: Checksums) -> bytes:
+    """The same list always gives the same bytes."""
+    lines = (
+        json.dumps({"path": path, "bytes": size_bytes, "sha256": sha256}) + "\n"
+        for path, (size_bytes, sha256) in sorted(checksums.items())
+    )
+    return gzip.compress("".join(lines).encode(), compresslevel=6, mtime=0)
+
 
 def digest(checksums: Checksums) -> str:
     """One hash for a whole list, whatever its order or compression."""
@@ -25,18 +109,29 @@ def digest(checksums: Checksums) -> str:
     return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
 
 
-def walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+def scan(folder: Path, prefix: str = "") -> dict[str, os.stat_result]:
     """Everything below `folder` but the folders themselves. Links are not followed."""
-    with os.scandir(folder / prefix) as scan:
-        entries = list(scan)
-    for entry in entries:
-        if entry.is_dir(follow_symlinks=False):
-            yield from walk(folder, f"{prefix}{entry.name}/")
-        else:
-            yield prefix + entry.name, entry
+    states = {}
+    with os.scandir(folder / prefix) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                states.update(scan(folder, f"{prefix}{entry.name}/"))
+            else:
+                states[prefix + entry.name] = entry.stat(follow_symlinks=False)
+    return states
 
 
-def hash_file(path: str | Path, on_bytes: Callable[[int], None] | None = None) -> Checksum:
+def signature(states: States) -> str:
+    """Changes when a file is added, removed or written, and needs no file to be read."""
+    lines = (f"{path}\0{s.st_size}\0{s.st_mtime_ns}\n" for path, s in sorted(states.items()))
+    return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
+
+
+def has_size(state: os.stat_result | None, checksum: Checksum) -> bool:
+    return state is not None and S_ISREG(state.st_mode) and state.st_size == checksum.size_bytes
+
+
+def hash_file(path: str | Path, on_bytes: OnBytes | None = None) -> Checksum:
     hasher, size_bytes = hashlib.sha256(), 0
     with open(path, "rb", buffering=0) as file:
         while chunk := file.read(_CHUNK_BYTES):
@@ -47,12 +142,44 @@ def hash_file(path: str | Path, on_bytes: Callable[[int], None] | None = None) -
     return Checksum(size_bytes, hasher.hexdigest())
 
 
-def hash_folder(folder: Path, on_bytes: Callable[[int], None] | None = None) -> dict[str, Checksum]:
-    """The checksums of the regular files below `folder`."""
-    paths = [path for path, entry in walk(folder) if entry.is_file()]
-    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+def hash_files(
+    folder: Path, paths: Iterable[str], on_bytes: OnBytes | None = None
+) -> Iterator[tuple[str, Checksum]]:
+    """Each path with its checksum, in order, hashed on several cores."""
+    pool = ThreadPoolExecutor(min(8, usable_cores()))
     try:
-        hashed = pool.map(lambda path: hash_file(folder / path, on_bytes), paths)
-        return dict(zip(paths, hashed, strict=True))
+        yield from pool.map(lambda path: (path, hash_file(f"{folder}/{path}", on_bytes)), paths)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class Differences:
+    """How a folder departs from its list."""
+
+    missing: list[str]
+    extra: list[str]
+    changed: list[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.missing or self.extra or self.changed)
+
+    def __str__(self) -> str:
+        return "; ".join(
+            f"{kind}: {some_of(paths, 3)}" for kind, paths in vars(self).items() if paths
+        )
+
+
+def compare(listed: Checksums, states: States, hashed: Checksums | None = None) -> Differences:
+    """By name and size, and by content for the files in `hashed`."""
+    hashed = hashed or {}
+    return Differences(
+        missing=sorted(listed.keys() - states.keys()),
+        extra=sorted(states.keys() - listed.keys()),
+        changed=sorted(
+            path
+            for path, checksum in listed.items()
+            if path in states
+            and not (has_size(states[path], checksum) and hashed.get(path, checksum) == checksum)
+        ),
+    )

@@ -98,8 +98,8 @@ def benchmark_file(data_dir: StrPath, name: str) -> Path:
     path = Path(data_dir, name)
     if not path.exists():
         raise MissingDataError(
-            f"{path} does not exist. Point --data-dir at a benchmark's folder, "
-            "or make a sample one with `earthrecord demo`."
+            f"{path} does not exist. Fetch it with `earthrecord download --metadata-only`, "
+            "point --data-dir at a benchmark's folder, or make a sample with `earthrecord demo`."
         )
     return path
 
@@ -161,3 +161,20 @@ def select_questions(
                 f"Question {name!r} has no {' or '.join(versions)} version, only: {', '.join(has)}."
             )
     return [question for question in chosen if question.id in wanted]
+
+
+def sites_of(chosen: Iterable[Question], questions: list[Question]) -> dict[str, str]:
+    """Each view that the chosen lines need, with its site view. Site views come first."""
+    originals = {q.id: q.view for q in questions if q.version == "original"}
+    site_views = set(originals.values())
+    sites: dict[str, str] = {}
+    for question in chosen:
+        if question.id not in originals:
+            raise InputError(
+                f"Question {question.id!r} has no original version, "
+                f"so the site of its view {question.view!r} is not known."
+            )
+        site = originals[question.id]
+        sites[site] = site
+        sites.setdefault(question.view, question.view if question.view in site_views else site)
+    return dict(sorted(sites.items(), key=lambda item: (item[0] != item[1], item)))

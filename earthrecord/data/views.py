@@ -2,15 +2,29 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISLNK, S_ISREG
 
-from earthrecord.data.checksums import digest, hash_folder, walk
-from earthrecord.errors import MissingDataError, PrerequisiteError
+from earthrecord.data.checksums import (
+    Checksums,
+    States,
+    compare,
+    digest,
+    hash_files,
+    pack_checksums,
+    scan,
+    signature,
+)
+from earthrecord.data.questions import Question, sites_of
+from earthrecord.data.store import Receipt, Store
+from earthrecord.data.uniform import is_stamped, stamp
+from earthrecord.errors import MissingDataError, PrerequisiteError, some_of
 from earthrecord.files import StrPath, cache_dir, write_whole
 from earthrecord.progress import Progress
+from earthrecord.units import counted
 
 _BAR_FROM_BYTES = 500_000_000
 
@@ -21,38 +35,126 @@ class View:
     folder: Path
     sha256: str
     """The hash of its checksum list, so of all its bytes."""
+    verified: bool
+    """Whether it was checked against the list that came with it."""
 
 
 def view_dir(data_dir: StrPath, view: str) -> Path:
     """The view's folder. Raises FileNotFoundError if it is not there."""
     folder = Path(data_dir, "views", view)
     if not folder.is_dir():
-        raise MissingDataError(f"The view {view!r} is not at {folder}.")
+        raise MissingDataError(
+            f"The view {view!r} is not at {folder}. `earthrecord download` fetches it."
+        )
     return folder
 
 
+def view_status(data_dir: StrPath, view: str) -> str:
+    """`here`, `partial`, `outdated` or `missing`, without a look at the files."""
+    store = Store(data_dir)
+    if not (store.views / view).is_dir():
+        return "partial" if store.receipt(view) else "missing"
+    receipt, pin = store.installed(view), store.pin()
+    return "outdated" if receipt and pin and receipt.commit not in (None, pin.commit) else "here"
+
+
 def has_view(data_dir: StrPath, view: str) -> bool:
-    return Path(data_dir, "views", view).is_dir()
+    return view_status(data_dir, view) == "here"
 
 
-def open_views(data_dir: StrPath, names: Iterable[str], progress: Progress) -> dict[str, View]:
-    """The views, each checked to be usable and identified by its content."""
-    return {name: _open(name, view_dir(data_dir, name).resolve(), progress) for name in names}
+@contextmanager
+def open_views(
+    data_dir: StrPath, names: Iterable[str], progress: Progress
+) -> Iterator[dict[str, View]]:
+    """The views, each checked and identified by its content. No download changes them meanwhile."""
+    store, views = Store(data_dir), {}
+    with ExitStack() as stack:
+        for name in names:
+            stack.enter_context(store.using(name))
+            views[name] = _open(store, name, progress)
+        if unverified := [name for name, view in views.items() if not view.verified]:
+            progress.note(
+                f"Using {counted(len(unverified), 'unverified view')} ({some_of(unverified, 3)}). "
+                "`earthrecord download` checks a dataset's views against its checksums."
+            )
+        yield views
 
 
-def _open(name: str, folder: Path, progress: Progress) -> View:
-    states = {path: entry.stat(follow_symlinks=False) for path, entry in walk(folder)}
+def seal_views(data_dir: StrPath, questions: list[Question]) -> None:
+    """Move views that were just made here into the store, with checksums of their own."""
+    store = Store(data_dir)
+    for view, site in sites_of(questions, questions).items():
+        with store.lock(site), store.changing(view):
+            receipt = store.withdraw(view, site)
+            folder = store.folder(receipt)
+            checksums = dict(hash_files(folder, scan(folder)))
+            for path in checksums:
+                stamp(f"{folder}/{path}")
+            write_whole(store.list_path(view), pack_checksums(checksums))
+            store.publish(store.save(receipt, hashed=True, commit=None), checksums)
+
+
+def _open(store: Store, name: str, progress: Progress) -> View:
+    folder = view_dir(store.data_dir, name).resolve()
+    states = scan(folder)
+    if receipt := store.installed(name):
+        return _open_stored(store, receipt, folder, states, progress)
     if not states:
         raise PrerequisiteError(f"The view {name!r} is an empty folder: {folder}.")
+    _check_links(name, folder, states)
+    return View(name, folder, _content_hash(name, folder, states, {}, progress), verified=False)
+
+
+def _open_stored(
+    store: Store, receipt: Receipt, folder: Path, states: States, progress: Progress
+) -> View:
+    name = receipt.view
+    if receipt.hashed and receipt.sha256 and signature(states) == receipt.signature:
+        return View(name, folder, receipt.sha256, verified=True)
+    listed = store.checksums(name) or {}
+    differences = compare(listed, states)
+    if not differences:
+        untouched = {p: listed[p] for p in listed if receipt.hashed and is_stamped(states[p])}
+        sha256 = _content_hash(name, folder, states, untouched, progress)
+        if sha256 == receipt.sha256 or not receipt.hashed:
+            return View(name, folder, sha256, verified=receipt.hashed)
+    remedy = "`earthrecord download` repairs it" if receipt.commit else "it must be made again"
+    raise PrerequisiteError(
+        f"The view {name!r} is no longer as it was put in place "
+        f"({differences or 'files have been written to'}). "
+        f"`earthrecord verify` names the files, and {remedy}."
+    )
+
+
+def _check_links(name: str, folder: Path, states: States) -> None:
+    """A link is followed inside the sandbox, where nothing but the view exists."""
+    for path in (path for path, state in states.items() if S_ISLNK(state.st_mode)):
+        target = os.path.join(os.path.dirname(path), os.readlink(folder / path))
+        if os.path.normpath(target).split("/")[0] in ("", ".."):
+            raise PrerequisiteError(
+                f"{path} in the view {name!r} is an absolute link or leads out of the view, so an "
+                "agent could not read it. Put the file itself there, or a hard link to it."
+            )
+
+
+def _content_hash(
+    name: str, folder: Path, states: States, known: Checksums, progress: Progress
+) -> str:
     # Hashing gigabytes is slow, so the result is kept for as long as no file is touched.
-    listing = sorted((path, s.st_size, s.st_mtime_ns, s.st_ino) for path, s in states.items())
-    known = cache_dir() / "views" / hashlib.sha256(os.fsencode(repr((folder, listing)))).hexdigest()
+    inodes = sorted(state.st_ino for state in states.values())
+    key = hashlib.sha256(os.fsencode(repr((folder, signature(states), inodes)))).hexdigest()
+    kept = cache_dir() / "views" / key
     with suppress(OSError):
-        return View(name, folder, known.read_text())
-    size_bytes = sum(state.st_size for state in states.values())
+        return kept.read_text()
+    unknown = [
+        path
+        for path, state in states.items()
+        if path not in known and (S_ISREG(state.st_mode) or (folder / path).is_file())
+    ]
+    size_bytes = sum(states[path].st_size for path in unknown)
     shown = progress if size_bytes >= _BAR_FROM_BYTES else Progress(quiet=True)
     with shown.bar(f"Hashing {name}", size_bytes, unit="B") as bar:
-        sha256 = digest(hash_folder(folder, bar.advance))
+        sha256 = digest({**known, **dict(hash_files(folder, unknown, bar.advance))})
     with suppress(OSError):
-        write_whole(known, sha256)
-    return View(name, folder, sha256)
+        write_whole(kept, sha256)
+    return sha256

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from earthrecord.data import Question
-from earthrecord.data.views import has_view
+from earthrecord.data.views import view_status
 from earthrecord.files import StrPath
 from earthrecord.report.terminal import Block, Table
 from earthrecord.units import counted
@@ -12,7 +12,8 @@ _SHORT_CLASSES = {"insufficient_evidence": "no evidence"}
 
 
 def question_list(questions: list[Question], data_dir: StrPath) -> Iterator[Block]:
-    here = {view: has_view(data_dir, view) for view in {question.view for question in questions}}
+    status = {view: view_status(data_dir, view) for view in {q.view for q in questions}}
+    here = list(status.values()).count("here")
     yield Table(
         ("id", "version", "class", "task", "view", "question"),
         [
@@ -21,7 +22,7 @@ def question_list(questions: list[Question], data_dir: StrPath) -> Iterator[Bloc
                 question.version,
                 _SHORT_CLASSES.get(question.class_, question.class_),
                 question.task or "",
-                "here" if here[question.view] else "missing",
+                status[question.view],
                 question.question,
             )
             for question in questions
@@ -31,5 +32,5 @@ def question_list(questions: list[Question], data_dir: StrPath) -> Iterator[Bloc
     pairs = sum(question.version != "original" for question in questions)
     yield (
         f"{counted(len(answerable), 'question')} ({sum(answerable.values()):,} answerable), "
-        f"{counted(pairs, 'pair version')}. Views here: {sum(here.values()):,} of {len(here):,}."
+        f"{counted(pairs, 'pair version')}. Views here: {here:,} of {len(status):,}."
     )

@@ -1,11 +1,12 @@
 """Do the runs that a study lacks. Everything that can be checked is checked before the first."""
 
-import os
+import shlex
 from pathlib import Path
 
 from earthrecord.agent.models import ModelEntry, resolve_model
-from earthrecord.data.views import View, has_view, open_views
+from earthrecord.data.views import View, open_views, view_status
 from earthrecord.errors import InputError, PrerequisiteError, some_of
+from earthrecord.files import usable_cores
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions, StudyFolder
 from earthrecord.records.protocol import adopt_protocol, changed_protocol, check_protocol
@@ -19,6 +20,7 @@ from earthrecord.study.result import StudyResult
 from earthrecord.study.terms import changed_inputs, protocol_terms
 
 _RUNS_AT_ONCE = 8
+_MOST_IDS_IN_A_COMMAND = 12
 
 
 def run_study(
@@ -45,29 +47,34 @@ def run_study(
     recorded = list(study.runs(entry.id))
     done = {run.key: run for run in recorded if run.key in planned}
     result = StudyResult(entry, plan, study.path, done, faults={})
-    views = _views(plan, [planned[key] for key in result.missing], progress)
-    if changes := changed_inputs(recorded, plan, views):
-        raise changed_protocol(study, entry.id, changes)
-    if result.missing:
-        _do_missing(result, options, views, progress)
-    else:
-        progress.note(f"Nothing to do: {study.path} has all {len(done):,} runs of {entry.name}.")
+    names = _views_here(plan, [planned[key] for key in result.missing])
+    with open_views(options.data_dir, names, progress) as views:
+        if changes := changed_inputs(recorded, plan, views):
+            raise changed_protocol(study, entry.id, changes)
+        if result.missing:
+            _do_missing(result, options, views, progress)
+        else:
+            progress.note(
+                f"Nothing to do: {study.path} has all {len(done):,} runs of {entry.name}."
+            )
     return result
 
 
-def _views(plan: Plan, to_do: list[Item], progress: Progress) -> dict[str, View]:
+def _views_here(plan: Plan, to_do: list[Item]) -> list[str]:
     """The plan's views that are here. One whose runs are all done may have been removed."""
     folder = plan.benchmark.folder
-    names = dict.fromkeys(item.view for item in plan.items if item.view)
-    absent = {name for name in names if not has_view(folder, name)}
-    if blocked := [item.question for item in to_do if item.view in absent]:
+    status = {item.view: view_status(folder, item.view) for item in plan.items if item.view}
+    if blocked := [i.question for i in to_do if i.view and status[i.view] != "here"]:
+        views = [f"{view} ({status[view]})" for view in dict.fromkeys(q.view for q in blocked)]
+        ids = list(dict.fromkeys(question.id for question in blocked))
+        command = ["earthrecord", "download", "--data-dir", str(folder)]
+        command += ["--ids", ",".join(ids)] if len(ids) <= _MOST_IDS_IN_A_COMMAND else []
         raise PrerequisiteError(
-            f"{folder / 'views'} lacks {some_of(list(dict.fromkeys(q.view for q in blocked)))}, "
-            f"needed by {some_of(list(dict.fromkeys(q.id for q in blocked)))}. "
-            "Unpack each site's archive with `mkdir -p views/NAME && tar -xf NAME.tar -C "
-            "views/NAME`, or choose other questions with --ids."
+            f"{folder / 'views'} lacks {some_of(views)}, needed by {some_of(ids)}. "
+            f"Add --available to run the other questions, or fetch the views:\n"
+            f"  {shlex.join(command)}"
         )
-    return open_views(folder, [name for name in names if name not in absent], progress)
+    return [view for view in status if status[view] == "here"]
 
 
 def _do_missing(
@@ -78,7 +85,7 @@ def _do_missing(
 
     entry, study = result.model, StudyFolder(result.folder)
     # A baseline never waits for a model; one run more than cores covers a sandbox's start.
-    usual = (os.cpu_count() or 1) + 1 if entry.is_baseline else _RUNS_AT_ONCE
+    usual = usable_cores() + 1 if entry.is_baseline else _RUNS_AT_ONCE
     at_once = options.max_samples or usual
     model = connect(entry, at_once)
     sandbox, conditions = _sandbox(entry, options, views, progress) if views else (None, None)

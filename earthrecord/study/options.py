@@ -14,6 +14,8 @@ class StudyOptions:
     out: StrPath = "results"
     ids: Sequence[str] | None = None
     """None takes every question."""
+    available: bool = False
+    """Take only the questions whose views are here."""
     versions: Sequence[str] = ("original",)
     setting: str = "record"
     passes: int = 3

@@ -7,7 +7,8 @@ from earthrecord.agent.briefs import brief, check_setting
 from earthrecord.agent.job import Brief
 from earthrecord.data import Benchmark, Question
 from earthrecord.data.questions import select_questions
-from earthrecord.errors import InputError
+from earthrecord.data.views import has_view
+from earthrecord.errors import InputError, MissingDataError
 from earthrecord.records import RunKey
 from earthrecord.study.options import StudyOptions
 
@@ -47,6 +48,14 @@ def make_plan(options: StudyOptions) -> Plan:
         raise InputError(f"The number of passes must be at least 1, not {options.passes}.")
     benchmark = Benchmark.load(options.data_dir)
     questions = select_questions(benchmark.questions, options.ids, options.versions)
+    if options.available:
+        here = {view for view in {q.view for q in questions} if has_view(options.data_dir, view)}
+        questions = [question for question in questions if question.view in here]
+        if not questions:
+            raise MissingDataError(
+                f"No chosen question has its view in {benchmark.folder}. "
+                "`earthrecord download --within 50G` fetches those that fit in 50 GB."
+            )
     benchmark.check_scorable(questions)
     items = [Item(q, options.setting, brief(q, options.setting)) for q in questions]
     return Plan(benchmark, items, options.passes)

@@ -1,10 +1,6 @@
 """Small data folders."""
 
 import json
-import shutil
-import tarfile
-
-from support.shared import shared
 
 
 def question(name, **changes):
@@ -41,15 +37,4 @@ def write_benchmark(folder, questions, references=None):
         (folder / "views" / view).mkdir(parents=True, exist_ok=True)
         (folder / "views" / view / "README.md").write_text("count.txt holds the count.\n")
         (folder / "views" / view / "count.txt").write_text("7\n")
-    return folder
-
-
-def unpack_real_benchmark(folder):
-    source = shared("real-benchmark")
-    folder.mkdir()
-    for name in ("questions.jsonl", "references.jsonl"):
-        shutil.copyfile(source / name, folder / name)
-    for archive in (source / "sites").glob("*.tar"):
-        with tarfile.open(archive) as tar:
-            tar.extractall(folder / "views" / archive.stem, filter="data")
     return folder

@@ -1,0 +1,67 @@
+"""Make a site's views alike in time, mode, owner and link count, so that `ls -l` tells nothing."""
+
+import os
+import secrets
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from earthrecord.data.checksums import scan
+from earthrecord.files import lacks_links
+
+STAMP_S = 1_767_225_600
+"""2026-01-01 UTC. A file gets this time once its hash is right, and loses it when written."""
+
+
+def stamp(file: int | str | Path, mode: int = 0o644) -> None:
+    with suppress(PermissionError):  # exFAT and some shares have no modes
+        os.chmod(file, mode)
+    os.utime(file, (STAMP_S, STAMP_S))
+
+
+def is_stamped(state: os.stat_result) -> bool:
+    return state.st_mtime_ns == STAMP_S * 10**9
+
+
+def unstamp(file: str | Path) -> None:
+    """Whoever next needs the file must hash it."""
+    os.utime(file)
+
+
+def settle_folders(view: Path) -> None:
+    """Remove the empty folders, and stamp the others."""
+    for folder, _, _ in os.walk(view, topdown=False):
+        if os.listdir(folder) or Path(folder) == view:
+            stamp(folder, 0o755)
+        else:
+            os.rmdir(folder)
+
+
+def even_out(views: Sequence[Path], spares: Path) -> None:
+    """Give all files of the views one owner and one link count, with links kept in `spares`."""
+    spare_links = defaultdict(list)
+    for name, state in (scan(spares) if spares.exists() else {}).items():
+        spare_links[state.st_ino].append(spares / name)
+    files = {s.st_ino: (path, view, s) for view in views for path, s in scan(view).items()}
+    for inode in spare_links.keys() - files.keys():
+        for link in spare_links.pop(inode):
+            link.unlink()
+    links = {inode: s.st_nlink - len(spare_links[inode]) for inode, (*_, s) in files.items()}
+    most = max(links.values(), default=1)
+    if most == 1 and not any(spare_links.values()):
+        return
+    spares.mkdir(parents=True, exist_ok=True)
+    owner = views[0].stat()
+    # In order of name, so that the times of last change (`ls -lc`) follow the names alone.
+    for path, view, state in sorted(files.values(), key=lambda file: file[0]):
+        file, wanted = f"{view}/{path}", most - links[state.st_ino]
+        for link in spare_links[state.st_ino][wanted:]:
+            link.unlink()
+        try:
+            for _ in range(wanted - len(spare_links[state.st_ino])):
+                os.link(file, spares / secrets.token_hex(8))
+            os.chown(file, owner.st_uid, owner.st_gid, follow_symlinks=False)
+        except OSError as error:
+            if not lacks_links(error):
+                raise

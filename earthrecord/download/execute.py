@@ -1,0 +1,230 @@
+"""`earthrecord download`: choose, plan, check the room, and install site by site."""
+
+import errno
+import threading
+from collections import deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+from filelock import Timeout
+
+from earthrecord.data import Question
+from earthrecord.data.questions import check_versions, select_questions, sites_of
+from earthrecord.data.store import Store
+from earthrecord.download.dataset import Dataset
+from earthrecord.download.install import Installer, is_ready
+from earthrecord.download.options import DownloadOptions
+from earthrecord.download.plan import Cost, DownloadPlan, full_size, has_hard_links, room, view_cost
+from earthrecord.download.recipe import Recipe, fetch_recipe
+from earthrecord.download.selection import best_sites
+from earthrecord.download.source import Stopped, Unreachable
+from earthrecord.errors import Fault, InputError, some_of
+from earthrecord.files import write_whole
+from earthrecord.progress import Bar, Progress
+from earthrecord.units import counted, format_size
+
+_SITES_AT_ONCE = 2
+_MOST_CONNECTIONS = 64
+
+Sites = Mapping[str, str]
+"""The site view of each view. Site views come first."""
+
+
+@dataclass(frozen=True)
+class DownloadResult:
+    plan: DownloadPlan
+    installed: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+    """The cause, for each view that could not be made."""
+
+
+def download(
+    options: DownloadOptions | None = None, progress: Progress | None = None
+) -> DownloadResult:
+    """Fetch, verify or repair the views that the chosen questions need.
+
+    Raises:
+        InputError, PrerequisiteError: For bad arguments, no access, or too little room.
+        Fault: If the network or the disk gives out. A view that fails its checks is in the
+            result instead, and the others go on.
+    """
+    options, progress = options or DownloadOptions(), progress or Progress()
+    check_versions(options.versions)
+    if not 1 <= options.connections <= _MOST_CONNECTIONS:
+        raise InputError(f"Use 1 to {_MOST_CONNECTIONS} connections, not {options.connections}.")
+    try:
+        with closing(Dataset(options, progress)) as dataset:
+            return _Download(dataset, options, progress).run()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise Fault(
+            f"The disk of {options.data_dir} is full ({error.strerror}). Every whole file is "
+            "kept: make room, and the same command goes on from there."
+        ) from None
+
+
+class _Download:
+    def __init__(self, dataset: Dataset, options: DownloadOptions, progress: Progress) -> None:
+        self._dataset, self._options, self._progress = dataset, options, progress
+        self._store = Store(options.data_dir)
+        self._recipes: dict[str, Recipe] = {}
+        self._stop = threading.Event()
+
+    def run(self) -> DownloadResult:
+        options, questions = self._options, self._dataset.questions()
+        chosen = select_questions(questions, options.ids, options.versions)
+        sites: Sites = {} if options.metadata_only else sites_of(chosen, questions)
+        if sites and options.within_bytes is not None:
+            ids = {question.id for question in chosen}
+            originals = [q for q in questions if q.id in ids and q.version == "original"]
+            sites = self._within(sites, originals, options.within_bytes)
+        foreign = [view for view in sites if self._store.is_foreign(view)]
+        result = DownloadResult(self._plan(sites, foreign))
+        if options.dry_run:
+            return result
+        if result.plan.to_do:
+            self._progress.note(str(result.plan))
+        result.plan.check_fits(self._store.data_dir)
+        self._dataset.pin()
+        for view in foreign:
+            write_whole(self._store.list_path(view), self._recipes[view].packed_list)
+        if result.plan.to_do:
+            self._install_all(_families({view: sites[view] for view in result.plan.to_do}), result)
+        return result
+
+    def _within(self, sites: Sites, questions: list[Question], most_bytes: int) -> Sites:
+        self._fetch_recipes(sites)
+        links, keep = has_hard_links(self._store.data_dir), self._options.keep_archives
+        sizes = {}
+        for site, views in _families(sites).items():
+            of_site = self._recipes[site].checksums()
+            size = partial(full_size, of_site=of_site, links=links, keep_archives=keep)
+            sizes[site] = sum(size(self._recipes[view]) for view in views)
+        by_site = {site: [q for q in questions if q.view == site] for site in sizes}
+        best = best_sites(by_site, sizes, most_bytes)
+        if not best:
+            size_bytes, site = min((size, site) for site, size in sizes.items())
+            raise InputError(
+                f"No site fits in {format_size(most_bytes)}. "
+                f"The smallest, {site}, takes {format_size(size_bytes)}."
+            )
+        given = [question for site in best for question in by_site[site]]
+        tasks, all_tasks = ({q.task for q in qs if q.answerable} for qs in (given, questions))
+        self._progress.note(
+            f"Within {format_size(most_bytes)}: {len(best):,} of {counted(len(sizes), 'site')} "
+            f"({some_of(best, 60)}), with {len(given):,} of {counted(len(questions), 'question')} "
+            f"in {len(tasks)} of {counted(len(all_tasks), 'task')}. "
+            "`earthrecord run --available` runs them."
+        )
+        return {view: site for view, site in sites.items() if site in best}
+
+    def _plan(self, sites: Sites, foreign: list[str]) -> DownloadPlan:
+        ready = [view for view in sites if view in foreign or self._is_ready(view)]
+        to_do = {view: site for view, site in sites.items() if view not in ready}
+        self._fetch_recipes(
+            {v: sites[v] for view in [*to_do, *foreign] for v in (view, sites[view])}
+        )
+        if foreign:
+            self._progress.note(
+                f"Leaving {some_of(foreign)} unverified and unchanged, as links, mounts or another "
+                "user's folders. `earthrecord verify` can now check them."
+            )
+        has_pairs = any(site != view for view, site in to_do.items())
+        links, cost = not has_pairs or has_hard_links(self._store.data_dir), Cost()
+        for site, views in _families(to_do).items():
+            of_site, shares = self._recipes[site].checksums(), links and site not in foreign
+            for recipe in (self._recipes[view] for view in views):
+                cost += view_cost(self._store, recipe, of_site, self._options, links=shares)
+        source, commit, free = self._dataset.name, self._dataset.commit, room(self._store.data_dir)
+        return DownloadPlan(source, commit, ready, list(to_do), cost, *free, copies_pairs=not links)
+
+    def _is_ready(self, view: str) -> bool:
+        return is_ready(self._store, view, self._dataset.commit, verify=self._options.verify)
+
+    def _fetch_recipes(self, sites: Sites) -> None:
+        views = [view for view in sites if view not in self._recipes]
+        if not views:
+            return
+        self._progress.note(f"Reading the checksum lists of {counted(len(views), 'view')}.")
+        fetch = partial(fetch_recipe, self._dataset.source, self._dataset.commit)
+        with self._threads(self._options.connections) as pool:
+            recipes = pool.map(fetch, views, [sites[view] for view in views])
+            self._recipes |= zip(views, recipes, strict=True)
+
+    @contextmanager
+    def _threads(self, count: int) -> Iterator[ThreadPoolExecutor]:
+        """An error or Ctrl-C calls off the other threads before it waits for them."""
+        with ThreadPoolExecutor(count) as pool:
+            try:
+                yield pool
+            except BaseException:
+                self._stop.set()
+                self._dataset.close()
+                pool.shutdown(cancel_futures=True)
+                raise
+
+    def _install_all(self, families: Mapping[str, list[str]], result: DownloadResult) -> None:
+        plan, waiting = result.plan, deque(families.items())
+        label = "Hashing and fetching" if plan.cost.hash_bytes else "Fetching"
+        total = plan.cost.fetch_bytes + plan.cost.hash_bytes
+        with self._progress.bar(label, total, unit="B") as bar:
+            count = partial(self._count, bar)
+            installer = Installer(
+                self._dataset.source, plan.commit, self._options, self._progress, count
+            )
+            with closing(installer), self._threads(_SITES_AT_ONCE) as pool:
+                work = partial(self._work, waiting, installer, result)
+                for worker in as_completed([pool.submit(work) for _ in range(_SITES_AT_ONCE)]):
+                    worker.result()
+
+    def _count(self, bar: Bar, size_bytes: int) -> None:
+        if self._stop.is_set():
+            raise Stopped
+        bar.advance(size_bytes)
+
+    def _work(
+        self, waiting: deque[tuple[str, list[str]]], installer: Installer, result: DownloadResult
+    ) -> None:
+        """A site that another download holds goes to the back, so that two share the work."""
+        noted = set()
+        while not self._stop.is_set():
+            try:
+                site, views = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                with self._store.lock(site).acquire(timeout=0.2):
+                    self._install_site(site, views, installer, result)
+            except Timeout:
+                waiting.append((site, views))
+                if site not in noted:
+                    noted.add(site)
+                    self._progress.note(f"Another download is working on {site}.")
+
+    def _install_site(
+        self, site: str, views: list[str], installer: Installer, result: DownloadResult
+    ) -> None:
+        of_site = self._recipes[site].checksums()
+        for view in views:
+            if site in result.failed:
+                result.failed[view] = f"Its site view, {site}, failed."
+                continue
+            try:
+                if not self._is_ready(view):
+                    installer.install(self._recipes[view], of_site)
+                result.installed.append(view)
+            except (Stopped, Unreachable):
+                raise
+            except (InputError, Fault) as error:
+                result.failed[view] = str(error)
+
+
+def _families(sites: Sites) -> dict[str, list[str]]:
+    families: dict[str, list[str]] = {}
+    for view, site in sites.items():
+        families.setdefault(site, []).append(view)
+    return families

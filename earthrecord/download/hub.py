@@ -1,0 +1,137 @@
+"""A dataset on the hub. An archive comes as ranges on several connections, and leaves in order."""
+
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
+from itertools import chain, islice
+
+from earthrecord.data.questions import QUESTIONS_FILE
+from earthrecord.download.hub_client import HubClient
+from earthrecord.download.hub_errors import Transient
+from earthrecord.download.source import Archive, Blocks, Span, split
+from earthrecord.errors import PrerequisiteError
+from earthrecord.progress import Progress
+
+AHEAD_BYTES = 96 << 20
+"""Asked for and not yet used, over all streams. It bounds the memory, and what a kill loses."""
+
+_BLOCK_BYTES = 1 << 20
+
+
+class HubSource:
+    def __init__(self, repository: str, connections: int, progress: Progress) -> None:
+        self.name = repository
+        self._client = HubClient(repository, connections, progress)
+        self._pool = ThreadPoolExecutor(connections)
+        self._ranges_ahead = connections + max(2, connections // 2)
+        self._streams: set[object] = set()
+
+    def resolve(self, revision: str) -> str:
+        locate = partial(self._client.locate, revision, QUESTIONS_FILE)
+        if commit := self._client.retrying(QUESTIONS_FILE, locate).commit:
+            return commit
+        raise PrerequisiteError(
+            f"The hub did not say which commit of {self.name} it serves. Check HF_ENDPOINT."
+        )
+
+    def read(self, commit: str, path: str) -> bytes:
+        return self._client.retrying(path, partial(self._client.read, commit, path))
+
+    def archive(self, commit: str, path: str) -> Archive:
+        size_bytes = self._client.retrying(
+            path, partial(self._client.locate, commit, path)
+        ).size_bytes
+        if size_bytes is None:
+            raise PrerequisiteError(f"The hub did not state the size of {path}. Check HF_ENDPOINT.")
+        return Archive(path, size_bytes, commit)
+
+    def stream(self, commit: str, archive: Archive, spans: Sequence[Span]) -> Blocks:
+        file = _File(self._client, commit, archive)
+        # One short range first, to learn whether the server honours ranges at all.
+        first = Span(spans[0].start, min(spans[0].end, spans[0].start + (_BLOCK_BYTES >> 4)))
+        rest = [Span(first.end, spans[0].end), *spans[1:]]
+        yield from file.blocks(first, or_until=spans[-1].end)
+        if not file.ignores_ranges:
+            yield from self._side_by_side(
+                file, split(rest, AHEAD_BYTES // self._ranges_ahead), spans
+            )
+
+    def close(self) -> None:
+        self._client.close()
+        self._pool.shutdown(cancel_futures=True)
+
+    def _side_by_side(self, file: "_File", ranges: Iterator[Span], spans: Sequence[Span]) -> Blocks:
+        ahead: deque[tuple[Span, Future[deque[tuple[int, bytes]]]]] = deque()
+        self._streams.add(file)
+        try:
+            while True:
+                room = max(2, self._ranges_ahead // len(self._streams)) - len(ahead)
+                for span in islice(ranges, max(room, 0)):
+                    ahead.append((span, self._pool.submit(file.gather, span)))
+                if not ahead:
+                    return
+                span, future = ahead.popleft()
+                blocks = future.result()
+                if file.ignores_ranges:
+                    yield from file.blocks(Span(span.start, spans[-1].end), spans[-1].end)
+                    return
+                while blocks:
+                    yield blocks.popleft()
+        finally:
+            self._streams.discard(file)
+            for _, future in ahead:
+                future.cancel()
+
+
+class _File:
+    """Reads spans of one archive, and goes on from the last byte after any break."""
+
+    def __init__(self, client: HubClient, commit: str, archive: Archive) -> None:
+        self._client, self._commit, self._archive = client, commit, archive
+        self._url: str | None = None
+        self.ignores_ranges = False
+
+    def gather(self, span: Span) -> deque[tuple[int, bytes]]:
+        return deque(self.blocks(span, or_until=span.start))
+
+    def blocks(self, span: Span, or_until: int) -> Blocks:
+        """The span's bytes. If the server sends the whole file, those up to `or_until`."""
+        position, end = span
+        while position < end:
+            # Only the tries that bring no byte count against the limit.
+            begin = partial(self._begin, Span(position, end), or_until)
+            first, others = self._client.retrying(self._archive.path, begin)
+            with suppress(Transient), closing(others):
+                for block in chain(first, others):
+                    yield position, block
+                    position += len(block)
+            if self.ignores_ranges:
+                end = or_until
+
+    def _begin(self, span: Span, or_until: int) -> tuple[list[bytes], Generator[bytes, None, None]]:
+        blocks = self._read(span, or_until)
+        return list(islice(blocks, 1)), blocks
+
+    def _read(self, span: Span, or_until: int) -> Generator[bytes, None, None]:
+        (position, end), path = span, self._archive.path
+        asked = {"Range": f"bytes={position}-{end - 1}"}
+        try:
+            url = self._url = self._url or self._client.locate(self._commit, path).url
+            with self._client.request("GET", url, path, asked) as response:
+                if response.status_code != 206:
+                    self.ignores_ranges, position, end = True, 0, or_until
+                elif not response.headers.get("Content-Range", "").startswith(f"bytes {position}-"):
+                    raise Transient("storage sent another range than the one asked for")
+                response.raw.enforce_content_length = False  # keep what came before a cut
+                while max(position, span.start) < end:
+                    block = response.raw.read(min(_BLOCK_BYTES, end - position))
+                    if not block:
+                        raise Transient("the connection broke")
+                    if position + len(block) > span.start:
+                        yield block[max(0, span.start - position) :]
+                    position += len(block)
+        except Transient:
+            self._url = None  # a signed URL expires, so each new try asks for a fresh one
+            raise

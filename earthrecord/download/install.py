@@ -1,0 +1,182 @@
+"""Bring one view from whatever state it is in to what its checksum list says.
+
+Fetching, resuming, repairing, adopting and moving to another commit are this one procedure.
+"""
+
+import os
+import secrets
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from earthrecord.data.checksums import (
+    Checksums,
+    OnBytes,
+    States,
+    compare,
+    has_size,
+    hash_files,
+    scan,
+)
+from earthrecord.data.store import Receipt, Store
+from earthrecord.data.uniform import is_stamped, stamp, unstamp
+from earthrecord.download.index import Index
+from earthrecord.download.kept import KeptArchive
+from earthrecord.download.options import DownloadOptions
+from earthrecord.download.recipe import Recipe
+from earthrecord.download.source import Source
+from earthrecord.download.unpack import Unpacker, Unpacking
+from earthrecord.download.writer import Writer
+from earthrecord.errors import Fault
+from earthrecord.files import lacks_links, write_whole
+from earthrecord.progress import Progress
+from earthrecord.units import counted
+
+
+def is_ready(store: Store, view: str, commit: str, *, verify: bool) -> bool:
+    receipt = store.installed(view)
+    return bool(
+        receipt
+        and receipt.commit == commit
+        and (receipt.hashed or not verify)
+        and store.is_intact(receipt)
+    )
+
+
+class Installer:
+    def __init__(
+        self,
+        source: Source,
+        commit: str,
+        options: DownloadOptions,
+        progress: Progress,
+        on_bytes: OnBytes,
+    ) -> None:
+        self._store, self._unpacker = Store(options.data_dir), Unpacker(source, commit, on_bytes)
+        self._commit, self._options = commit, options
+        self._progress, self._on_bytes = progress, on_bytes
+
+    def close(self) -> None:
+        self._unpacker.close()
+
+    def install(self, recipe: Recipe, of_site: Checksums) -> None:
+        """The caller holds the site's lock, and has put the site view in place first."""
+        listed, shared = recipe.contents(of_site)
+        drafts = self._store.drafts(recipe.site)
+        with self._store.changing(recipe.view):
+            shutil.rmtree(drafts, ignore_errors=True)
+            drafts.mkdir(parents=True)
+            try:
+                receipt = self._fill(recipe, listed, shared)
+            finally:
+                shutil.rmtree(drafts, ignore_errors=True)
+            if differences := compare(listed, scan(self._store.folder(receipt))):
+                raise Fault(f"{recipe.view} changed while it was put together ({differences}).")
+            self._store.publish(receipt, listed)
+
+    def _fill(self, recipe: Recipe, listed: Checksums, shared: set[str]) -> Receipt:
+        store = self._store
+        receipt = store.withdraw(recipe.view, recipe.site)
+        verify = self._options.verify or receipt.hashed  # other views may rely on its stamps
+        folder, site = store.folder(receipt), store.views / recipe.site
+        aside = store.data_dir / "set-aside" / f"{recipe.view}-{secrets.token_hex(3)}"
+        there = _clear_out(folder, listed, store.checksums(recipe.view) or {}, aside)
+        write_whole(store.list_path(recipe.view), recipe.packed_list)
+        linked = shared if shared and self._can_link(recipe.site, min(shared)) else set()
+        if verify and not receipt.hashed:
+            for path in there.keys() - linked:
+                unstamp(f"{folder}/{path}")
+        receipt = store.save(receipt, hashed=verify, commit=self._commit)
+        right = there.keys() - linked
+        for path in self._wrong_files(folder, listed, right, verify=verify):
+            _move(folder / path, aside / path)
+            right.remove(path)
+        if aside.exists():
+            moved = counted(len(scan(aside)), "extra or changed file")
+            self._progress.note(f"Moved {moved} from {recipe.view} to {aside}.")
+
+        writer = Writer(folder, store.drafts(recipe.site), listed, verify=verify)
+        writer.want(listed.keys() - shared - right)
+        if writer.wanted or not receipt.was_whole:
+            archive = recipe.archive
+            index = Index(store.index_path(recipe.view), archive)
+            kept = KeptArchive(store.data_dir, archive) if self._options.keep_archives else None
+            self._unpacker.unpack(Unpacking(archive, index, writer, not receipt.was_whole, kept))
+        writer.want(shared - right)
+        if linked:
+            self._link(site, folder, linked, there, store.drafts(recipe.site))
+        elif writer.wanted:
+            self._progress.note(f"{recipe.view} is a full copy: {site} cannot be linked to.")
+            self._copy(site, writer)
+        return receipt
+
+    def _wrong_files(
+        self, folder: Path, listed: Checksums, paths: Collection[str], *, verify: bool
+    ) -> list[str]:
+        """Hash the files that have no stamp, and stamp those that are right."""
+        unsure = sorted(path for path in paths if not is_stamped(os.stat(f"{folder}/{path}")))
+        trusted = ((path, listed[path]) for path in unsure)
+        wrong = []
+        for path, checksum in hash_files(folder, unsure, self._on_bytes) if verify else trusted:
+            if checksum == listed[path]:
+                stamp(f"{folder}/{path}")
+            else:
+                wrong.append(path)
+        return wrong
+
+    def _can_link(self, site: str, path: str) -> bool:
+        """A link to another user's file would have another owner than the files beside it."""
+        file = self._store.views / site / path
+        if not self._store.installed(site) or os.geteuid() not in (0, file.stat().st_uid):
+            return False
+        try:
+            os.link(file, probe := self._store.drafts(site) / "probe")
+        except OSError as error:
+            if not lacks_links(error):
+                raise
+            return False
+        probe.unlink()
+        return True
+
+    def _link(self, site: Path, folder: Path, paths: set[str], there: States, drafts: Path) -> None:
+        for path in sorted(paths):
+            source, target = f"{site}/{path}", f"{folder}/{path}"
+            if path not in there:
+                os.link(source, target)
+            elif not os.path.samestat(there[path], os.stat(source)):
+                os.link(source, drafts / "link")
+                os.replace(drafts / "link", target)
+
+    def _copy(self, site: Path, writer: Writer) -> None:
+        for path in sorted(writer.wanted):
+            self._on_bytes(0)  # it raises once the download is called off
+            with open(site / path, "rb", buffering=0) as file:
+                writer.write(path, iter(partial(file.read, 1 << 20), b""))
+        if writer.rejected:
+            raise Fault(f"{writer.mismatch(str(site))}. `earthrecord verify` checks that view.")
+
+
+def _clear_out(folder: Path, listed: Checksums, before: Checksums, aside: Path) -> States:
+    """Take out what has the wrong name or size, or belongs to the list before. Give the rest."""
+    states = scan(folder)
+    for path, state in list(states.items()):
+        checksum, old = listed.get(path), before.get(path)
+        if old and old != checksum and has_size(state, old) and is_stamped(state):
+            os.unlink(folder / path)
+        elif checksum and has_size(state, checksum):
+            continue
+        else:
+            _move(folder / path, aside / path)  # it may be someone's work
+        del states[path]
+    for parent, _, _ in os.walk(folder, topdown=False):
+        if Path(parent) != folder:
+            with suppress(OSError):
+                os.rmdir(parent)  # if empty: it may stand where a file belongs
+    return states
+
+
+def _move(file: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(file, target)

@@ -1,0 +1,53 @@
+"""How the source says that a view is made."""
+
+import os
+from dataclasses import dataclass
+
+from earthrecord.data.checksums import Checksums, parse_checksums, path_in_view
+from earthrecord.download.source import Archive, Source, archive_name, list_name, removals_name
+from earthrecord.errors import InputError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    view: str
+    site: str
+    packed_list: bytes
+    """Kept packed: all the lists together would take too much memory."""
+    removed: frozenset[str]
+    archive: Archive
+
+    def checksums(self) -> Checksums:
+        return parse_checksums(self.packed_list, list_name(self.view))
+
+    def contents(self, of_site: Checksums) -> tuple[Checksums, set[str]]:
+        """The view's list, and the paths whose bytes it takes from its site."""
+        if self.view == self.site:
+            return of_site, set()
+        listed = self.checksums()
+        kept = {path for path in of_site if not self._removes(path)}
+        if extra := kept - listed.keys():
+            raise InputError(
+                f"{removals_name(self.view)} does not remove {min(extra)!r}, "
+                f"but {list_name(self.view)} lacks it."
+            )
+        return listed, {path for path in kept if of_site[path] == listed[path]}
+
+    def _removes(self, path: str) -> bool:
+        while path and path not in self.removed:
+            path = os.path.dirname(path)
+        return bool(path)
+
+
+def fetch_recipe(source: Source, commit: str, view: str, site: str) -> Recipe:
+    removed = []
+    if view != site:
+        name = removals_name(view)
+        lines = source.read(commit, name).decode("utf-8-sig", "surrogateescape").split("\n")
+        removed = [
+            path_in_view(line.strip(), f"{name}, line {number}")
+            for number, line in enumerate(lines, start=1)
+        ]
+    packed_list = source.read(commit, list_name(view))
+    archive = source.archive(commit, archive_name(view, site))
+    return Recipe(view, site, packed_list, frozenset(removed), archive)

@@ -1,0 +1,136 @@
+"""Where a dataset's bytes come from, and the source that is a folder."""
+
+import hashlib
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, Protocol
+
+from earthrecord.data.questions import QUESTIONS_FILE
+from earthrecord.data.references import REFERENCES_FILE
+from earthrecord.errors import Fault, InputError, MissingDataError
+
+METADATA_FILES = (QUESTIONS_FILE, REFERENCES_FILE)
+LATEST = "main"
+LARGEST_SMALL_FILE_BYTES = 200_000_000
+
+_BLOCK_BYTES = 1 << 20
+
+
+class Stopped(Fault):
+    """Raised in a thread whose download has been called off."""
+
+
+class Unreachable(Fault):
+    """The source has stopped answering, so other views would fare no better."""
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    """The first byte that is left out."""
+
+
+Blocks = Generator[tuple[int, bytes], None, None]
+"""Bytes with their offsets, in rising order."""
+
+
+@dataclass(frozen=True)
+class Archive:
+    path: str
+    size_bytes: int
+    identity: str
+    """Changes whenever its bytes may have."""
+
+
+class Source(Protocol):
+    """Paths are those of the hub layout. Any thread may call."""
+
+    @property
+    def name(self) -> str: ...
+
+    def resolve(self, revision: str) -> str:
+        """The commit that `revision` stands for."""
+
+    def read(self, commit: str, path: str) -> bytes:
+        """A small file, whole."""
+
+    def archive(self, commit: str, path: str) -> Archive: ...
+
+    def stream(self, commit: str, archive: Archive, spans: Sequence[Span]) -> Blocks:
+        """At least the bytes of the spans, which are in order and do not overlap."""
+
+    def close(self) -> None:
+        """Also ends the streams that other threads are reading."""
+
+
+def list_name(view: str) -> str:
+    return f"checksums/{view}.jsonl.gz"
+
+
+def archive_name(view: str, site: str) -> str:
+    return f"sites/{view}.tar" if view == site else f"altered/{view}.tar"
+
+
+def removals_name(view: str) -> str:
+    return f"altered/{view}.removed.txt"
+
+
+def split(spans: Sequence[Span], size_bytes: int) -> Iterator[Span]:
+    for start, end in spans:
+        yield from (Span(at, min(at + size_bytes, end)) for at in range(start, end, size_bytes))
+
+
+class FolderSource:
+    """Its commit is a hash of its questions, references and checksum lists."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+        self.name = str(self._folder)
+
+    def resolve(self, revision: str) -> str:
+        lists = sorted(f"checksums/{p.name}" for p in self._folder.glob(list_name("[!.]*")))
+        hasher = hashlib.sha256()
+        for path in (*METADATA_FILES, *lists):
+            hasher.update(f"{path}\0".encode() + hashlib.sha256(self.read("", path)).digest())
+        commit = hasher.hexdigest()[:40]
+        if revision not in (LATEST, commit):
+            raise InputError(
+                f"The folder {self.name} is not at the revision {revision}: its content is now "
+                f"{commit}. To move to that, give --revision {LATEST}."
+            )
+        return commit
+
+    def read(self, commit: str, path: str) -> bytes:
+        with self._open(path) as file:
+            content = file.read(LARGEST_SMALL_FILE_BYTES + 1)
+        if len(content) > LARGEST_SMALL_FILE_BYTES:
+            raise too_large(path)
+        return content
+
+    def archive(self, commit: str, path: str) -> Archive:
+        with self._open(path):
+            state = (self._folder / path).stat()
+        return Archive(path, state.st_size, f"{commit} {state.st_size} {state.st_mtime_ns}")
+
+    def stream(self, commit: str, archive: Archive, spans: Sequence[Span]) -> Blocks:
+        with self._open(archive.path) as file:
+            for start, end in split(spans, _BLOCK_BYTES):
+                file.seek(start)
+                yield start, file.read(end - start)
+
+    def close(self) -> None:
+        """Nothing stays open."""
+
+    def _open(self, path: str) -> BinaryIO:
+        try:
+            return (self._folder / path).open("rb")
+        except FileNotFoundError:
+            raise MissingDataError(
+                f"{self._folder / path} does not exist. A source folder holds questions.jsonl, "
+                "references.jsonl, sites/, altered/ and checksums/, as the hub does."
+            ) from None
+
+
+def too_large(path: str) -> InputError:
+    return InputError(f"{path} is larger than the {LARGEST_SMALL_FILE_BYTES:,} bytes allowed.")

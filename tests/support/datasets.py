@@ -1,0 +1,98 @@
+"""Small datasets in the hub's layout, and the plain way to turn one into views."""
+
+import gzip
+import hashlib
+import io
+import json
+import random
+import shutil
+import tarfile
+
+from support.benchmarks import question, reference, write_lines
+
+
+def write_tar(path, files, extra=(), tar_format=tarfile.PAX_FORMAT, prefix=""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(path, "w", format=tar_format) as tar:
+        if prefix:
+            tar.addfile(member(".", type=tarfile.DIRTYPE))
+        for name, content in files.items():
+            info = member(prefix + name, size=len(content), mtime=len(content) + 0.5, mode=0o600)
+            tar.addfile(info, io.BytesIO(content))
+        for info in extra:
+            tar.addfile(info, io.BytesIO(bytes(info.size)))
+
+
+def member(name, **attributes):
+    info = tarfile.TarInfo(name)
+    for attribute, value in attributes.items():
+        setattr(info, attribute, value)
+    return info
+
+
+def checksum_line(name, content):
+    return {"path": name, "bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+
+
+def write_list(path, lines):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(gzip.compress("".join(json.dumps(x) + "\n" for x in lines).encode(), mtime=0))
+
+
+def usual_views(seed=0):
+    """Two sites; `a` has an altered view and a placebo."""
+    chance = random.Random(seed)
+    a = {"README.md": b"Site a.\n", "count.txt": b"7\n", "empty.txt": b""}
+    a |= {f"modis/{2000 + n // 4}/{n}.tif": chance.randbytes(20_000 + n * 4001) for n in range(40)}
+    b = {"README.md": b"Site b.\n", f"{'long é ' * 20}/x.tif": chance.randbytes(300_000)}
+    altered = a | {path: chance.randbytes(len(a[path])) for path in a if "/2009/" in path}
+    placebo = {path: a[path] for path in a if "/2003/" not in path}
+    return {"a": a, "b": b, "a-1-altered": altered, "a-1-placebo": placebo}
+
+
+def write_dataset(folder, views, **tar_options):
+    """A view named `<site>` gets the question `<site>-1`; `<site>-1-<version>` is its pair."""
+    lines = []
+    for view, files in views.items():
+        site, _, version = view.partition("-1-")
+        lines.append(question(f"{site}-1", view=view, version=version or "original"))
+        write_list(folder / f"checksums/{view}.jsonl.gz", map(checksum_line, files, files.values()))
+        if version:
+            own = {path: files[path] for path in files if views[site].get(path) != files[path]}
+            write_tar(folder / f"altered/{view}.tar", own, **tar_options)
+            removed = "".join(f"{path}\n" for path in views[site] if path not in files)
+            (folder / f"altered/{view}.removed.txt").write_text(removed)
+        else:
+            write_tar(folder / f"sites/{view}.tar", files, **tar_options)
+    write_lines(folder / "questions.jsonl", lines)
+    write_lines(folder / "references.jsonl", map(reference, dict.fromkeys(x["id"] for x in lines)))
+    return folder
+
+
+def unpack_plainly(source, data):
+    """The data folder that the authors' script leaves."""
+    data.mkdir(exist_ok=True)
+    for name in ("questions.jsonl", "references.jsonl"):
+        shutil.copyfile(source / name, data / name)
+    lines = [json.loads(line) for line in (source / "questions.jsonl").read_text().splitlines()]
+    sites = {line["id"]: line["view"] for line in lines if line["version"] == "original"}
+    views = {site: site for site in sites.values()} | {x["view"]: sites[x["id"]] for x in lines}
+    for view, site in views.items():
+        folder = data / "views" / view
+        if view != site:
+            shutil.copytree(data / "views" / site, folder)
+            for path in (source / f"altered/{view}.removed.txt").read_text().split():
+                (folder / path).unlink()
+        with tarfile.open(source / ("sites" if view == site else "altered") / f"{view}.tar") as tar:
+            tar.extractall(folder, filter="data")
+    return data
+
+
+def contents(data):
+    """The files of each view that has its name."""
+    return {
+        view.name: {
+            str(p.relative_to(view)): p.read_bytes() for p in view.rglob("*") if p.is_file()
+        }
+        for view in (data / "views").glob("[!.]*")
+    }

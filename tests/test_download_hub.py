@@ -1,0 +1,256 @@
+"""The hub as it really behaves, and downloads that are cut short."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+
+import pytest
+
+from earthrecord.data.views import view_status
+from earthrecord.download import DownloadOptions, download, verify
+from earthrecord.errors import Fault, InputError
+from support.command import COMMAND, earthrecord
+from support.datasets import contents, write_dataset
+from support.hub_server import (
+    FIRST_COMMIT,
+    NARROW_TOKEN,
+    SECOND_COMMIT,
+    WAITING_TOKEN,
+    Throttle,
+    Trouble,
+)
+
+SITE = "sites/a.tar"
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def archives(source):
+    return sum(path.stat().st_size for path in source.glob("*/*.tar"))
+
+
+def fetch(data, **options):
+    return download(DownloadOptions(data_dir=data, **options))
+
+
+def start(data):
+    command = [*COMMAND, "download", "--data-dir", data]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def whole_files(data):
+    return sum(len(names) for _, _, names in os.walk(data / "views/.store/files"))
+
+
+def wait_until(condition, process):
+    while not condition() and process.poll() is None:
+        time.sleep(0.002)
+
+
+@pytest.mark.parametrize("honours_ranges", [True, False])
+def test_each_byte_comes_once_and_a_rerun_asks_nothing(data, views, hub, archives, honours_ranges):
+    hub.honours_ranges = honours_ranges
+    assert fetch(data).plan.cost.fetch_bytes == hub.archive_bytes() == archives
+    assert contents(data) == views
+    hub.requests.clear()
+    assert not fetch(data).plan.to_do
+    assert not hub.requests
+
+
+@pytest.mark.parametrize(
+    ("token", "arguments", "remedy"),
+    [
+        ("", [], "not logged in. Accept its terms at http://127.0.0.1"),
+        ("hf_mistypedSecret", [], "rejected your token"),
+        (WAITING_TOKEN, [], "has not been granted access"),
+        (NARROW_TOKEN, [], "may not read gated repositories"),
+        (None, ["--source", "lab/other"], "neither a folder here nor a dataset"),
+        (None, ["--revision", "v9"], "no such revision"),
+    ],
+)
+def test_each_refusal_gets_its_remedy_without_a_retry(data, hub, token, arguments, remedy):
+    env = {} if token is None else {"HF_TOKEN": token}
+    said = earthrecord("download", "--data-dir", data, *arguments, env=env, status=2).stderr
+    assert remedy in said
+    assert "Secret" not in said
+    assert len(hub.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "trouble", "origin"),
+    [
+        (SITE, Trouble(cut_at=1_500_001), "storage"),
+        (SITE, Trouble(flip_at=1_500_001), "storage"),
+        (SITE, Trouble(flip_at=150), "storage"),
+        (SITE, Trouble(status=503), "storage"),
+        (SITE, Trouble(status=500), "hub"),
+        ("references.jsonl", Trouble(flip_at=90), "hub"),
+        ("references.jsonl", Trouble(cut_at=90), "hub"),
+    ],
+)
+def test_passing_trouble_costs_little(data, views, source, hub, archives, path, trouble, origin):
+    hub.once(path, trouble, origin)
+    assert not fetch(data, keep_archives=True).failed
+    assert contents(data) == views
+    assert (data / "references.jsonl").read_bytes() == (source / "references.jsonl").read_bytes()
+    assert (data / ".download" / SITE).read_bytes() == (source / SITE).read_bytes()
+    assert hub.archive_bytes() < archives + (2_600_000 if trouble.flip_at == 150 else 200_000)
+
+
+@pytest.mark.parametrize("honours_ranges", [True, False])
+def test_a_link_that_keeps_breaking_but_makes_progress_is_enough(data, views, hub, honours_ranges):
+    hub.honours_ranges, cuts = honours_ranges, list(range(90_000, 4_000_000, 150_000))
+
+    def cut(origin, path, start, end):
+        here = [at for at in cuts if start < at < end and path == SITE]
+        if here:
+            cuts.remove(here[0])
+        return Trouble(cut_at=here[0]) if here else None
+
+    hub.trouble = cut
+    fetch(data)
+    assert contents(data) == views
+    assert not cuts
+
+
+def test_ranges_may_stop_working_and_urls_expire_midway(data, views, hub):
+    def change(origin, path, start, end):
+        if start > 500_000:
+            hub.signature = "signedSecret2"
+        if start > 3_000_000:
+            hub.honours_ranges = False
+
+    hub.trouble = change
+    fetch(data)
+    assert contents(data) == views
+    assert not hub.honours_ranges
+
+
+@pytest.mark.parametrize("headers", [{"RateLimit": '"resolvers";r=0;t=1'}, {"Retry-After": "1"}])
+def test_a_rate_limit_is_waited_out_in_plain_sight(data, views, hub, capsys, headers):
+    until = []
+
+    def limit(origin, path, start, end):
+        if (origin, path) == ("hub", SITE):
+            until.append(time.monotonic() + 0.9)
+            return Trouble(429, headers) if time.monotonic() < until[0] else None
+        return None
+
+    hub.trouble = limit
+    fetch(data)
+    assert contents(data) == views
+    assert "Waiting 1 s before the next try: the hub limits the rate" in capsys.readouterr().err
+
+
+def test_a_lost_link_ends_it_without_secrets_and_the_next_try_goes_on(data, views, hub, archives):
+    hub.trouble = lambda origin, path, start, end: Trouble(403) if start > 3_000_000 else None
+    with pytest.raises(Fault, match=r"sites/a.tar \(storage answered 403\)") as caught:
+        fetch(data)
+    assert "Secret" not in str(caught.value)
+    hub.trouble = lambda *_: None
+    hub.archive_bytes()
+    fetch(data)
+    assert hub.archive_bytes() < archives - 2_800_000
+    assert contents(data) == views
+
+
+def test_a_stalled_connection_is_given_up(data, views, hub, monkeypatch):
+    monkeypatch.setattr("earthrecord.download.hub_client.TIMEOUT_S", 1)
+    hub.once(SITE, Trouble(stall_at=1_000_000))
+    fetch(data)
+    assert hub.stalled.is_set()
+    assert contents(data) == views
+
+
+def test_the_commit_is_pinned_and_moving_is_explicit(data, views, source, hub, tmp_path):
+    newer = views | {"b": {"README.md": b"Site B.\n"}}
+    hub.commits[SECOND_COMMIT] = write_dataset(tmp_path / "newer", newer)
+    hub.trouble = lambda *_: hub.branches.update(main=SECOND_COMMIT)
+    fetch(data, ids=["a-1"])
+    fetch(data)
+    assert contents(data) == views
+    assert json.loads((data / "source.json").read_text())["commit"] == FIRST_COMMIT
+    with pytest.raises(InputError, match="move this one with --revision main"):
+        fetch(data, source=source)
+
+    hub.archive_bytes()
+    fetch(data, revision="main", ids=["b-1"])
+    assert view_status(data, "a") == "outdated"
+    fetch(data)
+    assert contents(data) == newer
+    assert hub.archive_bytes() == (tmp_path / "newer/sites/b.tar").stat().st_size
+    assert not (data / "set-aside").exists()
+
+
+def test_kill_9_at_any_moment_leaves_no_half_view_and_loses_no_file(data, views, hub):
+    chance, hub.link = random.Random(1), Throttle(4e6)
+    total, kills = sum(map(len, views.values())), 0
+    while contents(data) != views:
+        before = whole_files(data)
+        goal = min(before + chance.randint(1, 25), total)
+        with start(data) as process:
+            wait_until(lambda goal=goal: whole_files(data) >= goal, process)
+            time.sleep(chance.uniform(0, 0.03))
+            process.kill()
+        kills += process.returncode == -signal.SIGKILL
+        assert whole_files(data) >= before
+        assert contents(data).items() <= views.items()
+        if goal == total:
+            fetch(data)
+    assert kills >= 3
+    assert verify(data).passed
+    assert not list(data.glob("views/.store/drafts/*/*"))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stop_goes_on_from_the_last_whole_file(data, views, hub, source, stop):
+    hub.once(SITE, Trouble(stall_at=3_300_000))
+    with start(data) as process:
+        wait_until(lambda: whole_files(data) >= 36, process)
+        process.send_signal(stop)
+        said, _ = process.communicate(timeout=20)
+    assert stop == signal.SIGKILL or "the same command goes on" in said
+    assert "a" not in contents(data)
+    hub.archive_bytes()
+    fetch(data, versions=["original"])
+    assert hub.archive_bytes() < (source / SITE).stat().st_size - 2_000_000
+    assert contents(data)["a"] == views["a"]
+
+
+def test_a_full_disk_stops_it_and_loses_nothing(views, hub, archives, tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk]).returncode:
+        pytest.skip("a small disk cannot be mounted")
+    try:
+
+        def fill(origin, path, start, end):
+            if (origin, path, start) == ("storage", SITE, 0):
+                (disk / "filler").write_bytes(bytes(5 << 20))
+
+        hub.trouble = fill
+        with pytest.raises(Fault, match="is full"):
+            fetch(disk / "data")
+        (disk / "filler").unlink()
+        hub.archive_bytes()
+        fetch(disk / "data")
+        assert contents(disk / "data") == views
+        assert hub.archive_bytes() < archives - 2_000_000
+    finally:
+        subprocess.run(["umount", disk], check=True)
+
+
+def test_two_downloads_into_one_folder_fetch_each_byte_once(data, views, hub, archives):
+    hub.link = Throttle(4e6)
+    for process in [start(data), start(data)]:
+        said, _ = process.communicate()
+        assert process.returncode == 0, said
+    assert contents(data) == views
+    assert hub.archive_bytes() == archives
