@@ -1,4 +1,4 @@
-"""`earthrecord download` beside the plain method, against a hub on loopback. Needs 12 GB of disk."""
+"""`earthrecord download` beside the plain method, on loopback. Needs 12 GB of disk."""
 
 import argparse
 import gzip
@@ -143,7 +143,7 @@ def main(work: Path, size_bytes: float, rounds: int) -> None:
         rerun = measure([*EARTHRECORD, "download", "--data-dir", data], hub.environ).seconds
     plain_s, ours_s, limit_s = median(plain), median(m.seconds for m in fast), median(limit)
     targets.check(
-        f"{plain_s / ours_s:.1f} times as fast as the plain method ({ours_s:.1f} s, {plain_s:.1f} s)",
+        f"{plain_s / ours_s:.1f} times as fast as plain ({ours_s:.1f} s against {plain_s:.1f} s)",
         plain_s / ours_s >= 4,
     )
     print(f"       {ours_s / limit_s:.2f} times the limit of hashing and writing ({limit_s:.1f} s)")

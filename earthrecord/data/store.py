@@ -2,7 +2,7 @@
 
 Their files lie in `views/.store` under random names, because a sandbox's mount table shows the
 path of /data, and `site-1-altered` would give the control away. `views/<name>` is a link, made
-last, so a view that has its name is whole. The layout is described in docs/data.md.
+last, so a view that has its name is whole. The layout is described in docs/download.md.
 """
 
 import fcntl

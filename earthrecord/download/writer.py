@@ -1,6 +1,7 @@
 """Bytes go through the hash into a draft, which becomes the file only if the hash is right."""
 
 import hashlib
+import itertools
 import os
 import secrets
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ class Writer:
 
     def __init__(self, folder: Path, drafts: Path, listed: Checksums, *, verify: bool) -> None:
         self.listed, self._folder, self._drafts, self._verify = listed, folder, drafts, verify
+        self._name, self._numbers = secrets.token_hex(8), itertools.count()
         self.wanted: set[str] = set()
         """The paths that are still to be written."""
         self.rejected: dict[str, Checksum] = {}
@@ -26,7 +28,7 @@ class Writer:
             (self._folder / parent).mkdir(parents=True, exist_ok=True)
 
     def write(self, path: str, parts: Iterable[bytes | memoryview]) -> None:
-        draft, listed = f"{self._drafts}/{secrets.token_hex(8)}", self.listed[path]
+        draft, listed = f"{self._drafts}/{self._name}-{next(self._numbers)}", self.listed[path]
         hasher = hashlib.sha256()
         with open(draft, "xb") as file:
             for part in parts:
