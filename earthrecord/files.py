@@ -13,27 +13,32 @@ _NO_LINKS = {errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK, errno.EX
 
 
 @contextmanager
-def whole_file(path: Path, *, replace: bool = True) -> Iterator[Path]:
+def whole_file(path: Path, *, replace: bool = True, flush: bool = True) -> Iterator[Path]:
     """Give a draft to write; it takes the name `path` once it is complete and on disk.
 
     Without `replace`, the first writer wins and any other gets FileExistsError.
+    Without `flush`, it is whole after a kill but perhaps not after a power cut.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".draft-{secrets.token_hex(8)}{path.suffix}")
     try:
         yield draft
-        _flush_to_disk(draft)
+        if flush:
+            _flush_to_disk(draft)
         if replace:
             draft.replace(path)
         else:
             _claim(draft, path)
-        _flush_to_disk(path.parent)
+        if flush:
+            _flush_to_disk(path.parent)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, content: str | bytes, *, replace: bool = True) -> None:
-    with whole_file(path, replace=replace) as draft:
+def write_whole(
+    path: Path, content: str | bytes, *, replace: bool = True, flush: bool = True
+) -> None:
+    with whole_file(path, replace=replace, flush=flush) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
 
 

@@ -137,7 +137,7 @@ def test_a_mistake_stops_it_before_any_call_or_file(study, model, out, options, 
 
 def test_a_missing_view_stops_the_record_but_not_the_closed_book(study, model, data):
     shutil.rmtree(data / "views")
-    with pytest.raises(PrerequisiteError, match="lacks site, needed by q-1, q-2"):
+    with pytest.raises(PrerequisiteError, match=r"lacks site \(missing\), needed by q-1, q-2"):
         study()
     assert model.requests == []
     assert not study(setting="closed_book").missing

@@ -14,7 +14,7 @@ from earthrecord.download.source import Archive, Blocks, Span, split
 from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
 
-AHEAD_BYTES = 96 << 20
+AHEAD_BYTES = 72 << 20
 """Asked for and not yet used, over all streams. It bounds the memory, and what a kill loses."""
 
 _BLOCK_BYTES = 1 << 20
@@ -27,6 +27,9 @@ class HubSource:
         self._pool = ThreadPoolExecutor(connections)
         self._ranges_ahead = connections + max(2, connections // 2)
         self._streams: set[object] = set()
+        # Once it has freed so large a block, glibc reuses our blocks' memory instead of handing
+        # it back to the kernel each time, which costs a sixth of a download's CPU.
+        bytes(30 << 20)
 
     def resolve(self, revision: str) -> str:
         locate = partial(self._client.locate, revision, QUESTIONS_FILE)

@@ -45,7 +45,7 @@ class Index:
     @contextmanager
     def recording(self) -> Iterator[None]:
         lines = [self._archive.identity, *([name, *span] for name, span in self._members.items())]
-        write_whole(self._path, "".join(json.dumps(line) + "\n" for line in lines))
+        write_whole(self._path, "".join(json.dumps(line) + "\n" for line in lines), flush=False)
         with self._path.open("ab", buffering=0) as self._log:
             yield
 
