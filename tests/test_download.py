@@ -363,3 +363,16 @@ def test_a_hand_made_view_is_called_unverified_once_and_may_not_link_out(source,
     (data / "views/b/count.txt").symlink_to("../a/count.txt")
     with pytest.raises(PrerequisiteError, match=r"count.txt in the view 'b' .* leads out"):
         opened(data, "b")
+
+
+def test_bookkeeping_lost_to_a_power_cut_is_made_again(data, source, views):
+    fetch(data, source)
+    folders = set(data.glob("views/.store/files/*"))
+    for kind in ("receipts", "checksums", "index"):
+        for path in data.glob(f"views/.store/{kind}/*"):
+            path.write_bytes(b"")
+    assert not opened(data, "a").verified
+    assert fetch(data).plan.cost.fetch_bytes < 1_000_000
+    assert contents(data) == views
+    assert opened(data, "a-1-altered").verified
+    assert set(data.glob("views/.store/files/*")) == folders

@@ -40,8 +40,8 @@ def fetch(data, **options):
     return download(DownloadOptions(data_dir=data, **options))
 
 
-def start(data):
-    command = [*COMMAND, "download", "--data-dir", data]
+def start(data, *flags):
+    command = [*COMMAND, "download", "--data-dir", data, *flags]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
@@ -212,7 +212,7 @@ def test_kill_9_at_any_moment_leaves_no_half_view_and_loses_no_file(data, views,
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stop_goes_on_from_the_last_whole_file(data, views, hub, source, stop):
     hub.once(SITE, Trouble(stall_at=3_300_000))
-    with start(data) as process:
+    with start(data, "--connections", "64") as process:  # so that ranges are small
         wait_until(lambda: whole_files(data) >= 36, process)
         process.send_signal(stop)
         said, _ = process.communicate(timeout=20)

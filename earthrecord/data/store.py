@@ -75,13 +75,19 @@ class Store:
     def receipt(self, view: str) -> Receipt | None:
         return _read(Receipt, self._receipt_path(view))
 
+    def holds(self, folder: Path) -> bool:
+        """Whether the folder, or where it leads, is one of the store's nameless ones."""
+        return folder.resolve().parent == (self.root / "files").resolve()
+
     def receipts(self) -> list[Receipt]:
         paths = sorted(self.root.glob("receipts/[!.]*.json"))
         return [receipt for path in paths if (receipt := _read(Receipt, path))]
 
     def save(self, receipt: Receipt, **changes: object) -> Receipt:
         receipt = receipt.model_copy(update=changes)
-        write_whole(self._receipt_path(receipt.view), receipt.model_dump_json(indent=1) + "\n")
+        # A flush would wait for all the data written so far, and a lost receipt is made again.
+        text = receipt.model_dump_json(indent=1) + "\n"
+        write_whole(self._receipt_path(receipt.view), text, flush=False)
         return receipt
 
     def list_path(self, view: str) -> Path:
@@ -95,7 +101,8 @@ class Store:
 
     def checksums(self, view: str) -> Checksums | None:
         path = self.list_path(view)
-        return parse_checksums(path.read_bytes(), str(path)) if path.exists() else None
+        packed = _content(path)
+        return parse_checksums(packed, str(path)) if packed else None
 
     def folder(self, receipt: Receipt) -> Path:
         named = self.views / receipt.view
@@ -115,7 +122,7 @@ class Store:
     def is_foreign(self, view: str) -> bool:
         """Whether it is someone's own link, mount or folder, which we must not move or change."""
         named = self.views / view
-        if not named.is_dir() or self.installed(view):
+        if not named.is_dir() or self.installed(view) or self.holds(named):
             return False
         return (
             named.is_symlink() or named.is_mount() or os.geteuid() not in (0, named.stat().st_uid)
@@ -125,6 +132,8 @@ class Store:
         """Take the view's name away, and give it a folder in the store to be worked on."""
         named = self.views / view
         receipt = self.receipt(view) or Receipt(view=view, site=site)
+        if named.is_dir() and self.holds(named) and not self.installed(view):
+            receipt = Receipt(view=view, site=site, folder=named.resolve().name, was_whole=True)
         is_folder = named.is_dir() and not named.is_symlink()
         if is_folder and not receipt.in_place:
             receipt = receipt.model_copy(update={"hashed": False, "was_whole": True})
@@ -206,11 +215,18 @@ class Store:
         return self.root / "locks" / f"{view}.use"
 
 
-def _read(model: type[Stored], path: Path) -> Stored | None:
+def _content(path: Path) -> bytes:
+    """A file that a power cut left empty counts as missing."""
     try:
-        return model.model_validate_json(path.read_bytes())
+        return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
-        return None
+        return b""
+
+
+def _read(model: type[Stored], path: Path) -> Stored | None:
+    content = _content(path)
+    try:
+        return model.model_validate_json(content) if content else None
     except ValidationError:
         raise InputError(
             f"{path} is damaged, or a newer earthrecord wrote it. Upgrade, or move it away."

@@ -83,7 +83,7 @@ class Installer:
         folder, site = store.folder(receipt), store.views / recipe.site
         aside = store.data_dir / "set-aside" / f"{recipe.view}-{secrets.token_hex(3)}"
         there = _clear_out(folder, listed, store.checksums(recipe.view) or {}, aside)
-        write_whole(store.list_path(recipe.view), recipe.packed_list)
+        write_whole(store.list_path(recipe.view), recipe.packed_list, flush=False)
         linked = shared if shared and self._can_link(recipe.site, min(shared)) else set()
         if verify and not receipt.hashed:
             for path in there.keys() - linked:

@@ -21,7 +21,7 @@ _PASSES = 3
 """A byte spoilt on its way is worth another try; a wrong archive is not worth many."""
 
 # Smaller files are not worth a hand-over to another thread; larger ones would fill the memory.
-_HANDED_OVER_BYTES = range(1 << 16, 12 << 20)
+_HANDED_OVER_BYTES = range(1 << 19, 12 << 20)
 
 
 @dataclass(frozen=True)
