@@ -50,6 +50,9 @@ make_base_image() {
 
 start_components() {
     command -v bwrap >/dev/null || apt_install bubblewrap
+    [ -x "$STATE/tools/bin/apptainer" ] ||
+        micromamba create --quiet --yes --prefix "$STATE/tools" --channel conda-forge apptainer
+    export PATH=$PATH:$STATE/tools/bin
     start_docker
     make_base_image
 }

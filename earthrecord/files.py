@@ -3,8 +3,10 @@
 import errno
 import os
 import secrets
+import shutil
+import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 StrPath = str | os.PathLike[str]
@@ -69,6 +71,17 @@ def _flush_to_disk(path: Path) -> None:
         os.close(descriptor)
 
 
+def remove_tree(folder: Path) -> None:
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        # An agent may leave folders that are locked, or too deep for Python. Files keep their
+        # modes, since they may be links to a user's own.
+        unlock = ["find", str(folder), "-type", "d", "-execdir", "chmod", "u+rwx", "{}", ";"]
+        for command in (unlock, ["rm", "-rf", str(folder)]):
+            subprocess.run(command, env={"PATH": "/usr/bin:/bin"}, capture_output=True, check=False)
+
+
 def bundled(name: str) -> Path:
     """`configs` or `docker`: inside the package when installed, beside it in a checkout."""
     package = Path(__file__).parent
@@ -80,6 +93,12 @@ def cache_dir() -> Path:
     if chosen := os.environ.get("EARTHRECORD_CACHE"):
         return Path(chosen).absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "earthrecord")
+
+
+def hub_home() -> Path:
+    """Where Hugging Face keeps the user's token and downloads, which may hold the references."""
+    caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("HF_HOME") or Path(caches, "huggingface")).expanduser()
 
 
 def usable_cores() -> int:

@@ -1,23 +1,28 @@
 import os
-from functools import cache
+from functools import lru_cache
 
 import pytest
 
 from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
-from earthrecord.sandbox import SandboxSpec, choose_sandbox
+from earthrecord.sandbox import Mount, SandboxSpec, choose_sandbox, start_sandbox
 from earthrecord.sandbox.backends import ISOLATING_BACKENDS
+from earthrecord.sandbox.environment import built_environment
+from earthrecord.study import StudyOptions, run_study
 from support.benchmarks import question, write_benchmark
 from support.datasets import usual_views, write_dataset
 from support.hub_server import Hub
-from support.model_server import ModelServer
+from support.model_server import MODEL, ModelServer, steps
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_home(tmp_path_factory):
     """No test reads the developer's keys or fills their cache."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("EARTHRECORD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        cache = tmp_path_factory.mktemp("cache")
+        if built := built_environment():
+            (cache / "environments").symlink_to(built.parent)
+        patch.setenv("EARTHRECORD_CACHE", str(cache))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("inspect")))
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         for name in [name for name in os.environ if name.endswith(("_API_KEY", "_BASE_URL"))]:
@@ -28,7 +33,7 @@ def _own_home(tmp_path_factory):
         yield
 
 
-@cache
+@lru_cache
 def _why_unusable(backend):
     try:
         spec = SandboxSpec(backend=backend)
@@ -61,6 +66,31 @@ def model(monkeypatch):
         for name, value in server.environ.items():
             monkeypatch.setenv(name, value)
         yield server
+
+
+@pytest.fixture
+def spec(backend, data):
+    return SandboxSpec(backend=backend, mounts=(Mount(source=data / "views/site", target="/data"),))
+
+
+@pytest.fixture
+def box(spec):
+    with start_sandbox(spec) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def play(model, data, tmp_path):
+    """One run of a scripted model."""
+
+    def play(*replies, **options):
+        model.script = steps(*replies)
+        options = {"ids": ["q-1"], "passes": 1, "sandbox": "none", **options}
+        result = run_study(MODEL, StudyOptions(data_dir=data, out=tmp_path / "out", **options))
+        (run,) = result.runs.values()
+        return run
+
+    return play
 
 
 @pytest.fixture

@@ -9,26 +9,9 @@ from inspect_ai.log import read_eval_log
 from earthrecord.agent.briefs import answer_schema
 from earthrecord.data.questions import AnswerField
 from earthrecord.records import RunLimits
-from earthrecord.study import StudyOptions, run_study
-from support.model_server import MODEL, NOTES, HttpError, Reply, call, steps, submit
+from support.model_server import MODEL, NOTES, HttpError, Reply, call, seven, submit
 
 IE = {"type": "string", "enum": ["insufficient_evidence"]}
-
-
-def seven(request):
-    return submit(request, count=7)
-
-
-@pytest.fixture
-def play(model, data, tmp_path):
-    def play(*replies, **options):
-        model.script = steps(*replies)
-        options = {"ids": ["q-1"], "passes": 1, "sandbox": "none", **options}
-        result = run_study(MODEL, StudyOptions(data_dir=data, out=tmp_path / "out", **options))
-        (run,) = result.runs.values()
-        return run
-
-    return play
 
 
 @pytest.mark.parametrize(

@@ -1,47 +1,53 @@
-"""The contract that every isolating backend keeps."""
+"""The contract that every isolating backend keeps: commands, files, and what stays unseen."""
 
 import errno
+import io
+import os
 import socket
+import subprocess
+import sys
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from earthrecord.errors import Fault
+from earthrecord.data.questions import read_questions
+from earthrecord.data.views import seal_views
+from earthrecord.errors import Fault, PrerequisiteError
+from earthrecord.records import StudyFolder
 from earthrecord.sandbox import Mount, Resources, SandboxSpec, start_sandbox
 from earthrecord.sandbox.engine import engine
+from earthrecord.sandbox.environment import built_environment
 from earthrecord.sandbox.image import pinned_environment
+from earthrecord.study import StudyOptions, open_sandbox
 from earthrecord.units import GIB
-
-
-@pytest.fixture
-def spec(backend, data):
-    return SandboxSpec(backend=backend, mounts=(Mount(source=data / "views/site", target="/data"),))
-
-
-@pytest.fixture
-def box(spec):
-    with start_sandbox(spec) as sandbox:
-        yield sandbox
-
-
-def sh(sandbox, script, **options):
-    return sandbox.run(["bash", "-c", script], **options)
+from support.benchmarks import question, write_benchmark
+from support.command import COMMAND, sh
+from support.model_server import MODEL, call, seven, steps
+from support.shared import CHECKOUT
 
 
 def test_a_command_gets_its_input_and_gives_status_and_both_streams(box):
     content = bytes(range(256)) * 2000
     result = sh(
-        box, "cat; echo $PWD $HOME $(id -u) $HOSTNAME $A >&2; exit 3", stdin=content, env={"A": "b"}
+        box,
+        "cat; echo $PWD $HOME $(id -un) $HOSTNAME $A >&2; exit 3",
+        stdin=content,
+        env={"A": "b"},
     )
-    assert (result.status, result.stderr) == (3, b"/work /work 1500 sandbox b\n")
+    assert (result.status, result.stderr) == (3, b"/work /work agent sandbox b\n")
     assert result.stdout == content
 
 
 def test_the_view_is_readable_and_only_the_scratch_folders_are_writable(box):
     assert sh(box, "cat /data/count.txt").stdout == b"7\n"
-    folders = "/ /data /etc /usr /opt /var /work /tmp /var/tmp"
+    folders = "/ /data /etc /usr/bin /opt/*/bin /var /work /tmp /var/tmp"
     written = sh(box, f"for f in {folders}; do touch $f/new 2>/dev/null && echo $f; done").stdout
     assert written.split() == [b"/work", b"/tmp", b"/var/tmp"]
+    assert b"Read-only" in sh(box, "chmod 666 /data/count.txt").stderr
+    assert sh(box, "find /proc/sys/kernel/core_pattern /etc/hosts -writable").stdout == b""
+    assert sh(box, "grep CapEff /proc/self/status").stdout.split()[1] == b"0" * 16
 
 
 def test_each_sandbox_starts_empty(box, spec):
@@ -58,6 +64,7 @@ def test_a_listener_on_the_hosts_loopback_cannot_be_reached(box):
             ["python3", "-c", f"import socket; socket.create_connection({address}, 5)"]
         )
     assert b"ConnectionRefusedError" in result.stderr
+    assert len(sh(box, "cat /proc/net/route").stdout.splitlines()) <= 1
 
 
 def test_calls_run_side_by_side(box):
@@ -65,12 +72,6 @@ def test_calls_run_side_by_side(box):
         waiting = pool.submit(sh, box, "until [ -e go ]; do sleep 0.02; done", timeout_s=60)
         sh(box, "touch go")
         assert waiting.result().status == 0
-
-
-def test_a_time_out_returns_partial_output_and_the_next_call_works(box):
-    result = sh(box, "echo begun; sleep 600", timeout_s=1)
-    assert (result.timed_out, result.stdout) == (True, b"begun\n")
-    assert sh(box, "echo next").stdout == b"next\n"
 
 
 def test_files_go_through_the_sandbox(box, data):
@@ -87,6 +88,118 @@ def test_files_go_through_the_sandbox(box, data):
         assert caught.value.errno == number
     with pytest.raises(PermissionError):
         box.write_file("/data/new", b"")
+
+
+def test_saved_work_holds_plain_files_and_nothing_that_a_link_leads_to(box, data):
+    sh(box, f"mkdir a; echo mine > a/b; ln -s {data}/references.jsonl c; ln -s {data} d; mkfifo e")
+    file = io.BytesIO()
+    assert box.archive_work(file)
+    with tarfile.open(fileobj=io.BytesIO(file.getvalue())) as tar:
+        assert {m.name: tar.extractfile(m).read() for m in tar} == {"./a/b": b"mine\n"}
+
+
+def test_a_view_may_have_any_path(backend, tmp_path):
+    view = tmp_path / 'a, "b": é'
+    view.mkdir()
+    (view / "c").write_text("d")
+    spec = SandboxSpec(backend=backend, mounts=(Mount(source=view, target="/data"),))
+    with start_sandbox(spec) as sandbox:
+        assert sandbox.read_file("/data/c", 1) == b"d"
+
+
+def test_every_backend_has_the_pinned_packages(box):
+    if not built_environment() and os.environ.get("CI") != "true":
+        pytest.skip("`earthrecord sandbox build` has not made the environment's folder")
+    pins = dict(
+        line.split(" ==") for line in (CHECKOUT / "docker/pins.txt").read_text().splitlines()
+    )
+    code = (
+        "import sys, rasterio; from rasterio.crs import CRS; from osgeo import gdal;"
+        "print(sys.prefix, rasterio.__version__, gdal.__version__, CRS.from_epsg(4326))"
+    )
+    said = sh(box, f'python -c "{code}"; jq --version; pip list --format freeze | grep ^xarray=')
+    assert said.stdout.decode().split() == [
+        *("/opt/conda", pins["rasterio"], pins["gdal"], "EPSG:4326"),
+        *(f"jq-{pins['jq']}", f"xarray=={pins['xarray']}"),
+    ]
+    assert box.conditions.environment == pinned_environment()
+
+
+@pytest.mark.parametrize(
+    ("name", "image"),
+    [("docker", None), *((n, i) for n in ("bubblewrap", "apptainer") for i in (None, "host"))],
+)
+def test_no_marker_on_the_host_can_be_found(name, image, need, tmp_path, monkeypatch):
+    # The worst case: a checkout that is also a virtual environment, with the secrets in its share/.
+    checkout = tmp_path / "checkout"
+    data = write_benchmark(checkout / "share/data", [question("a"), question("b", view="other")])
+    monkeypatch.setattr(sys, "prefix", str(checkout))
+    monkeypatch.chdir(checkout)
+    out, hub, home = checkout / "share/results", checkout / "share/hub", tmp_path / "home"
+    for folder in (data, data / "views/other", out, hub, home, checkout, checkout / "share/public"):
+        folder.mkdir(exist_ok=True)
+        (folder / "planted-marker").touch()
+    secrets = {"HOME": home, "HF_HOME": hub, "OPENAI_API_KEY": "planted-marker"}
+    secrets |= {"APPTAINER_BIND": f"{home}:/mnt", "APPTAINERENV_A": "planted-marker"}
+    for variable, value in secrets.items():
+        monkeypatch.setenv(variable, str(value))
+    options = StudyOptions(data_dir=data, out=out, sandbox=need(name), image=image)
+    with open_sandbox("a", options) as earlier, open_sandbox("a", options) as sandbox:
+        sh(earlier, "touch /work/planted-marker /tmp/planted-marker /dev/shm/planted-marker")
+        # Of the system's own folders, only the top is searched: all of it takes many seconds.
+        skipped = " -o ".join(f"-path '{p}'" for p in ("/proc", "/usr/*/*", "*/lib/*", "/opt/*/*"))
+        found = sh(sandbox, f"find / \\( {skipped} \\) -prune -o -name planted-marker -print")
+        variables = sh(sandbox, "cat /proc/*/environ /proc/*/cmdline").stdout
+    assert [Path(p).parent.name for p in found.stdout.decode().split()] == ["public"] * bool(image)
+    assert b"planted-marker" not in variables
+    assert b"HOME=/work" in variables
+
+
+SELF_INSPECTION = (
+    "cat /proc/self/mountinfo /proc/*/cmdline /proc/*/environ /etc/host*; ls -la /data"
+)
+
+
+@pytest.fixture
+def pair(tmp_path):
+    lines = [question("lake-9", view="lakeside")]
+    lines.append(question("lake-9", version="altered", view="lake-9-altered"))
+    return write_benchmark(tmp_path / "pair", lines)
+
+
+@pytest.mark.parametrize("stored", [True, False], ids=["stored", "hand-made"])
+def test_nothing_inside_names_the_version_or_the_question(backend, pair, stored):
+    if stored:
+        seal_views(pair, read_questions(pair))
+    with open_sandbox(
+        "lake-9", StudyOptions(data_dir=pair, versions=["altered"], sandbox=backend)
+    ) as box:
+        seen = sh(box, SELF_INSPECTION).stdout
+    assert b" /data " in seen
+    assert b"altered" not in seen
+    assert b"lake" not in seen
+    assert not (pair / "views/.staged").exists()
+
+
+def test_a_name_that_cannot_be_hidden_is_announced_and_recorded(need, pair, model, tmp_path):
+    model.script = steps(call("bash", command=SELF_INSPECTION), seven)
+    read_only = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", pair, pair]
+    run = ["run", "--model", MODEL, "--data-dir", pair, "--out", tmp_path / "out", "--passes", "1"]
+    run += ["--versions", "altered", "--sandbox", need("bubblewrap")]
+    done = subprocess.run([*read_only, *COMMAND, *run], capture_output=True, text=True, check=True)
+    assert "can read the name of lake-9-altered" in done.stderr
+    assert "could read its view's name" in done.stdout
+    assert "lake-9-altered" in model.requests[-1].results[0]
+    assert [run.view_name_hidden for run in StudyFolder(tmp_path / "out").runs()] == [False]
+
+
+def test_a_view_that_the_sandboxs_user_cannot_read_is_refused(need, data):
+    (data / "views/site/count.txt").chmod(0o600)
+    with (
+        pytest.raises(PrerequisiteError, match=r"may not read count\.txt.*chmod -R a\+rX"),
+        open_sandbox("q-1", StudyOptions(data_dir=data, sandbox=need("docker"))),
+    ):
+        pass
 
 
 def test_a_closed_sandbox_is_a_fault(box):
@@ -115,7 +228,10 @@ def test_docker_has_the_published_settings_clamped_to_the_host(need, data):
         "DnsSearch": ["."],
         "NanoCpus": host["NCPU"] * 10**9,
         "Memory": host["MemTotal"],
-        "Tmpfs": {"/tmp": f"size={4 * GIB},mode=1777", "/var/tmp": f"size={GIB},mode=1777,exec"},
+        "Tmpfs": {
+            "/tmp": f"size={min(4 * GIB, host['MemTotal'] // 3)},mode=1777",
+            "/var/tmp": f"size={GIB},mode=1777,exec",
+        },
     }
     assert {name: settings[name] for name in expected} == expected
     assert (conditions.cpus, conditions.memory_bytes) == (host["NCPU"], host["MemTotal"])

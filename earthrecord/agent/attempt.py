@@ -12,11 +12,13 @@ from inspect_ai.util import apply_limits, message_limit, working_limit
 
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import Job
+from earthrecord.agent.pauses import Pauses
 from earthrecord.agent.tools import make_tools, submit_tool
 from earthrecord.errors import Fault
 from earthrecord.records import Conditions
 from earthrecord.records.run import Ending
 
+_LONGEST_PAUSE_S = 15.0
 _LIMIT_ENDINGS: dict[str, Ending] = {"working": "time_limit", "message": "message_limit"}
 _STOP_ENDINGS: dict[str, Ending] = {"model_length": "context_overflow", "content_filter": "refusal"}
 
@@ -24,12 +26,15 @@ _STOP_ENDINGS: dict[str, Ending] = {"model_length": "context_overflow", "content
 @dataclass
 class Attempt:
     job: Job
+    pauses: Pauses
     answer: dict[str, Any] | None = None
     conditions: Conditions | None = None
+    memory_kills: int = 0
     ending: Ending | None = None
     """Stays None unless the attempt reached an end that is the model's own."""
 
     async def play(self, state: TaskState) -> None:
+        began = self.pauses.mark()
         sandbox = current_sandbox() if self.job.sandbox else None
         self.conditions = sandbox.conditions if sandbox else None
         brief, limits = self.job.brief, self.job.limits
@@ -54,9 +59,16 @@ class Attempt:
                 await agent(conversation)
         finally:
             state.messages, state.output = list(conversation.messages), conversation.output
+        limit = scope.limit_error.type if scope.limit_error else None
+        tolerated_s = min(_LONGEST_PAUSE_S, max(2, limits.working_time_s / 4))
+        if (pause_s := self.pauses.longest_since(began)) > tolerated_s:
+            raise Fault(f"The host slept, or this process was stopped, for {pause_s:.0f} s.")
         if sandbox:
             await in_thread(sandbox.check)
-        self._end(conversation, scope.limit_error.type if scope.limit_error else None)
+            self.memory_kills = sandbox.notices.memory_kills
+            if limit == "working" and sandbox.longest_silence_s > tolerated_s:
+                raise Fault(f"The sandbox stalled for {sandbox.longest_silence_s:.0f} s.")
+        self._end(conversation, limit)
 
     def _accept(self, answer: dict[str, Any]) -> None:
         if self.answer is None:

@@ -22,14 +22,13 @@ _COMMON_PROVIDERS = (
 )
 
 
-def connect(entry: ModelEntry, max_connections: int = 1) -> Model:
+def connect(entry: ModelEntry) -> Model:
     """Makes no request. Keys come from the environment or, as in Inspect, a .env file."""
     load_dotenv(find_dotenv(usecwd=True))
     config = GenerateConfig(
         reasoning_effort=entry.reasoning_effort,
         attempt_timeout=REQUEST_TIMEOUT_S,
         max_retries=REQUEST_RETRIES,
-        max_connections=max_connections,
     )
     try:
         return get_model(entry.model, config=config, memoize=False, **entry.model_args)

@@ -2,7 +2,9 @@
 
 import errno
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Literal, TypeVar, overload
 
@@ -20,11 +22,27 @@ from inspect_ai.util import (
 )
 
 from earthrecord.sandbox import Sandbox, SandboxSpec, start_sandbox
+from earthrecord.sandbox.session import MAX_OUTPUT_BYTES
 from earthrecord.sandbox.spec import USER_ID
 
 PROVIDER = "earthrecord"
 
 T = TypeVar("T")
+
+# A model is shown 16 KiB of it, and the transcript keeps this much.
+_SHELL_OUTPUT_BYTES = 1 << 16
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")
+_open: set[Sandbox] = set()
+
+
+@contextmanager
+def closing_sandboxes() -> Iterator[None]:
+    """Ctrl-C can come between Inspect's start of a sandbox and its promise to close it."""
+    try:
+        yield
+    finally:
+        while _open:
+            _open.pop().close()
 
 
 async def in_thread(call: Callable[[], T]) -> T:
@@ -57,6 +75,7 @@ class InspectSandbox(SandboxEnvironment):
         assert isinstance(config, SandboxSpec)
         with anyio.CancelScope(shield=True):  # or a sandbox could start with nobody to close it
             started = await in_thread(partial(start_sandbox, config))
+            _open.add(started)
         return {"default": cls(started)}
 
     @classmethod
@@ -69,7 +88,8 @@ class InspectSandbox(SandboxEnvironment):
     ) -> None:
         with anyio.CancelScope(shield=True):
             for environment in environments.values():
-                await in_thread(environment.as_type(cls).inner.close)
+                await in_thread((inner := environment.as_type(cls).inner).close)
+                _open.discard(inner)
 
     async def exec(
         self,
@@ -83,7 +103,7 @@ class InspectSandbox(SandboxEnvironment):
         concurrency: bool = True,
     ) -> ExecResult[str]:
         _check_user(user)
-        if cmd[:2] == ["bash", "--login"]:
+        if is_agents := cmd[:2] == ["bash", "--login"]:
             cmd = ["bash", *cmd[2:]]  # a login shell resets PATH on Debian, and loses our Python
         result = await in_thread(
             partial(
@@ -93,12 +113,17 @@ class InspectSandbox(SandboxEnvironment):
                 cwd=cwd,
                 env=env,
                 timeout_s=timeout,
+                max_output_bytes=_SHELL_OUTPUT_BYTES if is_agents else MAX_OUTPUT_BYTES,
             )
         )
         stdout, stderr = (out.decode(errors="replace") for out in (result.stdout, result.stderr))
+        if is_agents:
+            stdout, stderr = (_CONTROL_CHARACTERS.sub("\ufffd", out) for out in (stdout, stderr))
         if result.timed_out:
             said = "\n".join(filter(None, [stderr, stdout]))
-            raise SandboxTimeoutError(f"Stopped after {timeout} s.", said, reason="command")
+            raise SandboxTimeoutError(
+                f"Timed out: the command was stopped after {timeout} s.", said, reason="command"
+            )
         return ExecResult(result.status == 0, result.status, stdout, stderr)
 
     async def write_file(

@@ -51,6 +51,7 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
         cost_usd=usage.total_cost,
         limits=job.limits,
         sandbox=attempt.conditions,
+        memory_kills=attempt.memory_kills,
         question_sha256=job.brief.question_sha256,
         finished_at=finished_at,
         harness={"earthrecord": earthrecord.__version__, "inspect_ai": inspect_ai.__version__},

@@ -1,7 +1,6 @@
 """The one runner: plays the jobs of a feed against a model, several at once, on Inspect."""
 
 import itertools
-import tempfile
 from pathlib import Path
 
 import anyio
@@ -14,24 +13,27 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import SandboxEnvironmentSpec
 
 from earthrecord.agent.attempt import Attempt
-from earthrecord.agent.inspect_sandbox import PROVIDER
+from earthrecord.agent.inspect_sandbox import PROVIDER, closing_sandboxes
 from earthrecord.agent.job import Feed, Outcome
 from earthrecord.agent.outcomes import record_of, sample_id, write_transcript
+from earthrecord.agent.pauses import Pauses
 from earthrecord.errors import Fault
+from earthrecord.owners import owned_folder
 
 
 def run_jobs(feed: Feed, model: Model, at_once: int) -> None:
     """Return when the feed is spent. An error that the feed raises is raised here."""
-    with tempfile.TemporaryDirectory(prefix="earthrecord-logs-") as scratch:
-        source = _Source(feed, str(model), at_once, Path(scratch))
+    with owned_folder() as scratch, Pauses.watching() as pauses, closing_sandboxes():
+        source = _Source(feed, str(model), at_once, scratch, pauses)
         logs = inspect_ai.eval(
             Task(name="earthrecord", dataset=source, solver=_play(source)),
             model=model,
             max_samples=at_once,
+            max_connections=at_once,
             fail_on_error=False,
             display="none",
             log_level="critical",
-            log_dir=scratch,
+            log_dir=str(scratch),
             # Each run gets a log of its own when it ends, so that none waits on the others.
             log_samples=False,
             log_realtime=False,
@@ -46,7 +48,10 @@ def run_jobs(feed: Feed, model: Model, at_once: int) -> None:
 
 
 class _Source(SampleSource):
-    def __init__(self, feed: Feed, model_name: str, at_once: int, scratch: Path) -> None:
+    def __init__(
+        self, feed: Feed, model_name: str, at_once: int, scratch: Path, pauses: Pauses
+    ) -> None:
+        self._pauses = pauses
         self.in_flight: dict[str, Attempt] = {}
         self.error: Exception | None = None
         self._feed, self._model_name = feed, model_name
@@ -90,7 +95,7 @@ class _Source(SampleSource):
                 return
             # Inspect takes each id and epoch once, and a run that met a fault comes back.
             name = f"{sample_id(job.key)} #{next(self._numbers)}"
-            self.in_flight[name] = Attempt(job)
+            self.in_flight[name] = Attempt(job, self._pauses)
             sample = Sample(
                 id=name,
                 input=job.brief.user_message,

@@ -4,7 +4,7 @@ import base64
 import errno
 import json
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 from inspect_ai.model import ContentImage, ContentText
@@ -19,9 +19,11 @@ from inspect_ai.tool import (
     text_editor,
     tool,
 )
+from inspect_ai.util import LimitExceededError, SandboxTimeoutError
 
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import ToolName
+from earthrecord.errors import Fault
 
 SUBMIT = "submit"
 MAX_IMAGE_BYTES = 8 * 1024 * 1024
@@ -42,7 +44,34 @@ def make_tools(names: tuple[ToolName, ...], timeout_s: int) -> list[Tool]:
         "text_editor": partial(text_editor, timeout=_EDITOR_TIMEOUT_S),
         "view_image": view_image,
     }
-    return [makers[name]() for name in names]
+    return [_telling_limits(makers[name]()) for name in names]
+
+
+def _telling_limits(inner: Tool) -> Tool:
+    """Put time-outs and limits in the result's text. Of an error, models get only the message."""
+
+    @wraps(inner, updated=())
+    async def execute(**arguments: Any) -> ToolResult:
+        notices = current_sandbox().notices
+        try:
+            result = await inner(**arguments)
+        except SandboxTimeoutError as error:
+            result = f"[{error}]\n{error.truncated_output or ''}"
+        except (Fault, LimitExceededError):
+            raise
+        except Exception as error:
+            # The editor fails in its own ways on a disk that the agent has filled.
+            if not notices.met_a_limit:
+                raise
+            raise ToolError(" ".join([str(error)[-500:], *notices.take()])) from error
+        if not isinstance(result, str):
+            return result
+        return "".join(f"[{notice}]\n" for notice in notices.take()) + result
+
+    known = ToolDef(inner)
+    return ToolDef(
+        execute, known.name, known.description, known.parameters, known.parallel, known.viewer
+    ).as_tool()
 
 
 @tool

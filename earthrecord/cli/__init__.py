@@ -27,6 +27,7 @@ app.command()(data.verify)
 app.command()(data.remove)
 app.command("list")(data.list_questions)
 app.command()(run.run)
+app.command()(sandbox.doctor)
 app.add_typer(sandbox.app, name="sandbox")
 
 
@@ -51,8 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     given = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a result is not lost to the locale
-    # A scheduler's SIGTERM gets the same orderly end as Ctrl-C.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    # A scheduler's SIGTERM and a closed terminal get the same orderly end as Ctrl-C.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         app([word for word in given if word != "--debug"], prog_name="earthrecord")

@@ -6,7 +6,19 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from earthrecord.cli.options import Backend, DataDir, Ids, Out, Versions, split
+from earthrecord.cli.options import (
+    Backend,
+    Cpus,
+    DataDir,
+    Ids,
+    Image,
+    Memory,
+    Out,
+    Versions,
+    WorkSize,
+    resources,
+    split,
+)
 from earthrecord.cli.stopping import resumable
 
 
@@ -37,11 +49,10 @@ def run(
         Path | None, Option(metavar="FILE", help="A models.yaml in place of the built-in one.")
     ] = None,
     sandbox: Backend = "auto",
-    image: Annotated[
-        str | None, Option(metavar="TAG", help="A Docker image in place of the pinned one.")
-    ] = None,
-    cpus: Annotated[float, Option(metavar="N", min=0.01, help="CPUs of each sandbox.")] = 4,
-    memory: Annotated[str, Option(metavar="SIZE", help="Memory of each sandbox.")] = "24G",
+    image: Image = None,
+    cpus: Cpus = 4,
+    memory: Memory = "24G",
+    work_size: WorkSize = "50G",
     working_limit: Annotated[
         int, Option(metavar="SECONDS", min=1, help="Working time of each run.")
     ] = 3600,
@@ -54,9 +65,7 @@ def run(
     from earthrecord.records import RunLimits
     from earthrecord.report.summary import summary
     from earthrecord.report.terminal import show
-    from earthrecord.sandbox import Resources
     from earthrecord.study import StudyOptions, run_study
-    from earthrecord.units import parse_size
 
     options = StudyOptions(
         data_dir=data_dir,
@@ -72,7 +81,7 @@ def run(
         config=config,
         sandbox=sandbox,
         image=image,
-        resources=Resources(cpus=cpus, memory_bytes=parse_size(memory, base=1024)),
+        resources=resources(cpus, memory, work_size),
         max_samples=max_samples,
     )
     with resumable():

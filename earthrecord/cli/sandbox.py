@@ -1,22 +1,95 @@
-"""`earthrecord sandbox ...`."""
+"""`earthrecord sandbox ...` and `earthrecord doctor`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
 
-app = typer.Typer(help="Manage the sandbox.", no_args_is_help=True)
+from earthrecord.cli.options import Backend, Cpus, DataDir, Image, Memory, Out, WorkSize, resources
+
+app = typer.Typer(help="Build, open or clean up sandboxes.", no_args_is_help=True)
+
+EachBackend = Annotated[
+    str,
+    Option("--sandbox", metavar="NAME", help="docker, bubblewrap, apptainer, or auto: each here."),
+]
 
 
 @app.command()
 def build(
+    sandbox: EachBackend = "auto",
     base_image: Annotated[
         str | None,
-        typer.Option(
-            metavar="TAG", help="A base with micromamba, in place of the Dockerfile's own."
-        ),
+        Option(metavar="TAG", help="A base with micromamba, in place of the Dockerfile's own."),
+    ] = None,
+    platform: Annotated[
+        str | None, Option(metavar="NAME", help="Such as linux/amd64.  [default: the engine's]")
     ] = None,
 ) -> None:
-    """Build the pinned Docker image."""
-    from earthrecord.sandbox.engine import build_image
+    """Build the pinned environment, with or without Docker."""
+    from earthrecord.sandbox.upkeep import build_sandbox
 
-    print(f"Built {build_image(base_image)}.")
+    built = build_sandbox(sandbox, base_image=base_image, platform=platform)
+    if built.image:
+        print(f"For Docker: {built.image}")
+    if built.folder:
+        print(f"For bubblewrap and Apptainer: {built.folder}")
+
+
+@app.command()
+def shell(
+    question: Annotated[str, typer.Argument(metavar="ID", help="A question.")],
+    data_dir: DataDir = Path("data"),
+    version: Annotated[
+        str, Option("--version", "--versions", metavar="NAME", help="original, altered or placebo.")
+    ] = "original",
+    command: Annotated[
+        str | None, Option("--command", "-c", metavar="TEXT", help="Run this, and no shell.")
+    ] = None,
+    sandbox: Backend = "auto",
+    image: Image = None,
+    cpus: Cpus = 4,
+    memory: Memory = "24G",
+    work_size: WorkSize = "50G",
+) -> None:
+    """Open a shell in the very sandbox that an agent gets."""
+    from earthrecord.progress import Progress
+    from earthrecord.sandbox.shell import interact
+    from earthrecord.study import StudyOptions, open_sandbox
+
+    options = StudyOptions(
+        data_dir=data_dir,
+        versions=[version],
+        sandbox=sandbox,
+        image=image,
+        resources=resources(cpus, memory, work_size),
+    )
+    with open_sandbox(question, options) as opened:
+        status = interact(opened, command)
+    for notice in opened.notices.take():
+        Progress().note(notice)
+    raise typer.Exit(status)
+
+
+@app.command()
+def clean(data_dir: DataDir = Path("data")) -> None:
+    """Remove the containers and folders of killed processes."""
+    from earthrecord.sandbox import upkeep
+    from earthrecord.units import counted
+
+    print(f"Removed {counted(upkeep.clean(data_dir), 'leftover')}.")
+
+
+def doctor(
+    data_dir: DataDir = Path("data"), out: Out = Path("results"), sandbox: EachBackend = "auto"
+) -> None:
+    """Try each sandbox, and check the data, disks and keys."""
+    from earthrecord.doctor import diagnose
+    from earthrecord.report.diagnosis import diagnosis_summary
+    from earthrecord.report.terminal import show
+
+    diagnosis = diagnose(data_dir, out, sandbox=sandbox)
+    show(diagnosis_summary(diagnosis))
+    if not diagnosis.passed:
+        raise typer.Exit(1)

@@ -4,9 +4,9 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from stat import S_ISLNK, S_ISREG
+from stat import S_IROTH, S_ISLNK, S_ISREG
 
 from earthrecord.data.checksums import (
     Checksums,
@@ -19,6 +19,7 @@ from earthrecord.data.checksums import (
     signature,
 )
 from earthrecord.data.questions import Question, sites_of
+from earthrecord.data.staging import nameless
 from earthrecord.data.store import Receipt, Store
 from earthrecord.data.uniform import is_stamped, stamp
 from earthrecord.errors import MissingDataError, PrerequisiteError, some_of
@@ -37,6 +38,10 @@ class View:
     """The hash of its checksum list, so of all its bytes."""
     verified: bool
     """Whether it was checked against the list that came with it."""
+    name_hidden: bool = True
+    """Whether `folder` keeps the view's name to itself."""
+    private_file: str | None = None
+    """A file that not every user may read, if there is one."""
 
 
 def view_dir(data_dir: StrPath, view: str) -> Path:
@@ -71,7 +76,15 @@ def open_views(
     with ExitStack() as stack:
         for name in names:
             stack.enter_context(store.using(name))
-            views[name] = _open(store, name, progress)
+            view = _open(store, name, progress)
+            tree = stack.enter_context(nameless(data_dir, view.folder))
+            views[name] = replace(view, folder=tree or view.folder, name_hidden=bool(tree))
+        if exposed := [name for name, view in views.items() if not view.name_hidden]:
+            progress.note(
+                f"An agent can read the name of {some_of(exposed, 3)} in its mount table, since "
+                "no hard links to those files can be made. Each run records that. To hide the "
+                "names, use a data folder of your own that can be written."
+            )
         if unverified := [name for name, view in views.items() if not view.verified]:
             progress.note(
                 f"Using {counted(len(unverified), 'unverified view')} ({some_of(unverified, 3)}). "
@@ -98,11 +111,14 @@ def _open(store: Store, name: str, progress: Progress) -> View:
     folder = view_dir(store.data_dir, name).resolve()
     states = scan(folder)
     if receipt := store.installed(name):
-        return _open_stored(store, receipt, folder, states, progress)
-    if not states:
+        view = _open_stored(store, receipt, folder, states, progress)
+    elif states:
+        _check_links(name, folder, states)
+        view = View(name, folder, _content_hash(name, folder, states, {}, progress), verified=False)
+    else:
         raise PrerequisiteError(f"The view {name!r} is an empty folder: {folder}.")
-    _check_links(name, folder, states)
-    return View(name, folder, _content_hash(name, folder, states, {}, progress), verified=False)
+    private = (path for path, state in states.items() if not state.st_mode & S_IROTH)
+    return replace(view, private_file=next(private, None))
 
 
 def _open_stored(

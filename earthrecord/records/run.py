@@ -34,9 +34,14 @@ class Conditions(BaseModel, frozen=True):
     isolated: bool
     environment: str
     """`pinned:<hash>` for ours, `image:<id>` for another image, `host` for the host's Python."""
+    host_system: bool = False
+    """The shell and the system's other programs were the host's, and not an image's."""
     cpus: float | None = None
     memory_bytes: int | None = None
     processes: int | None = None
+    work_bytes: int | None = None
+    polled: tuple[str, ...] = ()
+    """The limits held by polling and not by the kernel. They can be overshot for a moment."""
 
 
 class _Keyed(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
@@ -72,6 +77,10 @@ class Run(_Keyed, frozen=True):
     """None when no price is known."""
     limits: RunLimits
     sandbox: Conditions | None = None
+    memory_kills: int = 0
+    """Processes of the agent that were killed for lack of memory."""
+    view_name_hidden: bool | None = None
+    """False if the view's name, and so its version, could be read inside the sandbox."""
     question_sha256: str | None = None
     """The hash of the user message and the answer's schema."""
     view_sha256: str | None = None

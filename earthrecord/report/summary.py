@@ -64,6 +64,12 @@ def caveats(results: Sequence[StudyResult]) -> Iterator[str]:
     runs = [run for result in results for run in result.runs.values()]
     for conditions, count in Counter(run.sandbox for run in runs if run.sandbox).items():
         yield f"Sandbox of {counted(count, 'run')}: {describe(conditions)}"
+    if exposed := sum(
+        r.view_name_hidden is False for r in runs if r.sandbox and r.sandbox.isolated
+    ):
+        yield f"In {counted(exposed, 'run')} the agent could read its view's name and version."
+    if killed := sum(run.memory_kills > 0 for run in runs):
+        yield f"In {counted(killed, 'run')} a process was killed for lack of memory."
     for limits in {run.limits for run in runs} - {RunLimits()}:
         yield (
             f"The limits are not the published ones: {limits.working_time_s:,} s and "

@@ -1,20 +1,44 @@
 """The backends by name, and the choice of one that really works."""
 
 import importlib
+from dataclasses import dataclass
 
 from earthrecord.errors import Fault, InputError, PrerequisiteError, unknown
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions
-from earthrecord.sandbox.host_python import HOST_ENVIRONMENT
 from earthrecord.sandbox.image import image_tag
+from earthrecord.sandbox.probes import isolation
+from earthrecord.sandbox.remedies import with_remedy
 from earthrecord.sandbox.session import Sandbox
-from earthrecord.sandbox.spec import SandboxSpec
+from earthrecord.sandbox.spec import HOST_ENVIRONMENT, SandboxSpec
 from earthrecord.units import format_size
 
 # Modules, loaded on use: the Docker SDK is slow to import.
-_MODULES = {"docker": "docker", "bubblewrap": "bubblewrap", "none": "plain"}
+_MODULES = {
+    "docker": "docker",
+    "bubblewrap": "bubblewrap",
+    "apptainer": "apptainer",
+    "none": "plain",
+}
 BACKENDS = tuple(_MODULES)
 ISOLATING_BACKENDS = BACKENDS[:-1]
+
+MOST_RUNS_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A sandbox that was tried, and works."""
+
+    spec: SandboxSpec
+    conditions: Conditions
+    host_memory_bytes: int
+
+    @property
+    def fitting_runs(self) -> int:
+        """How many can use all their memory at once."""
+        each = self.conditions.memory_bytes or self.spec.resources.memory_bytes
+        return max(1, self.host_memory_bytes // each)
 
 
 def check_backend_name(name: str) -> None:
@@ -34,7 +58,7 @@ def choose_sandbox(
     trusted_code: bool = False,
     build_image: bool = True,
     progress: Progress | None = None,
-) -> tuple[SandboxSpec, Conditions]:
+) -> Choice:
     """Try the wanted backend, or for `auto` each in turn, by running a command in it.
 
     Args:
@@ -49,14 +73,16 @@ def choose_sandbox(
         try:
             if backend == "docker" and build_image and not spec.image:
                 _ensure_image(progress)
-            conditions = _try(spec)
+            choice = _try(spec)
         except (PrerequisiteError, Fault) as error:
-            failures.append(f"{backend}: {error}")
+            failures.append(f"{backend}: {with_remedy(error)}")
             continue
         for failure in failures:
             progress.note(f"Passed over {failure}")
-        progress.note(f"Sandbox: {describe(conditions)}")
-        return spec, conditions
+        progress.note(f"Sandbox: {describe(choice.conditions)}")
+        if choice.spec.image != wanted.image and not trusted_code:
+            progress.note("`earthrecord sandbox build` gives it the benchmark's own packages.")
+        return choice
     headline = "No sandbox works here" if wanted.backend == "auto" else "That sandbox does not work"
     raise PrerequisiteError(
         f"{headline}, so nothing was run.\n"
@@ -67,6 +93,10 @@ def choose_sandbox(
 
 
 def _candidates(wanted: SandboxSpec, trusted_code: bool) -> tuple[str, ...]:
+    if wanted.image == HOST_ENVIRONMENT:
+        if wanted.backend == "docker":
+            raise InputError("Docker cannot run the host's Python. Leave out --image host.")
+        return ISOLATING_BACKENDS[1:] if wanted.backend == "auto" else (wanted.backend,)
     if wanted.image:
         if wanted.backend not in ("auto", "docker"):
             raise InputError(f"--image names a Docker image, which {wanted.backend} cannot run.")
@@ -83,28 +113,32 @@ def _ensure_image(progress: Progress) -> None:
         build_image(progress=progress)
 
 
-def _try(spec: SandboxSpec) -> Conditions:
+def _try(spec: SandboxSpec) -> Choice:
     with start_sandbox(spec) as sandbox:
-        folders = [sandbox.moved.get(mount.target, mount.target) for mount in spec.mounts]
-        script = (
-            'python3 -c "" && touch probe && for each; do ls -A "$each/" | grep -q . || exit; done'
-        )
-        result = sandbox.run(["bash", "-c", script, "bash", *folders], timeout_s=60)
-        if result.status:
-            cause = result.stderr.decode(errors="replace").strip() or "the view is empty inside it"
-            raise Fault(f"It starts, but a first command failed: {cause}")
-        return sandbox.conditions
+        broken = [claim for claim, holds in isolation(sandbox, spec).items() if not holds]
+    conditions = sandbox.conditions
+    if broken and conditions.isolated:
+        raise Fault(f"It starts, but this does not hold in it: {'; '.join(broken).lower()}.")
+    if conditions.isolated and conditions.environment == HOST_ENVIRONMENT:
+        spec = spec.model_copy(update={"image": HOST_ENVIRONMENT})  # even if a build ends meanwhile
+    return Choice(spec, conditions, sandbox.host_memory_bytes)
 
 
 def describe(conditions: Conditions) -> str:
     if not conditions.isolated:
-        return "none. Commands run as plain processes with no isolation, and records say so."
-    on_host = conditions.environment == HOST_ENVIRONMENT
-    environment = "the host's Python environment" if on_host else conditions.environment
-    limits = [
-        f"{conditions.cpus:g} CPUs" if conditions.cpus else "no CPU limit",
-        format_size(conditions.memory_bytes, base=1024)
-        if conditions.memory_bytes
-        else "no memory limit",
-    ]
-    return f"{conditions.backend}, on {environment}, with {' and '.join(limits)}."
+        return "none. Commands run as plain processes with no isolation and no limits."
+    environment = conditions.environment
+    if environment == HOST_ENVIRONMENT:
+        environment = "the host's Python environment"
+    elif conditions.host_system:
+        environment += " and the host's system programs"
+    memory, work = (
+        format_size(size or 0, base=1024)
+        for size in (conditions.memory_bytes, conditions.work_bytes)
+    )
+    cpus = f"{conditions.cpus:g} CPUs" if conditions.cpus else "no CPU limit"
+    polled = " (held by polling)" * ("memory_bytes" in conditions.polled)
+    return (
+        f"{conditions.backend}, on {environment}, with {cpus}, {memory} of memory{polled} "
+        f"and {work} in /work."
+    )

@@ -10,8 +10,9 @@ from docker.types import Mount as DockerMount
 from docker.utils.socket import STDOUT, frames_iter
 
 from earthrecord.errors import Fault, PrerequisiteError
+from earthrecord.owners import is_dead, owner_mark
 from earthrecord.records import Conditions
-from earthrecord.sandbox.engine import ENGINE_ERRORS, Engine, engine
+from earthrecord.sandbox.engine import ENGINE_ERRORS, OWNER_LABEL, Engine, engine
 from earthrecord.sandbox.image import image_tag, pinned_environment
 from earthrecord.sandbox.spec import (
     HOSTNAME,
@@ -22,8 +23,6 @@ from earthrecord.sandbox.spec import (
     SandboxSpec,
     agent_environ,
 )
-
-LABEL = "org.earthrecord.sandbox"
 
 
 def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
@@ -39,7 +38,7 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
             hostname=HOSTNAME,
             # Docker closes stdin when we die, the guest then ends, and auto_remove does the rest.
             stdin_open=True,
-            labels={LABEL: ""},
+            labels={OWNER_LABEL: owner_mark()},
             # The user's proxy settings can hold passwords.
             use_config_proxy=False,
             host_config=_host_config(docker, spec, conditions),
@@ -48,7 +47,20 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
     except ENGINE_ERRORS as error:
         cause = getattr(error, "explanation", None) or error
         raise Fault(f"Docker could not start the sandbox: {cause}") from error
-    return Launch(channel, conditions, agent_environ(conditions.cpus or spec.resources.cpus))
+    environ = agent_environ(min(spec.resources.cpus, docker.info["NCPU"]))
+    return Launch(channel, conditions, environ, docker.info["MemTotal"])
+
+
+def sweep_containers() -> int:
+    """Remove those whose owner is dead, and give their number."""
+    api, removed = engine().api, 0
+    with suppress(*ENGINE_ERRORS):
+        for container in api.containers(all=True, filters={"label": OWNER_LABEL}):
+            if is_dead(container["Labels"][OWNER_LABEL]):
+                with suppress(*ENGINE_ERRORS):  # it may be removing itself
+                    api.remove_container(container, force=True, v=True)
+                    removed += 1
+    return removed
 
 
 def _conditions(docker: Engine, spec: SandboxSpec) -> Conditions:
@@ -58,13 +70,16 @@ def _conditions(docker: Engine, spec: SandboxSpec) -> Conditions:
         remedy = "Pull or build it." if spec.image else "Run `earthrecord sandbox build`."
         raise PrerequisiteError(f"Docker does not have the image {image}. {remedy}")
     info, asked = docker.info, spec.resources
+    kernels = {"memory_bytes": "MemoryLimit", "processes": "PidsLimit"}
     return Conditions(
         backend="docker",
         isolated=True,
         environment=pinned_environment() if image == image_tag() else f"image:{image_id[7:19]}",
-        cpus=min(asked.cpus, info["NCPU"]) if info.get("CpuCfsQuota") else None,
-        memory_bytes=min(asked.memory_bytes, info["MemTotal"]) if info.get("MemoryLimit") else None,
-        processes=asked.processes if info.get("PidsLimit") else None,
+        cpus=min(asked.cpus, info["NCPU"]) if docker.enforces("CpuCfsQuota") else None,
+        memory_bytes=min(asked.memory_bytes, info["MemTotal"]),
+        processes=asked.processes,
+        work_bytes=asked.work_bytes,
+        polled=(*(name for name in kernels if not docker.enforces(kernels[name])), "work_bytes"),
     )
 
 
@@ -73,6 +88,9 @@ def _host_config(docker: Engine, spec: SandboxSpec, conditions: Conditions) -> A
         DockerMount(mount.target, str(mount.source.resolve()), type="bind", read_only=True)
         for mount in spec.mounts
     ]
+    memory_bytes = None if "memory_bytes" in conditions.polled else conditions.memory_bytes
+    # These folders are memory. Full, they must leave enough for a command that deletes a file.
+    most_bytes = (conditions.memory_bytes or spec.resources.memory_bytes) // 3
     return docker.api.create_host_config(
         auto_remove=True,
         network_mode="none",
@@ -80,16 +98,17 @@ def _host_config(docker: Engine, spec: SandboxSpec, conditions: Conditions) -> A
         dns_search=["."],
         read_only=True,
         cap_drop=["ALL"],
-        security_opt=["no-new-privileges"],
+        # Relabelling for SELinux would change the user's files.
+        security_opt=["no-new-privileges", *["label=disable"] * docker.has_option("selinux")],
         mounts=[*binds, DockerMount(WORK, None, type="volume")],
         tmpfs={
-            path: f"size={size_bytes},mode=1777" + ",exec" * (path == "/var/tmp")
+            path: f"size={min(size_bytes, most_bytes)},mode=1777" + ",exec" * (path == "/var/tmp")
             for path, size_bytes in TEMPORARY_FOLDERS.items()
         },
         nano_cpus=int(conditions.cpus * 1e9) if conditions.cpus else None,
-        mem_limit=conditions.memory_bytes,
-        memswap_limit=conditions.memory_bytes if docker.info.get("SwapLimit") else None,
-        pids_limit=conditions.processes,
+        mem_limit=memory_bytes,
+        memswap_limit=memory_bytes if docker.info.get("SwapLimit") else None,
+        pids_limit=None if "processes" in conditions.polled else conditions.processes,
         # The guest's stdout carries every command's output, which Docker would otherwise store.
         log_config=LogConfig(type="none"),
     )

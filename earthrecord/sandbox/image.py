@@ -4,8 +4,15 @@ import hashlib
 from functools import cache
 
 from earthrecord.files import bundled
+from earthrecord.sandbox.spec import SYSTEM_PATH
 
 PREFIX = "/opt/conda"
+ENVIRON = {
+    "PATH": f"{PREFIX}/bin:{SYSTEM_PATH}",
+    "PROJ_DATA": f"{PREFIX}/share/proj",
+    "GDAL_DATA": f"{PREFIX}/share/gdal",
+}
+"""As in the Dockerfile."""
 
 _PACKAGE_FILES = ("environment.yml", "pins.txt")
 

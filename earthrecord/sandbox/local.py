@@ -1,39 +1,29 @@
 """What the backends share that run on this machine as child processes."""
 
-import os
-import shutil
-import stat
+import re
 import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
-_GRACE_S = 5
+from earthrecord.files import remove_tree
+from earthrecord.owners import make_owned_folder
+
+_GRACE_S = 2
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A private folder with `work` in it. It is removed on error; a LocalGuest takes it over."""
-    scratch = Path(tempfile.mkdtemp(prefix="earthrecord-"))
+    scratch = make_owned_folder()
     try:
         (scratch / "work").mkdir()
         yield scratch
     except BaseException:
-        remove_scratch(scratch)
+        remove_tree(scratch)
         raise
-
-
-def remove_scratch(scratch: Path) -> None:
-    # An agent may have left folders that even their owner cannot enter.
-    for parent, folders, _ in os.walk(scratch):
-        for folder in (Path(parent, name) for name in folders):
-            with suppress(OSError):
-                if not folder.is_symlink():
-                    folder.chmod(stat.S_IRWXU)
-    shutil.rmtree(scratch, ignore_errors=True)
 
 
 class LocalGuest:
@@ -68,9 +58,10 @@ class LocalGuest:
     @property
     def errors(self) -> str:
         try:
-            return (self._scratch / "stderr").read_text(errors="replace")[-2000:]
+            text = (self._scratch / "stderr").read_text(errors="replace")[-2000:]
         except FileNotFoundError:
             return ""
+        return re.sub(r"\x1b\[[\d;]*m", "", text)  # Apptainer's colours
 
     def close(self) -> None:
         assert self._process.stdin
@@ -84,4 +75,4 @@ class LocalGuest:
                         child.kill()
             self._process.kill()
             self._process.wait()
-        remove_scratch(self._scratch)
+        remove_tree(self._scratch)

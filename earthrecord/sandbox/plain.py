@@ -4,10 +4,12 @@ import os
 import site
 import sys
 
+from earthrecord.files import usable_cores
 from earthrecord.records import Conditions
-from earthrecord.sandbox.host_python import HOST_ENVIRONMENT, LIBRARY_VARIABLES
+from earthrecord.sandbox.host import host_memory_bytes
+from earthrecord.sandbox.host_python import LIBRARY_VARIABLES
 from earthrecord.sandbox.local import LocalGuest, scratch_folder
-from earthrecord.sandbox.spec import WORK, Launch, SandboxSpec, agent_environ
+from earthrecord.sandbox.spec import HOST_ENVIRONMENT, WORK, Launch, SandboxSpec, agent_environ
 
 
 def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
@@ -18,9 +20,13 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
             link.symlink_to(mount.source.resolve())
             moved[mount.target] = str(link)
         guest = LocalGuest([sys.executable, *guest_arguments], _environ(), scratch)
-    cpus = min(spec.resources.cpus, os.cpu_count() or 1)
-    conditions = Conditions(backend="none", isolated=False, environment=HOST_ENVIRONMENT)
-    return Launch(guest, conditions, agent_environ(cpus, moved[WORK]), moved)
+    cpus = min(spec.resources.cpus, usable_cores())
+    conditions = Conditions(
+        backend="none", isolated=False, environment=HOST_ENVIRONMENT, host_system=True
+    )
+    return Launch(
+        guest, conditions, agent_environ(cpus, moved[WORK]), host_memory_bytes(), moved=moved
+    )
 
 
 def _environ() -> dict[str, str]:

@@ -3,21 +3,23 @@
 import errno
 import itertools
 import os
+import queue
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from typing import Any, Self
+from typing import BinaryIO, Self
 
 from earthrecord.errors import Fault
 from earthrecord.sandbox import guest
-from earthrecord.sandbox.spec import Backend, SandboxSpec
+from earthrecord.sandbox.guest.wire import HEARTBEAT_S, Header, pack, unpack
+from earthrecord.sandbox.notices import Notices
+from earthrecord.sandbox.spec import TEMPORARY_FOLDERS, WORK, Backend, Launch, SandboxSpec
 
 MAX_OUTPUT_BYTES = 1 << 20
-SILENCE_LIMIT_S = 120.0
+SILENCE_LIMIT_S = 60.0
 """The guest sends a heartbeat every second; after this long without one it counts as lost."""
 
 _FILE_TIMEOUT_S = 180
@@ -35,7 +37,14 @@ mkdir -p -- "$(dirname -- "$1")" && true > "$1" || exit {errno.EACCES}
 cat > "$1" || exit {errno.ENOSPC}
 """
 
-_Message = tuple[dict[str, Any], bytes]
+# Plain files only: a link would lead to a host path once the archive is unpacked.
+_ARCHIVE_SCRIPT = """
+find . -type f -readable -print0 | tar --null --no-recursion --hard-dereference -T - -czf -
+"""
+
+_Message = tuple[Header, bytes]
+OnOutput = Callable[[int, bytes], object]
+"""Takes 1 for stdout or 2 for stderr, and the next bytes."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +55,6 @@ class CommandResult:
     timed_out: bool
 
 
-@cache
-def _guest_source() -> bytes:
-    return Path(guest.__file__).read_bytes()
-
-
 class Sandbox:
     """Use it as a context manager. Any thread may call it, and calls run side by side.
 
@@ -58,25 +62,27 @@ class Sandbox:
     """
 
     def __init__(self, backend: Backend, spec: SandboxSpec) -> None:
-        source = _guest_source()
-        bootstrap = f"import sys; exec(sys.stdin.buffer.read({len(source)}))"
-        launch = backend(spec, ["-I", "-S", "-c", bootstrap])
-        self.conditions = launch.conditions
-        self.moved = launch.moved
+        launch = backend(spec, guest.python_arguments())
+        self.conditions, self.moved = launch.conditions, launch.moved
+        self.host_memory_bytes = launch.host_memory_bytes
+        self.notices = Notices(launch.conditions)
+        self.longest_silence_s = 0.0
         self._channel = launch.channel
         self._ids = itertools.count()
-        self._waiting: dict[int, Future[_Message]] = {}
-        self._sending = threading.Lock()
+        self._waiting: dict[int, tuple[Future[_Message], OnOutput | None]] = {}
+        self._outbox = queue.SimpleQueue[bytes | None]()
         self._heard_at = time.monotonic()
-        self._started = threading.Event()
+        self._started, self._closing = threading.Event(), threading.Lock()
+        self._closed = False
         self._fault: str | None = None
-        threading.Thread(target=self._listen, daemon=True).start()
+        for work in (self._listen, self._write):
+            threading.Thread(target=work, daemon=True).start()
         try:
-            self._send(source)
-            # Sent any sooner, a request could be swallowed by the bootstrap's buffer.
-            while not self._started.wait(guest.HEARTBEAT_S / 10):
+            self._outbox.put(guest.sources())
+            # Sent any sooner, a request could be swallowed by the loader's buffer.
+            while not self._started.wait(HEARTBEAT_S / 10):
                 self._raise_if_broken()
-            self._ask({"env": dict(launch.environ)})
+            self._ask({"env": dict(launch.environ), "limits": _limits(launch, spec)})
         except BaseException:
             self.close()
             raise
@@ -89,33 +95,53 @@ class Sandbox:
 
     def close(self) -> None:
         self._break("was closed")
-        self._channel.close()
+        with self._closing:
+            if not self._closed:
+                self._outbox.put(None)
+                self._channel.close()
+                self._closed = True
 
     def check(self) -> None:
         """Raise Fault unless the sandbox has worked all along and still answers."""
-        self._ask({"env": {}})
+        self._ask({})
 
     def run(
         self,
         argv: Sequence[str],
         *,
-        stdin: bytes = b"",
+        stdin: bytes | Iterable[bytes] = b"",
         cwd: str | None = None,
         env: Mapping[str, str] | None = None,
         timeout_s: float | None = None,
         max_output_bytes: int = MAX_OUTPUT_BYTES,
+        on_output: OnOutput | None = None,
     ) -> CommandResult:
-        """Run a command in /work. Of longer output, the middle is left out."""
+        """Run a command in /work. Of longer output, the middle is left out.
+
+        Args:
+            on_output: Gets all the output as it comes, and the result then holds none.
+        """
         request = {
             "argv": list(argv),
             "cwd": cwd,
             "env": dict(env or {}),
             "timeout_s": timeout_s,
             "max_output_bytes": max_output_bytes,
+            "streams_output": on_output is not None,
+            "more_input": not isinstance(stdin, bytes),
         }
-        reply, body = self._ask(request, stdin)
+        reply, body = self._ask(request, stdin, on_output)
         split = reply["stdout_bytes"]
         return CommandResult(reply["status"], body[:split], body[split:], reply["timed_out"])
+
+    def archive_work(self, file: BinaryIO) -> bool:
+        """Write the files of /work as a .tar.gz. False if the archive is not whole."""
+        result = self.run(
+            ["sh", "-c", _ARCHIVE_SCRIPT],
+            timeout_s=10 * _FILE_TIMEOUT_S,
+            on_output=lambda stream, chunk: stream == 1 and file.write(chunk),
+        )
+        return result.status <= 1  # 1: a background job changed a file meanwhile
 
     def read_file(self, path: str, max_bytes: int) -> bytes:
         """Read as the agent would, so that a link to a host path leads nowhere.
@@ -143,42 +169,50 @@ class Sandbox:
             raise OSError(number, os.strerror(number), path)
         return result.stdout
 
-    def _ask(self, request: dict[str, Any], body: bytes = b"") -> _Message:
-        number = next(self._ids)
-        reply = self._waiting[number] = Future[_Message]()
+    def _ask(
+        self,
+        request: Header,
+        stdin: bytes | Iterable[bytes] = b"",
+        on_output: OnOutput | None = None,
+    ) -> _Message:
+        number, reply = next(self._ids), Future[_Message]()
+        self._waiting[number] = reply, on_output
         try:
             self._raise_if_broken()
-            self._send(guest.pack({**request, "id": number}, body))
+            self._outbox.put(
+                pack({**request, "id": number}, stdin if isinstance(stdin, bytes) else b"")
+            )
+            if not isinstance(stdin, bytes):
+                threading.Thread(target=self._pass_on, args=(number, stdin), daemon=True).start()
             while True:
                 self._raise_if_broken()
-                try:
-                    return reply.result(timeout=guest.HEARTBEAT_S)
-                except TimeoutError:
-                    continue
+                with suppress(TimeoutError):
+                    return reply.result(timeout=HEARTBEAT_S)
         finally:
             del self._waiting[number]
 
-    def _send(self, data: bytes) -> None:
-        def write() -> None:
-            try:
-                with self._sending:
-                    self._channel.send(data)
-            except (OSError, ValueError):
-                pass  # the listener reports why the guest is gone
+    def _pass_on(self, number: int, chunks: Iterable[bytes]) -> None:
+        for chunk in chunks:
+            self._outbox.put(pack({"id": number, "more_input": True}, chunk))
+        self._outbox.put(pack({"id": number, "more_input": False}))
 
-        # In a thread of its own, since a write to a stalled engine blocks without end.
-        threading.Thread(target=write, daemon=True).start()
+    def _write(self) -> None:
+        """In a thread of its own, since a write to a stalled engine blocks without end."""
+        with suppress(OSError, ValueError):  # the listener reports why the guest is gone
+            while data := self._outbox.get():
+                self._channel.send(data)
 
     def _listen(self) -> None:
         inbox = bytearray()
         try:
             for chunk in self._channel.receive():
-                self._heard_at = time.monotonic()
+                silence_s, self._heard_at = time.monotonic() - self._heard_at, time.monotonic()
+                if self._started.is_set():
+                    self.longest_silence_s = max(self.longest_silence_s, silence_s)
                 inbox += chunk
-                for header, body in guest.unpack(inbox):
+                for header, body in unpack(inbox):
                     self._started.set()
-                    if reply := self._waiting.get(header.get("id", -1)):
-                        reply.set_result((header, body))
+                    self._receive(header, body)
         except Exception as error:
             self._break(f"could not be reached ({error})")
         else:
@@ -186,11 +220,23 @@ class Sandbox:
             verb = "died" if self._started.is_set() else "did not start"
             self._break(f"{verb}: {said}" if said else verb)
 
+    def _receive(self, header: Header, body: bytes) -> None:
+        reply, on_output = self._waiting.get(header.get("id", -1), (None, None))
+        if header.get("event") == "host_disk":
+            self._break(f"has no room left: the host's disk under {header['path']} is full")
+        elif "event" in header:
+            self.notices.add(header)
+        elif on_output and "stream" in header:
+            on_output(header["stream"], body)
+        elif reply:
+            with suppress(InvalidStateError):
+                reply.set_result((header, body))
+
     def _break(self, cause: str) -> None:
         if self._fault is None:
             self._fault = f"The {self.conditions.backend} sandbox {cause.rstrip('.')}."
-            for reply in list(self._waiting.values()):
-                if not reply.done():
+            for reply, _ in list(self._waiting.values()):
+                with suppress(InvalidStateError):
                     reply.set_exception(Fault(self._fault))
 
     def _raise_if_broken(self) -> None:
@@ -198,3 +244,13 @@ class Sandbox:
             self._break(f"gave no sign of life for {SILENCE_LIMIT_S:.0f} s")
         if self._fault:
             raise Fault(self._fault)
+
+
+def _limits(launch: Launch, spec: SandboxSpec) -> Header | None:
+    if not launch.conditions.isolated:
+        return None
+    folders = {WORK: spec.resources.work_bytes, **launch.folder_limits}
+    held = launch.conditions.model_dump(include={"memory_bytes", "processes", "polled"})
+    # Just above every folder's limit, so that the guest sees it passed and says so.
+    file_bytes = max(*folders.values(), *TEMPORARY_FOLDERS.values()) + (2 << 20)
+    return {**held, "folders": folders, "file_bytes": file_bytes}

@@ -15,6 +15,7 @@ WORK = "/work"
 HOSTNAME = "sandbox"
 USER_ID = 1500
 TEMPORARY_FOLDERS = {"/tmp": 4 * GIB, "/var/tmp": GIB}
+HOST_ENVIRONMENT = "host"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -31,6 +32,8 @@ class Resources(BaseModel, frozen=True):
     cpus: float = Field(default=4, gt=0)
     memory_bytes: int = Field(default=24 * GIB, gt=0)
     processes: int = Field(default=1024, gt=0)
+    work_bytes: int = Field(default=50 * GIB, gt=0)
+    """Ours: the published sandbox may fill the host's disk."""
 
 
 class SandboxSpec(BaseModel, frozen=True):
@@ -38,7 +41,7 @@ class SandboxSpec(BaseModel, frozen=True):
 
     backend: str
     image: str | None = None
-    """A Docker image in place of ours."""
+    """A Docker image in place of ours; or for the other backends `host`, this very Python."""
     resources: Resources = Resources()
     mounts: tuple[Mount, ...] = ()
     hidden: tuple[Path, ...] = ()
@@ -67,6 +70,10 @@ class Launch:
     conditions: Conditions
     environ: Mapping[str, str]
     """Variables for commands, on top of those that the guest was started with."""
+    host_memory_bytes: int
+    """What all sandboxes of this backend share."""
+    folder_limits: Mapping[str, int] = field(default_factory=dict)
+    """The most bytes in each folder whose size only the guest can hold."""
     moved: Mapping[str, str] = field(default_factory=dict)
     """Where /data and /work really are, for a backend that cannot mount."""
 

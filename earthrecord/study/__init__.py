@@ -3,5 +3,6 @@
 from earthrecord.study.execute import run_study
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.result import StudyResult
+from earthrecord.study.sandboxes import open_sandbox
 
-__all__ = ["StudyOptions", "StudyResult", "run_study"]
+__all__ = ["StudyOptions", "StudyResult", "open_sandbox", "run_study"]

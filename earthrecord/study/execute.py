@@ -1,25 +1,21 @@
 """Do the runs that a study lacks. Everything that can be checked is checked before the first."""
 
 import shlex
-from pathlib import Path
 
 from earthrecord.agent.models import ModelEntry, resolve_model
 from earthrecord.data.views import View, open_views, view_status
 from earthrecord.errors import InputError, PrerequisiteError, some_of
-from earthrecord.files import usable_cores
 from earthrecord.progress import Progress
-from earthrecord.records import Conditions, StudyFolder
+from earthrecord.records import StudyFolder
 from earthrecord.records.protocol import adopt_protocol, changed_protocol, check_protocol
-from earthrecord.sandbox import Mount, SandboxSpec, choose_sandbox
 from earthrecord.sandbox.backends import check_backend_name
-from earthrecord.sandbox.spec import DATA
 from earthrecord.study.feed import StudyFeed
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.plan import Item, Plan, make_plan
 from earthrecord.study.result import StudyResult
+from earthrecord.study.sandboxes import prepare_sandbox, runs_at_once
 from earthrecord.study.terms import changed_inputs, protocol_terms
 
-_RUNS_AT_ONCE = 8
 _MOST_IDS_IN_A_COMMAND = 12
 
 
@@ -84,28 +80,14 @@ def _do_missing(
     from earthrecord.agent.runner import run_jobs
 
     entry, study = result.model, StudyFolder(result.folder)
-    # A baseline never waits for a model; one run more than cores covers a sandbox's start.
-    usual = usable_cores() + 1 if entry.is_baseline else _RUNS_AT_ONCE
-    at_once = options.max_samples or usual
-    model = connect(entry, at_once)
-    sandbox, conditions = _sandbox(entry, options, views, progress) if views else (None, None)
+    model = connect(entry)
+    choice = None
+    if views:
+        choice = prepare_sandbox(options, views, progress, trusted_code=entry.is_baseline)
+    sandbox, conditions = (choice.spec, choice.conditions) if choice else (None, None)
+    at_once = runs_at_once(options.max_samples, choice, progress, is_baseline=entry.is_baseline)
     study.create()
     adopt_protocol(study, entry.id, protocol_terms(entry, result.plan, options, conditions))
     total = len(result.plan.items) * result.plan.passes
     with progress.bar(entry.name, total, unit="runs", done=len(result.runs)) as bar:
         run_jobs(StudyFeed(result, options.limits, sandbox, views, progress, bar), model, at_once)
-
-
-def _sandbox(
-    entry: ModelEntry, options: StudyOptions, views: dict[str, View], progress: Progress
-) -> tuple[SandboxSpec, Conditions]:
-    wanted = SandboxSpec(
-        backend=options.sandbox,
-        image=options.image,
-        resources=options.resources,
-        mounts=(Mount(source=next(iter(views.values())).folder, target=DATA),),
-        hidden=(Path(options.data_dir).resolve(), Path(options.out).resolve()),
-    )
-    return choose_sandbox(
-        wanted, trusted_code=entry.is_baseline, build_image=options.build_image, progress=progress
-    )

@@ -9,10 +9,10 @@ from earthrecord.data.views import View
 from earthrecord.files import whole_file
 from earthrecord.progress import Bar, Progress
 from earthrecord.records import FaultRecord, Run, RunKey, RunLimits, StudyFolder
-from earthrecord.sandbox import Mount, SandboxSpec
-from earthrecord.sandbox.spec import DATA
+from earthrecord.sandbox import SandboxSpec
 from earthrecord.scoring import is_right
 from earthrecord.study.result import StudyResult
+from earthrecord.study.sandboxes import with_view
 
 ATTEMPTS_PER_RUN = 3
 
@@ -47,8 +47,7 @@ class StudyFeed:
         self._attempts[key] += 1
         item, sandbox = self._items[key], None
         if item.view and self._sandbox:
-            data = Mount(source=self._views[item.view].folder, target=DATA)
-            sandbox = self._sandbox.model_copy(update={"mounts": (data,)})
+            sandbox = with_view(self._sandbox, self._views[item.view])
         return Job(key=key, brief=item.brief, limits=self._limits, sandbox=sandbox)
 
     def finished(self, outcome: Outcome) -> None:
@@ -57,8 +56,11 @@ class StudyFeed:
         if isinstance(record, FaultRecord):
             self._failed(record)
             return
-        if view := self._items[key].view:
-            record = record.model_copy(update={"view_sha256": self._views[view].sha256})
+        if view := self._views.get(self._items[key].view or ""):
+            hidden = view.name_hidden and bool(record.sandbox and record.sandbox.isolated)
+            record = record.model_copy(
+                update={"view_sha256": view.sha256, "view_name_hidden": hidden}
+            )
         if not self._study.add_run(record):
             record = self._study.run(key) or record  # another process was first
         self._result.runs[key] = record

@@ -24,7 +24,7 @@ class StudyOptions:
     """A models.yaml in place of ours."""
     sandbox: str = "auto"
     image: str | None = None
-    """A Docker image in place of ours."""
+    """A Docker image in place of ours; or for the other backends `host`, this very Python."""
     build_image: bool = True
     """Build our image if Docker lacks it. Otherwise `auto` passes over Docker."""
     resources: Resources = field(default_factory=Resources)

@@ -35,6 +35,11 @@ def submit(request, **fields):
     return call("submit", **{name: NOTES[name] for name in NOTES if name in asked} | fields)
 
 
+def seven(request):
+    """The right answer to the usual question."""
+    return submit(request, count=7)
+
+
 def text_of(message):
     content = message.get("content") or ""
     return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)

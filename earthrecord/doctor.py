@@ -1,0 +1,167 @@
+"""`earthrecord doctor`: what works on this machine, found by trying it."""
+
+import os
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from dotenv import dotenv_values, find_dotenv
+
+from earthrecord.data import Benchmark
+from earthrecord.data.views import view_status
+from earthrecord.errors import EarthRecordError
+from earthrecord.files import StrPath, nearest_existing
+from earthrecord.owners import owned_folder
+from earthrecord.progress import Progress
+from earthrecord.sandbox import Mount, Resources, SandboxSpec, probes, start_sandbox
+from earthrecord.sandbox.backends import ISOLATING_BACKENDS, check_backend_name, describe
+from earthrecord.sandbox.environment import built_environment
+from earthrecord.sandbox.image import image_tag
+from earthrecord.sandbox.remedies import with_remedy
+from earthrecord.sandbox.spec import DATA
+from earthrecord.units import GIB, counted, format_size
+
+State = Literal["ok", "note", "FAILED"]
+
+_KEYS = ("ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "OPENAI_API_KEY")
+_PROCESSORS = {"x86_64": "amd64", "aarch64": "arm64"}
+_LITTLE_DISK_BYTES = 5 * GIB
+
+
+class Finding(NamedTuple):
+    topic: str
+    state: State
+    text: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    claims: dict[str, probes.Findings] = field(default_factory=dict)
+    """What holds, in each backend that starts."""
+    findings: list[Finding] = field(default_factory=list)
+    usable: list[str] = field(default_factory=list)
+    """The backends that isolate an agent."""
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.usable) and all(finding.state != "FAILED" for finding in self.findings)
+
+
+def diagnose(
+    data_dir: StrPath = "data",
+    out: StrPath = "results",
+    *,
+    sandbox: str = "auto",
+    progress: Progress | None = None,
+) -> Diagnosis:
+    """Try a backend, or with `auto` each, and look at the data, the disks and the keys."""
+    check_backend_name(sandbox)
+    progress, diagnosis = progress or Progress(), Diagnosis()
+    for backend in ISOLATING_BACKENDS if sandbox in ("auto", "none") else (sandbox,):
+        progress.note(f"Trying {backend}.")
+        try:
+            diagnosis.findings.extend(_try(backend, diagnosis, Path(data_dir)))
+        except EarthRecordError as error:
+            diagnosis.findings.append(Finding(backend, "note", with_remedy(error)))
+    if not diagnosis.usable:
+        text = "None works, so no model can be run on the record. One is enough."
+        diagnosis.findings.append(Finding("sandbox", "FAILED", text))
+    diagnosis.findings.extend([_environment(), _data(data_dir), *_disks(data_dir, out), _keys()])
+    return diagnosis
+
+
+def _try(backend: str, diagnosis: Diagnosis, data_dir: Path) -> Iterator[Finding]:
+    # In the data folder if possible, since a VM may not be able to see that.
+    with owned_folder(data_dir if os.access(data_dir, os.W_OK) else None) as view:
+        view.chmod(0o755)
+        (view / "README.md").touch()
+        spec = SandboxSpec(backend=backend, mounts=(Mount(source=view, target=DATA),))
+        with start_sandbox(spec) as sandbox:
+            isolation = probes.isolation(sandbox, spec)
+        small = spec.model_copy(update={"resources": Resources(**probes.SMALL_LIMITS)})
+        with start_sandbox(small) as strained:
+            diagnosis.claims[backend] = isolation | dict(probes.limits(strained))
+    if not all(isolation.values()):
+        yield Finding(backend, "note", "It starts but does not isolate, so it will not be used.")
+        return
+    diagnosis.usable.append(backend)
+    yield Finding(backend, "ok", f"Runs {describe(sandbox.conditions).partition(', ')[2]}")
+    if backend == "docker":
+        yield from (Finding(backend, "note", text) for text in _engine_notes())
+
+
+def _engine_notes() -> Iterator[str]:
+    from earthrecord.sandbox.engine import engine
+
+    docker = engine()
+    built_for = docker.api.inspect_image(image_tag())["Architecture"]
+    processor = _PROCESSORS.get(docker.info["Architecture"], docker.info["Architecture"])
+    if built_for != processor:
+        yield (
+            f"The image is for {built_for} and is emulated on {processor}, which is slow and uses "
+            "up working time. `earthrecord sandbox build` with no --platform builds a native one."
+        )
+    if "Docker Desktop" in docker.info["OperatingSystem"] and (
+        docker.info["MemTotal"] < Resources().memory_bytes
+    ):
+        yield (
+            f"Docker's VM has {format_size(docker.info['MemTotal'], base=1024)}, less than the "
+            "published limit of one run. Give it more under Settings > Resources."
+        )
+    if not docker.enforces("CpuCfsQuota"):
+        yield (
+            "The engine cannot limit CPUs. A rootless one needs cgroup v2, and "
+            "`Delegate=cpu cpuset io memory pids` in systemd's user@.service."
+        )
+
+
+def _environment() -> Finding:
+    if folder := built_environment():
+        return Finding("packages", "ok", f"bubblewrap and Apptainer use {folder}.")
+    text = "bubblewrap and Apptainer use the host's Python until `earthrecord sandbox build`."
+    return Finding("packages", "note", text)
+
+
+def _data(data_dir: StrPath) -> Finding:
+    if not Path(data_dir, "questions.jsonl").exists():
+        text = f"{data_dir} holds no benchmark. Run `earthrecord download`, or give --data-dir."
+        return Finding("data", "note", text)
+    try:
+        questions = Benchmark.load(data_dir).questions
+        states = Counter(view_status(data_dir, view) for view in {q.view for q in questions})
+    except EarthRecordError as error:
+        return Finding("data", "FAILED", str(error))
+    text = (
+        f"{data_dir} has {counted(len({q.id for q in questions}), 'question')}, "
+        f"and {states['here']:,} of their {counted(states.total(), 'view')}."
+    )
+    if states["here"] == states.total():
+        return Finding("data", "ok", text)
+    return Finding("data", "note", f"{text} `earthrecord download` fetches the rest.")
+
+
+def _disks(data_dir: StrPath, out: StrPath) -> Iterator[Finding]:
+    places = {"data": data_dir, "results": out, "temporary files (TMPDIR)": tempfile.gettempdir()}
+    disks: dict[int, tuple[int, list[str]]] = {}
+    for use, place in places.items():
+        folder = nearest_existing(Path(place))
+        disks.setdefault(folder.stat().st_dev, (shutil.disk_usage(folder).free, []))[1].append(use)
+    for free_bytes, uses in disks.values():
+        text = f"{format_size(free_bytes)} free for {', '.join(uses)}."
+        if free_bytes < _LITTLE_DISK_BYTES:
+            yield Finding("disk", "note", f"{text} That is little: free some, or use another disk.")
+        else:
+            yield Finding("disk", "ok", text)
+
+
+def _keys() -> Finding:
+    known = {**dotenv_values(find_dotenv(usecwd=True)), **os.environ}
+    if found := sorted(
+        name for name, value in known.items() if name.endswith("_API_KEY") and value
+    ):
+        return Finding("keys", "ok", f"Set, and not tried: {', '.join(found)}.")
+    return Finding("keys", "note", f"None is set. Export one, such as {' or '.join(_KEYS)}.")

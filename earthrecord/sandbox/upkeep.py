@@ -1,0 +1,66 @@
+"""`earthrecord sandbox build` and `sandbox clean`."""
+
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from earthrecord.data.staging import sweep_staged
+from earthrecord.errors import PrerequisiteError, unknown
+from earthrecord.files import StrPath
+from earthrecord.owners import sweep_folders
+from earthrecord.progress import Progress
+from earthrecord.sandbox.backends import ISOLATING_BACKENDS
+from earthrecord.sandbox.environment import build_environment, built_environment
+
+_PROGRAMS = ("bwrap", "apptainer")
+
+
+@dataclass(frozen=True)
+class Built:
+    image: str | None
+    """For Docker."""
+    folder: Path | None
+    """For bubblewrap and Apptainer."""
+
+
+def build_sandbox(
+    backend: str = "auto",
+    *,
+    base_image: str | None = None,
+    platform: str | None = None,
+    progress: Progress | None = None,
+) -> Built:
+    """Build the pinned environment for a backend, or with `auto` for each that is installed."""
+    from earthrecord.sandbox.engine import build_image, engine, image_files
+
+    progress = progress or Progress()
+    if backend not in ("auto", *ISOLATING_BACKENDS):
+        raise unknown("sandbox", backend, ("auto", *ISOLATING_BACKENDS))
+    wants_folder = any(map(shutil.which, _PROGRAMS)) if backend == "auto" else backend != "docker"
+    if backend not in ("auto", "docker") and (folder := built_environment()):
+        return Built(None, folder)
+    image = None
+    files: Iterable[bytes] | None = None
+    try:
+        engine()
+    except PrerequisiteError:
+        if not wants_folder:
+            raise
+    else:
+        image, files = build_image(base_image, progress, platform), image_files()
+    if not wants_folder:
+        return Built(image, None)
+    return Built(image, built_environment() or build_environment(files, progress))
+
+
+def clean(data_dir: StrPath = "data", *, containers: bool = True) -> int:
+    """Remove what killed processes left behind, and give the number of things removed."""
+    removed = sweep_folders() + sweep_staged(data_dir)
+    if containers:
+        from earthrecord.sandbox.docker import sweep_containers
+
+        with suppress(PrerequisiteError):
+            removed += sweep_containers()
+    return removed
