@@ -12,6 +12,7 @@ from statistics import median
 
 import inspect_ai
 import inspect_ai.util._sandbox.docker.docker as stock_provider
+import inspect_ai.util._sandbox.docker.mounts as stock_mounts
 from benchmarking import Targets
 from inspect_ai.agent import react
 from inspect_ai.dataset import Sample
@@ -70,7 +71,7 @@ def stock(work: Path) -> None:
         log_dir=str(work / "logs"),
         log_realtime=False,
     )
-    assert log.status == "success", log.error
+    assert log.status == "success", log.error.message
 
 
 def offer_compose(work: Path) -> None:
@@ -80,10 +81,10 @@ def offer_compose(work: Path) -> None:
         (work / "docker/cli-plugins/docker-compose").symlink_to(program)
         os.environ["DOCKER_CONFIG"] = str(work / "docker")
 
-    async def skip() -> None:
+    async def skip(*_: object) -> None:
         pass
 
-    stock_provider.validate_prereqs = skip
+    stock_provider.validate_prereqs = stock_mounts._validate_read_only_support = skip
 
 
 def seconds_a_run(study: Callable[[], object]) -> float:
