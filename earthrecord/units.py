@@ -28,3 +28,14 @@ def format_size(size_bytes: float, *, base: int = 1000) -> str:
 
 def counted(count: float, noun: str, plural: str = "") -> str:
     return f"{count:,g} {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
+
+
+def format_dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+
+
+def format_duration(seconds: float) -> str:
+    for unit, length_s in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length_s:
+            return f"{seconds / length_s:,.1f} {unit}"
+    return f"{seconds:.0f} s"

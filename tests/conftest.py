@@ -12,7 +12,7 @@ from earthrecord.study import StudyOptions, run_study
 from support.benchmarks import question, write_benchmark
 from support.datasets import usual_views, write_dataset
 from support.hub_server import Hub
-from support.model_server import MODEL, ModelServer, steps
+from support.model_server import MODEL, ModelServer, seven, steps
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -65,7 +65,25 @@ def model(monkeypatch):
     with ModelServer() as server:
         for name, value in server.environ.items():
             monkeypatch.setenv(name, value)
+        monkeypatch.setattr("earthrecord.agent.meter.FIRST_WAIT_S", 0.01)
         yield server
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def study(model, data, out):
+    """Runs the scripted model, which is right unless it is given another script."""
+    model.script = seven
+
+    def study(name=MODEL, **options):
+        options = {"data_dir": data, "out": out, "sandbox": "none", **options}
+        return run_study(name, StudyOptions(**options))
+
+    return study
 
 
 @pytest.fixture
@@ -80,14 +98,12 @@ def box(spec):
 
 
 @pytest.fixture
-def play(model, data, tmp_path):
+def play(model, study):
     """One run of a scripted model."""
 
     def play(*replies, **options):
         model.script = steps(*replies)
-        options = {"ids": ["q-1"], "passes": 1, "sandbox": "none", **options}
-        result = run_study(MODEL, StudyOptions(data_dir=data, out=tmp_path / "out", **options))
-        (run,) = result.runs.values()
+        (run,) = study(**{"ids": ["q-1"], "passes": 1, **options}).runs.values()
         return run
 
     return play

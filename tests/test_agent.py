@@ -1,6 +1,5 @@
 """What a model is told and given, and how its run ends, seen from the model's side of HTTP."""
 
-import base64
 import json
 
 import pytest
@@ -94,15 +93,16 @@ def test_a_full_context_is_the_models_outcome_and_its_error_no_answer(play, mode
 
 
 def test_the_viewer_goes_by_content_and_its_errors_are_the_agents_to_see(play, model, backend):
-    files = r"printf 'GIF89a' > a.txt; echo text > b.png; head -c 8388609 /dev/zero > c.png"
-    names = ("a.txt", "b.png", "c.png", "d.png")
+    gif = "python3 -c \"from PIL import Image; Image.new('L', (1, 1)).save('a.txt', 'GIF')\""
+    files = f"{gif}; echo text > b.png; head -c 8388609 /dev/zero > c.png; echo GIF89a > e.gif"
+    names = ("a.txt", "b.png", "c.png", "d.png", "e.gif")
     views = Reply(calls=[("view_image", {"path": f"/work/{name}"}) for name in names])
     run = play(call("bash", command=files), views, seven, sandbox=backend)
     request = model.requests[-1]
-    assert request.images == ["data:image/gif;base64," + base64.b64encode(b"GIF89a").decode()]
-    said = ["/work/a.txt", "not a PNG", "over 8 MiB", "No such file"]
+    assert [image[:26] for image in request.images] == ["data:image/gif;base64,R0lG"]
+    said = ["/work/a.txt", "not a PNG", "over 8 MiB", "No such file", "damaged"]
     assert all(part in result for part, result in zip(said, request.results[1:], strict=True))
-    assert (run.image_views, run.tool_calls) == (4, 5)
+    assert (run.image_views, run.tool_calls) == (5, 6)
 
 
 def test_the_transcript_is_an_inspect_log_of_that_run(play, tmp_path):

@@ -11,26 +11,9 @@ from earthrecord.errors import InputError, PrerequisiteError
 from earthrecord.records import RunLimits, StudyFolder
 from earthrecord.report.summary import summary
 from earthrecord.report.terminal import render
-from earthrecord.study import StudyOptions, run_study
 from support.benchmarks import question, reference, write_benchmark, write_lines
 from support.command import earthrecord, without_sandboxes
 from support.model_server import MODEL, HttpError, submit
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-@pytest.fixture
-def study(model, data, out):
-    model.script = lambda request: submit(request, count=7)
-
-    def study(name=MODEL, **options):
-        options = {"data_dir": data, "out": out, "sandbox": "none", **options}
-        return run_study(name, StudyOptions(**options))
-
-    return study
 
 
 def test_run_ends_with_pass_3_on_the_answerable_questions(model, tmp_path, out):

@@ -1,24 +1,36 @@
-"""One attempt at a job: the agent's loop under its limits, and how it ended."""
+"""One attempt at a job: the agent's loop under its limits, and whose doing its end was."""
 
 import json
 import re
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from inspect_ai.agent import AgentPrompt, AgentState, AgentSubmit, react
-from inspect_ai.solver import TaskState
+import anyio
+from inspect_ai.solver import Generate, TaskState
 from inspect_ai.util import apply_limits, message_limit, working_limit
 
+from earthrecord.agent import loops
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import Job
+from earthrecord.agent.meter import Meter, current_meter
 from earthrecord.agent.pauses import Pauses
 from earthrecord.agent.tools import make_tools, submit_tool
 from earthrecord.errors import Fault
 from earthrecord.records import Conditions
 from earthrecord.records.run import Ending
+from earthrecord.sandbox import Sandbox
+
+TICK_S = 0.25
 
 _LONGEST_PAUSE_S = 15.0
+_STALLED_FROM_S = 300.0
+_GRACE_S = 2.0
+_LAST_REQUESTS_S = 8.0
 _LIMIT_ENDINGS: dict[str, Ending] = {"working": "time_limit", "message": "message_limit"}
 _STOP_ENDINGS: dict[str, Ending] = {"model_length": "context_overflow", "content_filter": "refusal"}
 
@@ -26,68 +38,149 @@ _STOP_ENDINGS: dict[str, Ending] = {"model_length": "context_overflow", "content
 @dataclass
 class Attempt:
     job: Job
+    meter: Meter
     pauses: Pauses
+    work_archive: Path | None = None
+    """Where to save /work. It becomes None if that fails."""
     answer: dict[str, Any] | None = None
     conditions: Conditions | None = None
     memory_kills: int = 0
     ending: Ending | None = None
     """Stays None unless the attempt reached an end that is the model's own."""
+    reason: str | None = None
+    called_off: bool = False
 
-    async def play(self, state: TaskState) -> None:
-        began = self.pauses.mark()
+    async def play(self, state: TaskState, generate: Generate, goes_on: Callable[[], bool]) -> None:
+        """`goes_on` is asked several times a second whether the study still does."""
+        current_meter.set(self.meter)
+        began, limits = self.pauses.mark(), self.job.limits
         sandbox = current_sandbox() if self.job.sandbox else None
         self.conditions = sandbox.conditions if sandbox else None
-        brief, limits = self.job.brief, self.job.limits
-        agent = react(
-            prompt=AgentPrompt(
-                instructions=_relocated(brief.system_prompt, sandbox.moved if sandbox else {}),
-                handoff_prompt=None,
-                assistant_prompt=None,
-                submit_prompt=None,
-            ),
-            tools=make_tools(brief.tools, limits.tool_timeout_s),
-            submit=AgentSubmit(
-                tool=submit_tool(brief.answer_schema, self._accept),
-                answer_only=True,
-                keep_in_messages=True,
-            ),
-        )
-        conversation = AgentState(messages=list(state.messages))
-        caps = [working_limit(limits.working_time_s), message_limit(limits.messages)]
-        try:
-            with apply_limits(caps, catch_errors=True) as scope:
-                await agent(conversation)
-        finally:
-            state.messages, state.output = list(conversation.messages), conversation.output
-        limit = scope.limit_error.type if scope.limit_error else None
         tolerated_s = min(_LONGEST_PAUSE_S, max(2, limits.working_time_s / 4))
-        if (pause_s := self.pauses.longest_since(began)) > tolerated_s:
-            raise Fault(f"The host slept, or this process was stopped, for {pause_s:.0f} s.")
-        if sandbox:
-            await in_thread(sandbox.check)
-            self.memory_kills = sandbox.notices.memory_kills
-            if limit == "working" and sandbox.longest_silence_s > tolerated_s:
-                raise Fault(f"The sandbox stalled for {sandbox.longest_silence_s:.0f} s.")
-        self._end(conversation, limit)
+        caps = [working_limit(limits.working_time_s), message_limit(limits.messages)]
+        error, crash, limit = None, None, None
+
+        def has_slept() -> bool:
+            return self.pauses.longest_since(began) > tolerated_s
+
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(self._watch, group.cancel_scope, goes_on, has_slept)
+                try:
+                    with apply_limits(caps, catch_errors=True) as scope:
+                        crash = await self._loop(state, generate, sandbox)
+                    limit = scope.limit_error.type if scope.limit_error else None
+                except Exception as raised:
+                    error = raised
+                group.cancel_scope.cancel()
+        finally:
+            # An answer has been paid for: not even Ctrl-C may come between it and its ending.
+            if self.answer is not None:
+                with anyio.CancelScope(shield=True):
+                    await self._close(sandbox, has_slept())
+                    self.ending = "submitted"
+        if self.ending:
+            return
+        if self.called_off or self.meter.is_over:
+            self.called_off = True
+            raise Fault("The study was stopped.")
+        await self._close(sandbox, has_slept())
+        if error:
+            raise error
+        if limit == "working":
+            self._check_no_stall(sandbox, tolerated_s)
+        await self._end_without_submit(limit, crash)
+
+    async def _loop(
+        self, state: TaskState, generate: Generate, sandbox: Sandbox | None
+    ) -> str | None:
+        brief, own = self.job.brief, self.job.agent
+        prompt = _relocated(brief.system_prompt, sandbox.moved if sandbox else {})
+        stage = loops.Stage(
+            brief.model_copy(update={"system_prompt": prompt}),
+            self.meter.model,
+            make_tools(brief.tools, self.job.limits.tool_timeout_s),
+            submit_tool(brief.answer_schema, self._accept),
+            state,
+            generate,
+        )
+        if own and own.command:
+            return await loops.command_loop(stage, own.command)
+        await (loops.own_loop(stage, own) if own else loops.built_in_loop(stage))
+        return None
+
+    async def _watch(
+        self, scope: anyio.CancelScope, goes_on: Callable[[], bool], has_slept: Callable[[], bool]
+    ) -> None:
+        """A request in flight may still bring the answer; any other work is then of no use."""
+        useful_at = failed_at = time.monotonic()
+        while not has_slept():
+            await anyio.sleep(TICK_S)
+            now = time.monotonic()
+            failed_at = failed_at if self.meter.overseer.error else now
+            if (goes_on() and not self.meter.is_over) or self.meter.is_asking:
+                useful_at = now
+            if now - useful_at > _GRACE_S or now - failed_at > _LAST_REQUESTS_S:
+                self.called_off = True
+                break
+        scope.cancel()
 
     def _accept(self, answer: dict[str, Any]) -> None:
         if self.answer is None:
-            self.answer = answer
+            self.answer, self.meter.is_over = answer, True
 
-    def _end(self, conversation: AgentState, limit: str | None) -> None:
-        output = conversation.output
-        stop_reason = "" if output.empty else output.stop_reason
-        if self.answer is not None:
-            self.ending = "submitted"
-        elif limit:
+    async def _close(self, sandbox: Sandbox | None, has_slept: bool) -> None:
+        """Raise if anything of ours or the provider's has failed, whatever the agent made of it."""
+        if has_slept:
+            raise Fault("The host slept, or this process was stopped, during the run.")
+        if self.meter.failure:
+            raise self.meter.failure
+        if sandbox:
+            await in_thread(sandbox.check)
+            self.memory_kills = sandbox.notices.memory_kills
+        if sandbox and self.work_archive:
+            self.work_archive = await in_thread(partial(_save_work, sandbox, self.work_archive))
+
+    def _check_no_stall(self, sandbox: Sandbox | None, tolerated_s: float) -> None:
+        if sandbox and sandbox.longest_silence_s > tolerated_s:
+            raise Fault(f"The sandbox stalled for {sandbox.longest_silence_s:.0f} s.")
+        usual_s = min(_STALLED_FROM_S, self.job.limits.working_time_s / 4)
+        if (cut_s := self.meter.longest_cut_request_s) > max(
+            usual_s, 3 * self.meter.longest_answer_s
+        ):
+            raise Fault(f"The time limit fell in a request that had stalled for {cut_s:.0f} s.")
+
+    async def _end_without_submit(self, limit: str | None, crash: str | None) -> None:
+        own, output = self.job.agent, self.meter.last_output
+        if own and own.command:
+            written = await loops.written_answer(self.job.brief.answer_schema)
+            if isinstance(written, dict):
+                self.answer, self.ending = written, "submitted"
+                return
+            self.reason = written
+        stopped = _STOP_ENDINGS.get(output.stop_reason) if output else None
+        if output and stopped:
+            self.reason = output.completion[:500] or None
+        if limit:
             self.ending = _LIMIT_ENDINGS[limit]
             # The text of an overflow or a refusal can be the provider's error, in JSON.
-            if stop_reason not in _STOP_ENDINGS and not output.error:
+            if output and not (stopped or output.error or (own and own.command)):
                 self.answer = _json_object(output.completion)
-        elif stop_reason in _STOP_ENDINGS:
-            self.ending = _STOP_ENDINGS[stop_reason]
+        elif stopped:
+            self.ending = stopped
+        elif own and (not crash or self.memory_kills):
+            self.ending = "no_answer"
         else:
-            raise Fault("The agent stopped with no answer and no known reason.")
+            raise Fault(crash or "The agent stopped with no answer and no known reason.")
+
+
+def _save_work(sandbox: Sandbox, path: Path) -> Path | None:
+    # The run is whole without it.
+    with suppress(Fault, OSError), path.open("wb") as file:
+        if sandbox.archive_work(file):
+            return path
+    path.unlink(missing_ok=True)
+    return None
 
 
 def _json_object(text: str) -> dict[str, Any] | None:

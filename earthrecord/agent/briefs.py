@@ -28,7 +28,7 @@ def system_prompt(setting: str) -> str:
     return (Path(__file__).parent / "prompts" / f"{name}.txt").read_text("utf-8").strip()
 
 
-def brief(question: Question, setting: str) -> Brief:
+def brief(question: Question, setting: str, prompt: str | None = None) -> Brief:
     check_setting(setting)
     closed_book = setting == CLOSED_BOOK
     if closed_book and question.version != "original":
@@ -39,7 +39,7 @@ def brief(question: Question, setting: str) -> Brief:
     if closed_book and not question.location:
         raise InputError(f"Question {question.id!r} has no `location`; the closed book needs one.")
     return Brief(
-        system_prompt=system_prompt(setting),
+        system_prompt=prompt or system_prompt(setting),
         user_message=question.question + (f"\n\n{question.location}" if closed_book else ""),
         tools=SETTING_TOOLS[setting],
         answer_schema=answer_schema(question.fields, with_data=not closed_book),

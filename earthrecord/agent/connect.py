@@ -3,17 +3,21 @@
 import difflib
 import os
 import re
+from typing import Any
 
 from dotenv import find_dotenv, load_dotenv
 from inspect_ai.model import GenerateConfig, Model, get_model
 from rich.text import Text
 
 import earthrecord.agent.baselines.provider  # noqa: F401  (registers `baseline/`)
+from earthrecord.agent.meter import MeteredModel, VisibleWait
 from earthrecord.agent.models import ModelEntry
-from earthrecord.errors import InputError, PrerequisiteError
+from earthrecord.data.text import validated
+from earthrecord.errors import InputError, PrerequisiteError, unknown
 
 REQUEST_TIMEOUT_S = 1800
-REQUEST_RETRIES = 5
+
+_MOST_CONNECTIONS = 1000  # the number of runs at once is the real bound
 
 _COMMON_PROVIDERS = (
     *("anthropic", "azureai", "baseline", "bedrock", "google", "grok", "groq", "hf"),
@@ -22,18 +26,39 @@ _COMMON_PROVIDERS = (
 )
 
 
-def connect(entry: ModelEntry) -> Model:
-    """Makes no request. Keys come from the environment or, as in Inspect, a .env file."""
+def connect(entry: ModelEntry, server_wait_s: float = 0) -> MeteredModel:
+    """Makes no request. Keys come from the environment or, as in Inspect, a .env file.
+
+    Args:
+        server_wait_s: How long to wait for an endpoint that has not answered yet.
+    """
     load_dotenv(find_dotenv(usecwd=True))
-    config = GenerateConfig(
-        reasoning_effort=entry.reasoning_effort,
-        attempt_timeout=REQUEST_TIMEOUT_S,
-        max_retries=REQUEST_RETRIES,
-    )
+    for name in entry.generate.keys() - GenerateConfig.model_fields.keys():
+        raise unknown("generate option", name, GenerateConfig.model_fields)
+    settings = {
+        "reasoning_effort": entry.reasoning_effort,
+        "attempt_timeout": REQUEST_TIMEOUT_S,
+        "max_connections": _MOST_CONNECTIONS,
+        **entry.generate,
+    }
+    config = validated(GenerateConfig, settings, entry.name)
     try:
-        return get_model(entry.model, config=config, memoize=False, **entry.model_args)
+        model = get_model(entry.model, config=config, memoize=False, **entry.model_args)
     except Exception as error:  # each provider has its own kinds
         raise _explained(entry, error) from error
+    return metered(model, entry, server_wait_s)
+
+
+def metered(model: Model, entry: ModelEntry, server_wait_s: float = 0) -> MeteredModel:
+    api: Any = model.api
+    api.retry_wait = VisibleWait
+    # An SDK's own retries would be silent, and would use up working time while they last.
+    if hasattr(getattr(api, "client", None), "max_retries"):
+        api.client.max_retries = 0
+    # Strict schemas forbid optional arguments, and Inspect's editor has them.
+    if hasattr(api, "strict_tools") and "strict_tools" not in entry.model_args:
+        api.strict_tools = False
+    return MeteredModel(model, entry, server_wait_s)
 
 
 def _explained(entry: ModelEntry, error: Exception) -> Exception:

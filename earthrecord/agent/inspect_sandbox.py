@@ -15,12 +15,14 @@ from inspect_ai.util import (
     SandboxEnvironment,
     SandboxEnvironmentConfigType,
     SandboxEnvironmentLimits,
+    SandboxEnvironmentSpec,
     SandboxTimeoutError,
     SandboxUserUnsupportedError,
     sandbox,
     sandboxenv,
 )
 
+from earthrecord.agent.job import Job
 from earthrecord.sandbox import Sandbox, SandboxSpec, start_sandbox
 from earthrecord.sandbox.session import MAX_OUTPUT_BYTES
 from earthrecord.sandbox.spec import USER_ID
@@ -50,6 +52,10 @@ async def in_thread(call: Callable[[], T]) -> T:
     return await anyio.to_thread.run_sync(
         call, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(math.inf)
     )
+
+
+def sandbox_of(job: Job) -> SandboxEnvironmentSpec | None:
+    return SandboxEnvironmentSpec(PROVIDER, job.sandbox) if job.sandbox else None
 
 
 def current_sandbox() -> Sandbox:

@@ -9,7 +9,10 @@ from typing import Any, Literal, Protocol
 from pydantic import BaseModel
 
 from earthrecord.records import FaultRecord, Run, RunKey, RunLimits
+from earthrecord.records.ledger import Spending
 from earthrecord.sandbox import SandboxSpec
+
+AGENT_FOLDER = "/agent"
 
 ToolName = Literal["bash", "python", "text_editor", "view_image"]
 
@@ -29,6 +32,14 @@ class Brief(BaseModel, frozen=True):
         return hashlib.sha256(asked.encode()).hexdigest()
 
 
+class OwnAgent(BaseModel, frozen=True):
+    """In place of the built-in loop: a name in a Python file, or a command in the sandbox."""
+
+    file: Path | None = None
+    name: str | None = None
+    command: str | None = None
+
+
 class Job(BaseModel, frozen=True):
     """One attempt at one run. It can be sent to another process as JSON."""
 
@@ -36,6 +47,8 @@ class Job(BaseModel, frozen=True):
     brief: Brief
     limits: RunLimits = RunLimits()
     sandbox: SandboxSpec | None = None
+    agent: OwnAgent | None = None
+    keep_work: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,12 +57,26 @@ class Outcome:
     record: Run | FaultRecord
     transcript: Path | None
     """An Inspect log in a temporary folder, to be moved or copied at once."""
+    work: Path | None = None
+    """Likewise, the archive of /work."""
 
 
 class Feed(Protocol):
     """Decides which jobs the runner gets, and keeps what comes of them."""
 
     def next_job(self) -> Job | None:
-        """Asked whenever there is room. The runner ends on None with no job in flight."""
+        """Asked whenever there is room, and again a moment after None."""
+
+    @property
+    def is_spent(self) -> bool:
+        """No job will come, unless one in flight comes back."""
 
     def finished(self, outcome: Outcome) -> None: ...
+
+    def allows_request(self) -> bool:
+        """Once it says no, the runs in flight are called off."""
+
+    def spent(self, spending: Spending, *, is_known: bool) -> None:
+        """After each request. Its tokens are not known if the provider reported none."""
+
+    def note(self, text: str) -> None: ...

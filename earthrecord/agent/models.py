@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -12,11 +13,43 @@ from earthrecord.data.text import Line, validated
 from earthrecord.data.yaml_file import read_yaml
 from earthrecord.errors import InputError, unknown
 from earthrecord.files import StrPath, bundled
+from earthrecord.records import Tokens
 
 BASELINE_MODELS = tuple(f"baseline/{name}" for name in BASELINES)
 
 # How a model is reached is no part of what it is, and may be secret.
 _ACCESS_ARGUMENT = re.compile(r"key|secret|password|credential|header|url|(^|_)token$", re.I)
+
+
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Price(Line, frozen=True, extra="forbid"):
+    """US dollars for a million tokens. Cached tokens without a price cost what input does."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+    def of(self, tokens: Tokens) -> float:
+        rates = (self.input, self.output, self.cache_read, self.cache_write)
+        pairs = zip(tokens, rates, strict=True)
+        return sum(count * (self.input if rate is None else rate) for count, rate in pairs) / 1e6
+
+    @classmethod
+    def parse(cls, text: str) -> "Price":
+        """From `3,15,0.3` or `input=3,output=15,cache_read=0.3`."""
+        parts = [part.strip().rpartition("=") for part in text.split(",")]
+        try:
+            places = zip(list(cls.model_fields)[: len(parts)], parts, strict=True)
+            values = {name.strip() or place: float(value) for place, (name, _, value) in places}
+        except ValueError:
+            raise InputError(
+                f"Cannot read the price {text!r}. Give dollars for a million tokens, as "
+                "INPUT,OUTPUT[,CACHE_READ[,CACHE_WRITE]]."
+            ) from None
+        return validated(cls, values, "--price")
 
 
 class ModelEntry(Line, frozen=True, extra="forbid"):
@@ -28,11 +61,18 @@ class ModelEntry(Line, frozen=True, extra="forbid"):
         None
     )
     model_args: dict[str, Any] = Field(default_factory=dict)
+    generate: dict[str, Any] = Field(default_factory=dict)
+    """Fields of Inspect's GenerateConfig, such as `temperature` and `max_tokens`."""
+    price: Price | None = None
+    record_as: str | None = Field(default=None, pattern=r"\S")
 
     @property
     def id(self) -> str:
         """The name in records."""
-        return self.model.rpartition("/")[2]
+        return self.record_as or self.model.rpartition("/")[2]
+
+    def changed(self, place: str, **changes: object) -> "ModelEntry":
+        return validated(ModelEntry, {**self.model_dump(), **changes}, place)
 
     @property
     def is_baseline(self) -> bool:
@@ -41,7 +81,8 @@ class ModelEntry(Line, frozen=True, extra="forbid"):
     @property
     def options(self) -> dict[str, Any]:
         """The arguments that shape the model's behaviour, without addresses and keys."""
-        return {k: v for k, v in self.model_args.items() if not _ACCESS_ARGUMENT.search(k)}
+        arguments = {**self.model_args, **self.generate}
+        return {k: v for k, v in arguments.items() if not _ACCESS_ARGUMENT.search(k)}
 
     @field_validator("model")
     @classmethod
@@ -55,7 +96,7 @@ class ModelEntry(Line, frozen=True, extra="forbid"):
     def _default_is_not_sent(cls, effort: object) -> object:
         return None if effort == "default" else effort
 
-    @field_validator("model_args", mode="before")
+    @field_validator("model_args", "generate", mode="before")
     @classmethod
     def _plain_values(cls, arguments: object) -> object:
         return json.loads(json.dumps(arguments or {}, default=str))
@@ -88,7 +129,29 @@ def resolve_model(name: str, config: StrPath | None = None) -> ModelEntry:
         if found:
             return found[0]
     if name in BASELINE_MODELS or ("/" in name and not name.startswith("baseline/")):
-        return validated(ModelEntry, {"name": name, "model": name}, "--model")
+        price = {"input": 0, "output": 0} if name in BASELINE_MODELS else None
+        return validated(ModelEntry, {"name": name, "model": name, "price": price}, "--model")
     known = [entry.name for entry in entries] + [entry.model for entry in entries]
     advice = "Any Inspect model name works too, in the form provider/model."
     raise unknown("model", name, [*BASELINE_MODELS, *known], advice)
+
+
+def resolve_models(
+    models: Iterable[str | ModelEntry], config: StrPath | None = None
+) -> list[ModelEntry]:
+    """`all` stands for every entry of the models.yaml."""
+    entries: dict[str, ModelEntry] = {}
+    for model in models:
+        if isinstance(model, ModelEntry):
+            found = [model]
+        else:
+            found = load_models(config) if model == "all" else [resolve_model(model, config)]
+        for entry in found:
+            if (other := entries.setdefault(entry.id, entry)) != entry:
+                raise InputError(
+                    f"{other.name} and {entry.name} would both be recorded as {entry.id!r}. Give "
+                    "one a `record_as` in models.yaml, or run it alone with --name."
+                )
+    if not entries:
+        raise InputError("The list of models is empty.")
+    return list(entries.values())

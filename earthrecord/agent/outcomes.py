@@ -4,20 +4,21 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import inspect_ai
-from inspect_ai.event import ToolEvent
+from inspect_ai.event import ModelEvent, ToolEvent
 from inspect_ai.log import (
     EvalConfig,
     EvalDataset,
+    EvalError,
     EvalLog,
     EvalSample,
     EvalSpec,
     EvalStats,
     write_eval_log_async,
 )
-from inspect_ai.model import ModelUsage
 
 import earthrecord
 from earthrecord.agent.attempt import Attempt
+from earthrecord.agent.provider_errors import without_keys
 from earthrecord.agent.tools import SUBMIT
 from earthrecord.records import FaultRecord, Run, RunKey
 
@@ -29,26 +30,34 @@ def sample_id(key: RunKey) -> str:
 
 
 def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
-    job = attempt.job
+    job, meter = attempt.job, attempt.meter
+    key = job.key._asdict()
     finished_at = datetime.now(UTC).isoformat(timespec="seconds")
     if attempt.ending is None:
-        return FaultRecord(**job.key._asdict(), cause=_cause(sample), finished_at=finished_at)
-    usage = sum(sample.model_usage.values(), ModelUsage())
-    tools = [event.function for event in sample.events if isinstance(event, ToolEvent)]
+        cause = without_keys(_cause(sample), meter.model.api.api_key)
+        return FaultRecord(
+            **key, cause=cause, called_off=attempt.called_off, finished_at=finished_at
+        )
+    calls = [e for e in sample.events if isinstance(e, ToolEvent) and e.function != SUBMIT]
     return Run(
-        **job.key._asdict(),
+        **key,
         status="timeout" if attempt.ending in ("time_limit", "message_limit") else "ok",
         answer=attempt.answer,
         working_time_s=sample.working_time,
-        tool_calls=len(tools) - tools.count(SUBMIT),
+        tool_calls=len(calls),
         messages=len(sample.messages),
-        image_views=tools.count("view_image"),
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
+        image_views=sum(call.function == "view_image" for call in calls),
+        input_tokens=meter.tokens.input,
+        output_tokens=meter.tokens.output,
         ending=attempt.ending,
-        cache_read_tokens=usage.input_tokens_cache_read or 0,
-        cache_write_tokens=usage.input_tokens_cache_write or 0,
-        cost_usd=usage.total_cost,
+        reason=attempt.reason,
+        model_time_s=round(meter.time_s, 3),
+        tool_time_s=round(_time_in_s(calls), 3),
+        images_shrunk=len(meter.images.shrunk),
+        images_dropped=meter.images.dropped,
+        cache_read_tokens=meter.tokens.cache_read,
+        cache_write_tokens=meter.tokens.cache_write,
+        cost_usd=meter.cost_usd,
         limits=job.limits,
         sandbox=attempt.conditions,
         memory_kills=attempt.memory_kills,
@@ -58,15 +67,42 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
     )
 
 
+def _time_in_s(calls: list[ToolEvent]) -> float:
+    """Calls that ran side by side count once."""
+    total_s, reached = 0.0, 0.0
+    for call in sorted(calls, key=lambda call: call.timestamp):
+        end = (call.completed or datetime.now(UTC)).timestamp()
+        total_s += max(0, end - max(reached, call.timestamp.timestamp()))
+        reached = max(reached, end)
+    return total_s
+
+
 def _cause(sample: EvalSample) -> str:
     if sample.error is None:
         return "The run was cut short for no known reason."
-    # A provider's error comes after a copy of the whole request.
-    return sample.error.message.strip()[-_MAX_CAUSE_CHARACTERS:]
+    return sample.error.message.strip()[:_MAX_CAUSE_CHARACTERS]
 
 
-async def write_transcript(path: Path, sample: EvalSample, key: RunKey, model: str) -> None:
+def _without_keys(sample: EvalSample, key: str | None) -> EvalSample:
+    """Providers quote a bad key in their errors."""
+    events = [
+        ModelEvent.model_validate_json(without_keys(event.model_dump_json(), key))
+        if isinstance(event, ModelEvent) and event.error
+        else event
+        for event in sample.events
+    ]
+    error = sample.error and EvalError.model_validate_json(
+        without_keys(sample.error.model_dump_json(), key)
+    )
+    attachments = {name: without_keys(text, key) for name, text in sample.attachments.items()}
+    return sample.model_copy(update={"events": events, "error": error, "attachments": attachments})
+
+
+async def write_transcript(path: Path, sample: EvalSample, attempt: Attempt) -> None:
     """A log of this one sample, which `inspect view` opens."""
+    key, model = attempt.job.key, attempt.meter.model
+    if any(isinstance(event, ModelEvent) and event.error for event in sample.events):
+        sample = _without_keys(sample, model.api.api_key)
     started_at = sample.started_at or datetime.now(UTC).isoformat()
     log = EvalLog(
         status="error" if sample.error else "success",
@@ -77,7 +113,7 @@ async def write_transcript(path: Path, sample: EvalSample, key: RunKey, model: s
             task_id=sample.uuid or "",
             task_args={"setting": key.setting},
             dataset=EvalDataset(name="earthrecord", samples=1, sample_ids=[sample_id(key)]),
-            model=model,
+            model=str(model),
             config=EvalConfig(),
             packages={"inspect_ai": inspect_ai.__version__, "earthrecord": earthrecord.__version__},
         ),

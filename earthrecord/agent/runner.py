@@ -1,44 +1,55 @@
-"""The one runner: plays the jobs of a feed against a model, several at once, on Inspect."""
+"""The one runner: plays the jobs of a feed against their models, several at once, on Inspect."""
 
 import itertools
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import anyio
 import inspect_ai
 from inspect_ai import SampleSource, Task, enqueue_sample
 from inspect_ai.dataset import Sample
-from inspect_ai.log import EvalSample
-from inspect_ai.model import Model
+from inspect_ai.log import EvalSample, transcript
 from inspect_ai.solver import Generate, Solver, TaskState, solver
-from inspect_ai.util import SandboxEnvironmentSpec
 
-from earthrecord.agent.attempt import Attempt
-from earthrecord.agent.inspect_sandbox import PROVIDER, closing_sandboxes
+from earthrecord.agent.attempt import TICK_S, Attempt
+from earthrecord.agent.inspect_sandbox import closing_sandboxes, sandbox_of
 from earthrecord.agent.job import Feed, Outcome
+from earthrecord.agent.meter import Meter, MeteredModel
 from earthrecord.agent.outcomes import record_of, sample_id, write_transcript
 from earthrecord.agent.pauses import Pauses
 from earthrecord.errors import Fault
 from earthrecord.owners import owned_folder
+from earthrecord.records.ledger import Spending
+
+_NOTE_AGAIN_AFTER_S = 20.0
 
 
-def run_jobs(feed: Feed, model: Model, at_once: int) -> None:
-    """Return when the feed is spent. An error that the feed raises is raised here."""
+def run_jobs(feed: Feed, models: Mapping[str, MeteredModel], at_once: int) -> None:
+    """Return when the feed is spent. An error that the feed raises is raised here.
+
+    Args:
+        models: By their names in the jobs' keys.
+    """
     with owned_folder() as scratch, Pauses.watching() as pauses, closing_sandboxes():
-        source = _Source(feed, str(model), at_once, scratch, pauses)
-        logs = inspect_ai.eval(
-            Task(name="earthrecord", dataset=source, solver=_play(source)),
-            model=model,
-            max_samples=at_once,
-            max_connections=at_once,
-            fail_on_error=False,
-            display="none",
-            log_level="critical",
-            log_dir=str(scratch),
-            # Each run gets a log of its own when it ends, so that none waits on the others.
-            log_samples=False,
-            log_realtime=False,
-            ctl_server=False,
-        )
+        source = _Source(feed, models, at_once, scratch, pauses)
+        try:
+            logs = inspect_ai.eval(
+                Task(name="earthrecord", dataset=source, solver=_play(source)),
+                model=next(iter(models.values())),
+                max_samples=at_once,
+                fail_on_error=False,
+                display="none",
+                log_level="critical",
+                log_dir=str(scratch),
+                # Each run gets a log of its own when it ends, so that none waits on the others.
+                log_samples=False,
+                log_realtime=False,
+                ctl_server=False,
+            )
+        finally:
+            source.rescue()
     if source.error:
         raise source.error
     if not logs or logs[0].status == "cancelled":
@@ -48,68 +59,141 @@ def run_jobs(feed: Feed, model: Model, at_once: int) -> None:
 
 
 class _Source(SampleSource):
+    """Also the overseer of every attempt's meter."""
+
     def __init__(
-        self, feed: Feed, model_name: str, at_once: int, scratch: Path, pauses: Pauses
+        self,
+        feed: Feed,
+        models: Mapping[str, MeteredModel],
+        at_once: int,
+        scratch: Path,
+        pauses: Pauses,
     ) -> None:
-        self._pauses = pauses
-        self.in_flight: dict[str, Attempt] = {}
         self.error: Exception | None = None
-        self._feed, self._model_name = feed, model_name
+        self._feed, self._models, self._pauses = feed, models, pauses
         self._at_once, self._scratch = at_once, scratch
+        self._in_flight: dict[str, Attempt] = {}
+        self._ended: dict[str, Callable[[], EvalSample]] = {}
         self._numbers = itertools.count(1)
+        self._noted_at: dict[str, float] = {}
+        self._is_allowed = True
+        self._ticked_at = 0.0
+
+    def allows_request(self) -> bool:
+        with self._stopping_on_error():
+            self._is_allowed = self._is_allowed and self._feed.allows_request()
+        return self._is_allowed
+
+    def spent(self, spending: Spending, *, is_known: bool) -> None:
+        with self._stopping_on_error():
+            self._feed.spent(spending, is_known=is_known)
+
+    def note(self, text: str) -> None:
+        # Runs meet the same trouble at the same time.
+        kind = "".join(character for character in text[:80] if not character.isdigit())
+        if time.monotonic() - self._noted_at.get(kind, -_NOTE_AGAIN_AFTER_S) >= _NOTE_AGAIN_AFTER_S:
+            self._noted_at[kind] = time.monotonic()
+            self._feed.note(text)
+
+    def stop(self, error: Exception) -> None:
+        self.error, self._is_allowed = self.error or error, False
 
     async def next_samples(self) -> list[Sample] | None:
         self._fill()
-        return [] if self.in_flight else None
+        while not self._in_flight and self._is_allowed and not self._feed.is_spent:
+            await anyio.sleep(TICK_S)
+            self._fill()
+        return [] if self._in_flight else None
+
+    async def play(self, state: TaskState, generate: Generate) -> None:
+        name, started, events = str(state.sample_id), time.monotonic(), transcript()
+        try:
+            await self._in_flight[name].play(state, generate, self._goes_on)
+        finally:
+            working_time_s = time.monotonic() - started
+            self._ended[name] = lambda: EvalSample(
+                id=name,
+                epoch=state.epoch,
+                input=state.input,
+                target="",
+                messages=state.messages,
+                output=state.output,
+                events=list(events.events),
+                working_time=working_time_s,
+            )
 
     async def sample_complete(self, sample: EvalSample) -> None:
-        attempt = self.in_flight[str(sample.id)]
         # A finished run has been paid for: not even Ctrl-C may come between it and its record.
         with anyio.CancelScope(shield=True):
-            transcript = await self._transcript(attempt, sample)
-        try:
-            self._feed.finished(Outcome(attempt.job, record_of(attempt, sample), transcript))
-        except Exception as error:  # the runs in flight may still finish and be saved
-            self.error = self.error or error
-        if transcript:
-            transcript.unlink(missing_ok=True)
-        del self.in_flight[str(sample.id)]
+            await self._hand_over(sample)
         self._fill()
 
-    async def _transcript(self, attempt: Attempt, sample: EvalSample) -> Path | None:
-        path = self._scratch / f"{sample.uuid}.eval"
+    def rescue(self) -> None:
+        """Hand over the runs that had ended when Inspect was stopped."""
+        for name, attempt in list(self._in_flight.items()):
+            if attempt.ending and name in self._ended:
+                anyio.run(self._hand_over, self._ended[name]())
+
+    async def _hand_over(self, sample: EvalSample) -> None:
+        name = str(sample.id)
+        attempt = self._in_flight[name]
+        for model, usage in sample.model_usage.items():
+            if model != str(attempt.meter.model):
+                attempt.meter.enter(usage, other_model=model)
+        log: Path | None = self._scratch / f"{next(self._numbers)}.eval"
         try:
-            await write_transcript(path, sample, attempt.job.key, self._model_name)
+            assert log
+            await write_transcript(log, sample, attempt)
         except Exception:  # the record matters more, and says that it has no transcript
-            return None
-        return path
+            log = None
+        work = attempt.work_archive if attempt.ending else None
+        with self._stopping_on_error():
+            self._feed.finished(Outcome(attempt.job, record_of(attempt, sample), log, work))
+        for path in filter(None, (log, attempt.work_archive)):
+            path.unlink(missing_ok=True)
+        del self._in_flight[name]
+        self._ended.pop(name, None)
+
+    def _goes_on(self) -> bool:
+        """Inspect asks for samples only when it has none, so the running ones do."""
+        if time.monotonic() - self._ticked_at >= TICK_S:
+            self._ticked_at = time.monotonic()
+            self._fill()
+        return self._is_allowed
 
     def _fill(self) -> None:
-        while not self.error and len(self.in_flight) < self._at_once:
-            try:
+        while len(self._in_flight) < self._at_once and self.allows_request():
+            job = None
+            with self._stopping_on_error():
                 job = self._feed.next_job()
-            except Exception as error:
-                self.error = error
-                return
             if job is None:
                 return
             # Inspect takes each id and epoch once, and a run that met a fault comes back.
-            name = f"{sample_id(job.key)} #{next(self._numbers)}"
-            self.in_flight[name] = Attempt(job, self._pauses)
+            name = f"{sample_id(job.key)} #{(number := next(self._numbers))}"
+            meter = Meter(job.key, self._models[job.key.model], self)
+            work = self._scratch / f"{number}.tar.gz" if job.keep_work else None
+            self._in_flight[name] = Attempt(job, meter, self._pauses, work)
             sample = Sample(
                 id=name,
                 input=job.brief.user_message,
                 metadata={"pair": job.key.question, "version": job.key.version},
-                sandbox=SandboxEnvironmentSpec(PROVIDER, job.sandbox) if job.sandbox else None,
+                sandbox=sandbox_of(job),
             )
             enqueue_sample(sample, epoch=job.key.pass_)
+
+    @contextmanager
+    def _stopping_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # requests in flight may still bring answers, to be saved
+            self.stop(error)
 
 
 def _play(source: _Source) -> Solver:
     @solver
     def earthrecord_agent() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            await source.in_flight[str(state.sample_id)].play(state)
+            await source.play(state, generate)
             return state
 
         return solve

@@ -20,7 +20,9 @@ from inspect_ai.tool import (
     tool,
 )
 from inspect_ai.util import LimitExceededError, SandboxTimeoutError
+from jsonschema import Draft7Validator
 
+from earthrecord.agent.images import why_unreadable
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import ToolName
 from earthrecord.errors import Fault
@@ -90,6 +92,8 @@ def view_image() -> Tool:
             raise ToolError(f"Cannot read {path}: {error.strerror}.") from error
         for media_type, (offset, signature) in _IMAGE_SIGNATURES.items():
             if content.startswith(signature, offset):
+                if problem := await in_thread(partial(why_unreadable, content)):
+                    raise ToolError(f"{path} {problem}.")
                 address = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
                 return [ContentText(text=path), ContentImage(image=address)]
         raise ToolError(f"{path} is not a PNG, JPEG, GIF or WebP image.")
@@ -97,14 +101,22 @@ def view_image() -> Tool:
     return execute
 
 
+def why_invalid(answer: Any, schema: dict[str, Any]) -> str | None:
+    for error in Draft7Validator(schema).iter_errors(answer):
+        return " ".join([*map(str, error.path), error.message])[:300]
+    for name, value in answer.items():
+        # JSON Schema counts 80.0 as an integer; the published protocol does not.
+        if schema["properties"][name].get("type") == "integer" and isinstance(value, float):
+            return f"{name} must be an integer, written without a decimal point."
+    return None
+
+
 def submit_tool(schema: dict[str, Any], accept: Callable[[dict[str, Any]], None]) -> ToolDef:
-    """Inspect checks each call against the schema; `accept` gets those that pass."""
+    """`accept` gets each call that is valid."""
 
     async def execute(**kwargs: Any) -> str:
-        for name, value in kwargs.items():
-            # JSON Schema counts 80.0 as an integer; the published protocol does not.
-            if schema["properties"][name].get("type") == "integer" and isinstance(value, float):
-                raise ToolError(f"{name} must be an integer, written without a decimal point.")
+        if problem := why_invalid(kwargs, schema):
+            raise ToolError(problem)
         accept(kwargs)
         return json.dumps(kwargs)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from earthrecord.cli import models
 from earthrecord.cli.options import (
     Backend,
     Cpus,
@@ -23,14 +24,7 @@ from earthrecord.cli.stopping import resumable
 
 
 def run(
-    model: Annotated[
-        str,
-        Option(
-            metavar="NAME",
-            help="An Inspect model (openai/gpt-6-sol), a name from models.yaml ('Opus 5.5'), "
-            "baseline/naive or baseline/careful.",
-        ),
-    ],
+    model: models.Models,
     data_dir: DataDir = Path("data"),
     out: Out = Path("results"),
     ids: Ids = None,
@@ -41,13 +35,43 @@ def run(
     setting: Annotated[
         str, Option(metavar="NAME", help="record, no_image or closed_book.")
     ] = "record",
+    full: Annotated[
+        bool, Option("--full", help="The published protocol: record, pairs and closed book.")
+    ] = False,
+    with_no_image: Annotated[
+        bool, Option("--with-no-image", help="Add the recognition questions without the viewer.")
+    ] = False,
     passes: Annotated[int, Option(metavar="N", min=1, help="Runs of each question.")] = 3,
-    max_samples: Annotated[
-        int | None, Option(metavar="N", min=1, help="Runs at once.  [default: suits the host]")
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show what is left, and its likely cost and time.")
+    ] = False,
+    max_samples: models.MaxSamples = None,
+    max_cost: models.MaxCost = None,
+    max_tokens: models.MaxTokens = None,
+    price: models.PriceText = None,
+    name: models.Name = None,
+    config: models.Config = None,
+    reasoning_effort: models.Effort = None,
+    model_arg: models.ModelArguments = None,
+    server_wait: Annotated[
+        float, Option(metavar="SECONDS", min=0, help="Wait for a model server that is starting.")
+    ] = 120,
+    system_prompt: Annotated[
+        Path | None, Option(metavar="FILE", help="A system prompt in place of ours.")
     ] = None,
-    config: Annotated[
-        Path | None, Option(metavar="FILE", help="A models.yaml in place of the built-in one.")
+    closed_book_prompt: Annotated[
+        Path | None, Option(metavar="FILE", help="The same for the closed book, with --full.")
     ] = None,
+    agent: Annotated[
+        str | None, Option(metavar="FILE.py:NAME", help="Your Inspect agent or solver.")
+    ] = None,
+    agent_command: Annotated[
+        str | None, Option(metavar="COMMAND", help="Your agent, as a program in the sandbox.")
+    ] = None,
+    agent_dir: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Shown read-only at /agent.")
+    ] = None,
+    keep_work: Annotated[bool, Option("--keep-work", help="Save each run's /work.")] = False,
     sandbox: Backend = "auto",
     image: Image = None,
     cpus: Cpus = 4,
@@ -61,11 +85,12 @@ def run(
         int, Option(metavar="SECONDS", min=1, help="Time for each bash or python call.")
     ] = 1800,
 ) -> None:
-    """Run a model, doing only the runs that the study lacks."""
+    """Run models, doing only the runs that the study lacks."""
     from earthrecord.records import RunLimits
+    from earthrecord.report.preview import preview_summary
     from earthrecord.report.summary import summary
     from earthrecord.report.terminal import show
-    from earthrecord.study import StudyOptions, run_study
+    from earthrecord.study import StudyOptions, preview_study, run_models
 
     options = StudyOptions(
         data_dir=data_dir,
@@ -83,9 +108,24 @@ def run(
         image=image,
         resources=resources(cpus, memory, work_size),
         max_samples=max_samples,
+        full=full,
+        with_no_image=with_no_image,
+        max_cost_usd=max_cost,
+        max_tokens=max_tokens,
+        server_wait_s=server_wait,
+        system_prompt=system_prompt,
+        closed_book_prompt=closed_book_prompt,
+        agent=agent,
+        agent_command=agent_command,
+        agent_dir=agent_dir,
+        keep_work=keep_work,
     )
+    entries = models.chosen_models(model, config, name, price, reasoning_effort, model_arg)
+    if dry_run:
+        show(preview_summary(preview_study(entries, options)))
+        return
     with resumable():
-        result = run_study(model, options)
-    show(summary(result))
-    if result.missing:
+        results = run_models(entries, options)
+    show(block for result in results for block in summary(result))
+    if any(result.missing for result in results):
         raise typer.Exit(1)

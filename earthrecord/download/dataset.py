@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from earthrecord.data.published import PUBLISHED_DATASET
 from earthrecord.data.questions import QUESTIONS_FILE, Question, read_questions
 from earthrecord.data.store import Pin, Store
 from earthrecord.download.options import DownloadOptions
@@ -15,8 +16,6 @@ from earthrecord.download.source import LATEST, METADATA_FILES, FolderSource, So
 from earthrecord.errors import InputError, MissingDataError
 from earthrecord.files import write_whole
 from earthrecord.progress import Progress
-
-PUBLISHED_DATASET = "haoranranranran/EarthRecord"
 
 _REPOSITORY = re.compile(r"(?!.*(--|\.\.|\.git$))\w([\w.-]*\w)?/\w([\w.-]{0,94}\w)?", re.ASCII)
 

@@ -7,9 +7,8 @@ from operator import eq
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from earthrecord.errors import InputError
+from earthrecord.records.claims import Claims
 from earthrecord.records.folder import StudyFolder, file_name, read_json, write_json
 
 Protocol = Mapping[str, Any]
@@ -23,15 +22,17 @@ def read_protocol(study: StudyFolder, model: str) -> dict[str, Any]:
     return read_json(path) if path.exists() else {}
 
 
-def check_protocol(study: StudyFolder, model: str, terms: Protocol) -> None:
-    """Refuse terms that differ from those of the model's recorded runs."""
+def check_protocol(
+    study: StudyFolder, model: str, terms: Protocol, *, in_use: bool = False
+) -> None:
+    """Refuse terms that differ from those of the model's runs, recorded or under way."""
     stored = read_protocol(study, model)
     differences = [
         f"{name}: {_change(stored[name], value)}"
         for name, value in terms.items()
         if stored.get(name, value) != value
     ]
-    if differences and study.has_runs(model):
+    if differences and (in_use or study.has_runs(model)):
         raise changed_protocol(study, model, differences)
 
 
@@ -41,19 +42,23 @@ def changed_protocol(study: StudyFolder, model: str, differences: list[str]) -> 
     return InputError(
         f"{study.path} holds runs of {model} under another protocol:\n"
         + "".join(f"  {line}\n" for line in shown)
-        + "Nothing was run. Go back to the earlier state, or choose another --out."
+        + "Nothing was run. Go back to the earlier state, or give another --name or --out."
     )
 
 
-def adopt_protocol(study: StudyFolder, model: str, terms: Protocol) -> None:
-    """Check the terms and add them to the stored ones."""
-    path = _path(study, model)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(".lock")):
-        check_protocol(study, model, terms)
+def adopt_protocol(study: StudyFolder, model: str, terms: Protocol, claims: Claims) -> None:
+    """Check the terms and add them to the stored ones. They hold until `claims` is closed."""
+    claims.wait_for("protocols")
+    try:
+        is_alone = claims.take(("protocol", model))
+        check_protocol(study, model, terms, in_use=not is_alone)
         stored = read_protocol(study, model)
-        if (extended := {**stored, **terms}) != stored:
-            write_json(path, extended)
+        extended = {**stored, **terms} if not is_alone or study.has_runs(model) else dict(terms)
+        if extended != stored:
+            write_json(_path(study, model), extended)
+        claims.share(("protocol", model))
+    finally:
+        claims.release("protocols")
 
 
 def _path(study: StudyFolder, model: str) -> Path:

@@ -4,7 +4,9 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-Ending = Literal["submitted", "time_limit", "message_limit", "context_overflow", "refusal"]
+Ending = Literal[
+    "submitted", "time_limit", "message_limit", "context_overflow", "refusal", "no_answer"
+]
 
 
 class RunKey(NamedTuple):
@@ -16,6 +18,17 @@ class RunKey(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.model} on {self.question} ({self.version}, {self.setting}) pass {self.pass_}"
+
+
+class Tokens(NamedTuple):
+    input: int = 0
+    """Without those read from or written to the provider's cache."""
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    def plus(self, other: "Tokens") -> "Tokens":
+        return Tokens(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
 class RunLimits(BaseModel, frozen=True):
@@ -44,7 +57,7 @@ class Conditions(BaseModel, frozen=True):
     """The limits held by polling and not by the kernel. They can be overshot for a moment."""
 
 
-class _Keyed(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
+class Keyed(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
     model: str
     setting: str
     version: str
@@ -56,7 +69,7 @@ class _Keyed(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=T
         return RunKey(self.model, self.setting, self.version, self.question, self.pass_)
 
 
-class Run(_Keyed, frozen=True):
+class Run(Keyed, frozen=True):
     """A line of the authors' runs.jsonl, and more. It holds no score: those come on reading."""
 
     status: Literal["ok", "timeout"]
@@ -71,6 +84,13 @@ class Run(_Keyed, frozen=True):
     output_tokens: int | None = None
 
     ending: Ending
+    reason: str | None = None
+    """What the provider or the agent said of an ending without an answer."""
+    model_time_s: float | None = None
+    tool_time_s: float | None = None
+    images_shrunk: int = 0
+    images_dropped: int = 0
+    """Left out of later requests, since the provider would have refused them."""
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     cost_usd: float | None = None
@@ -87,19 +107,27 @@ class Run(_Keyed, frozen=True):
     """The hash of the view's checksum list."""
     transcript: str | None = None
     """Relative to the study folder."""
+    work: str | None = None
+    """The archive of /work, if it was kept."""
     finished_at: str
     harness: dict[str, str] = {}
     """Versions of earthrecord and of Inspect."""
 
     @property
-    def total_tokens(self) -> int:
-        fresh = (self.input_tokens or 0) + (self.output_tokens or 0)
-        return fresh + self.cache_read_tokens + self.cache_write_tokens
+    def tokens(self) -> Tokens:
+        return Tokens(
+            self.input_tokens or 0,
+            self.output_tokens or 0,
+            self.cache_read_tokens,
+            self.cache_write_tokens,
+        )
 
 
-class FaultRecord(_Keyed, frozen=True):
+class FaultRecord(Keyed, frozen=True):
     """An attempt that we or a provider failed. It is never scored, and the run is still to do."""
 
     cause: str
+    called_off: bool = False
+    """The whole study was stopped, by a cap or by the provider."""
     transcript: str | None = None
     finished_at: str

@@ -8,18 +8,26 @@ from earthrecord.records import RunLimits
 from earthrecord.report.terminal import Block
 from earthrecord.sandbox.backends import describe
 from earthrecord.study import StudyResult
-from earthrecord.units import counted
+from earthrecord.study.result import Spent
+from earthrecord.units import counted, format_dollars
 
 _MOST_FAULTS_SHOWN = 10
 
 
 def summary(result: StudyResult) -> Iterator[Block]:
     runs = result.runs.values()
-    tokens = sum(run.total_tokens for run in runs)
+    tokens = sum(sum(run.tokens) for run in runs)
+    costs = [run.cost_usd for run in runs if run.cost_usd is not None]
+    cost = f", {format_dollars(sum(costs))}" if any(costs) and len(costs) == len(runs) else ""
     lines = [
         f"{result.model.name}: {len(runs):,} of {counted(len(runs) + len(result.missing), 'run')} "
-        f"done, {tokens:,} tokens. They are in {result.folder}."
+        f"done, {tokens:,} tokens{cost}. They are in {result.folder}."
     ]
+    if result.cap and result.spent:
+        lines.append(
+            f"Stopped at {result.cap}. {spending(result.spent)} The runs that it cut are "
+            "unfinished, not wrong: the same command with a higher cap goes on."
+        )
     if cut := Counter(run.ending for run in runs if run.ending != "submitted"):
         reasons = ", ".join(f"{n:,} by {ending.replace('_', ' ')}" for ending, n in cut.items())
         lines.append(f"Ended without submitting: {reasons}.")
@@ -29,6 +37,11 @@ def summary(result: StudyResult) -> Iterator[Block]:
         (i.setting, i.question.version) for i in result.plan.items
     ):
         yield "\n".join(_scores(result, setting, version))
+
+
+def spending(spent: Spent) -> str:
+    cost = "" if spent.cost_usd is None else f" and {format_dollars(spent.cost_usd)}"
+    return f"With its faults, the study has spent {spent.tokens:,} tokens{cost}."
 
 
 def _scores(result: StudyResult, setting: str, version: str) -> Iterator[str]:
@@ -70,6 +83,8 @@ def caveats(results: Sequence[StudyResult]) -> Iterator[str]:
         yield f"In {counted(exposed, 'run')} the agent could read its view's name and version."
     if killed := sum(run.memory_kills > 0 for run in runs):
         yield f"In {counted(killed, 'run')} a process was killed for lack of memory."
+    if fitted := sum(bool(run.images_shrunk or run.images_dropped) for run in runs):
+        yield f"In {counted(fitted, 'run')} images were shrunk or dropped to suit the provider."
     for limits in {run.limits for run in runs} - {RunLimits()}:
         yield (
             f"The limits are not the published ones: {limits.working_time_s:,} s and "

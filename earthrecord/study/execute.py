@@ -1,20 +1,22 @@
 """Do the runs that a study lacks. Everything that can be checked is checked before the first."""
 
 import shlex
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
 
-from earthrecord.agent.models import ModelEntry, resolve_model
-from earthrecord.data.views import View, open_views, view_status
-from earthrecord.errors import InputError, PrerequisiteError, some_of
+from earthrecord.agent.models import ModelEntry
+from earthrecord.data.views import View, open_views
+from earthrecord.errors import PrerequisiteError, some_of
 from earthrecord.progress import Progress
-from earthrecord.records import StudyFolder
-from earthrecord.records.protocol import adopt_protocol, changed_protocol, check_protocol
-from earthrecord.sandbox.backends import check_backend_name
+from earthrecord.records.claims import Claims
+from earthrecord.records.protocol import adopt_protocol
+from earthrecord.study.comparable import comparability
 from earthrecord.study.feed import StudyFeed
 from earthrecord.study.options import StudyOptions
-from earthrecord.study.plan import Item, Plan, make_plan
-from earthrecord.study.result import StudyResult
+from earthrecord.study.result import Spent, StudyResult
 from earthrecord.study.sandboxes import prepare_sandbox, runs_at_once
-from earthrecord.study.terms import changed_inputs, protocol_terms
+from earthrecord.study.standing import Standing
 
 _MOST_IDS_IN_A_COMMAND = 12
 
@@ -28,41 +30,41 @@ def run_study(
         model: A name from models.yaml, `baseline/naive`, `baseline/careful`, or any Inspect model.
 
     Raises:
-        InputError, PrerequisiteError: Before any model call. Faults are in the result instead.
+        InputError, PrerequisiteError: Before any model call, or when the provider refuses the key,
+            the model or the quota. Faults and a reached cap are in the result instead.
     """
+    return run_models([model], options, progress)[0]
+
+
+def run_models(
+    models: Iterable[str | ModelEntry],
+    options: StudyOptions | None = None,
+    progress: Progress | None = None,
+) -> list[StudyResult]:
+    """As `run_study`, for several models in turn. All are checked before the first is asked."""
     options, progress = options or StudyOptions(), progress or Progress()
-    entry = resolve_model(model, options.config) if isinstance(model, str) else model
-    check_backend_name(options.sandbox)
-    if options.max_samples is not None and options.max_samples < 1:
-        raise InputError(f"Runs at once must be at least 1, not {options.max_samples}.")
-    plan = make_plan(options)
-    study = StudyFolder(options.out)
-    check_protocol(study, entry.id, protocol_terms(entry, plan, options))
-
-    planned = dict(plan.runs(entry.id))
-    recorded = list(study.runs(entry.id))
-    done = {run.key: run for run in recorded if run.key in planned}
-    result = StudyResult(entry, plan, study.path, done, faults={})
-    names = _views_here(plan, [planned[key] for key in result.missing])
-    with open_views(options.data_dir, names, progress) as views:
-        if changes := changed_inputs(recorded, plan, views):
-            raise changed_protocol(study, entry.id, changes)
-        if result.missing:
-            _do_missing(result, options, views, progress)
-        else:
-            progress.note(
-                f"Nothing to do: {study.path} has all {len(done):,} runs of {entry.name}."
-            )
-    return result
+    standing = Standing(models, options)
+    _check_views_are_here(standing)
+    here = [view for view, state in standing.view_states.items() if state == "here"]
+    with open_views(options.data_dir, here, progress) as views:
+        if views:
+            standing.check_inputs(views)
+        if not standing.missing:
+            names = some_of([model.name for model in standing.models])
+            total = f"{len(standing.items):,}"
+            progress.note(f"Nothing to do: {standing.study.path} has all {total} runs of {names}.")
+            return standing.results
+        cap = standing.budget.reached_cap() or _do_missing(standing, views, progress)
+    standing.budget.update()
+    spent = Spent(standing.budget.tokens, standing.budget.cost_usd)
+    return [replace(r, cap=cap if r.missing else None, spent=spent) for r in standing.results]
 
 
-def _views_here(plan: Plan, to_do: list[Item]) -> list[str]:
-    """The plan's views that are here. One whose runs are all done may have been removed."""
-    folder = plan.benchmark.folder
-    status = {item.view: view_status(folder, item.view) for item in plan.items if item.view}
-    if blocked := [i.question for i in to_do if i.view and status[i.view] != "here"]:
-        views = [f"{view} ({status[view]})" for view in dict.fromkeys(q.view for q in blocked)]
-        ids = list(dict.fromkeys(question.id for question in blocked))
+def _check_views_are_here(standing: Standing) -> None:
+    if needs := standing.missing_views:
+        folder = standing.plan.benchmark.folder
+        views = [f"{view} ({standing.view_states[view]})" for view in needs]
+        ids = list(dict.fromkeys(name for names in needs.values() for name in names))
         command = ["earthrecord", "download", "--data-dir", str(folder)]
         command += ["--ids", ",".join(ids)] if len(ids) <= _MOST_IDS_IN_A_COMMAND else []
         raise PrerequisiteError(
@@ -70,24 +72,34 @@ def _views_here(plan: Plan, to_do: list[Item]) -> list[str]:
             f"Add --available to run the other questions, or fetch the views:\n"
             f"  {shlex.join(command)}"
         )
-    return [view for view in status if status[view] == "here"]
 
 
-def _do_missing(
-    result: StudyResult, options: StudyOptions, views: dict[str, View], progress: Progress
-) -> None:
+def _do_missing(standing: Standing, views: dict[str, View], progress: Progress) -> str | None:
+    """Gives the cap that stopped it, if one did."""
     from earthrecord.agent.connect import connect
+    from earthrecord.agent.loops import load_agent
     from earthrecord.agent.runner import run_jobs
 
-    entry, study = result.model, StudyFolder(result.folder)
-    model = connect(entry)
+    options, study, agent = standing.options, standing.study, standing.agent
+    entries = [result.model for result in standing.results if result.missing]
+    models = {entry.id: connect(entry, options.server_wait_s) for entry in entries}
+    if agent.own and agent.own.file:
+        load_agent(agent.own)
+    are_baselines = not agent.own and all(entry.is_baseline for entry in entries)
     choice = None
-    if views:
-        choice = prepare_sandbox(options, views, progress, trusted_code=entry.is_baseline)
+    if agent.needs_sandbox or any(standing.items[key].view for key in standing.missing):
+        choice = prepare_sandbox(options, views, progress, agent.mounts, trusted_code=are_baselines)
     sandbox, conditions = (choice.spec, choice.conditions) if choice else (None, None)
-    at_once = runs_at_once(options.max_samples, choice, progress, is_baseline=entry.is_baseline)
+    at_once = runs_at_once(options.max_samples, choice, progress, is_baseline=are_baselines)
+    if options.full or not are_baselines:
+        progress.note(comparability(standing, conditions, views))
     study.create()
-    adopt_protocol(study, entry.id, protocol_terms(entry, result.plan, options, conditions))
-    total = len(result.plan.items) * result.plan.passes
-    with progress.bar(entry.name, total, unit="runs", done=len(result.runs)) as bar:
-        run_jobs(StudyFeed(result, options.limits, sandbox, views, progress, bar), model, at_once)
+    with closing(Claims(study)) as claims:
+        for entry in entries:
+            adopt_protocol(study, entry.id, standing.terms(entry, conditions), claims)
+        total, done = len(standing.items), len(standing.items) - len(standing.missing)
+        label = standing.models[0].name if len(standing.models) == 1 else "All models"
+        with progress.bar(label, total, unit="runs", done=done) as bar:
+            feed = StudyFeed(standing, sandbox, views, claims, progress, bar)
+            run_jobs(feed, models, at_once)
+    return feed.cap

@@ -18,6 +18,10 @@ class StudyOptions:
     """Take only the questions whose views are here."""
     versions: Sequence[str] = ("original",)
     setting: str = "record"
+    full: bool = False
+    """The published protocol, in place of `versions` and `setting`."""
+    with_no_image: bool = False
+    """Add the recognition questions without the viewer."""
     passes: int = 3
     limits: RunLimits = field(default_factory=RunLimits)
     config: StrPath | None = None
@@ -30,3 +34,17 @@ class StudyOptions:
     resources: Resources = field(default_factory=Resources)
     max_samples: int | None = None
     """Runs at once. None chooses a number that suits this machine."""
+    max_cost_usd: float | None = None
+    max_tokens: int | None = None
+    """Both caps count all that the study folder has ever spent."""
+    server_wait_s: float = 120
+    """How long to wait for a model's server that has not answered yet."""
+    system_prompt: StrPath | None = None
+    closed_book_prompt: StrPath | None = None
+    """Needed only beside `system_prompt`, in a study that has both kinds of run."""
+    agent: str | None = None
+    """`file.py:name`, an Inspect agent or solver."""
+    agent_command: str | None = None
+    agent_dir: StrPath | None = None
+    """Shown read-only at /agent."""
+    keep_work: bool = False

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
-from earthrecord.agent.briefs import brief, check_setting
+from earthrecord.agent.briefs import CLOSED_BOOK, brief, check_setting
 from earthrecord.agent.job import Brief
-from earthrecord.data import Benchmark, Question
+from earthrecord.data import VERSIONS, Benchmark, Question
 from earthrecord.data.questions import select_questions
+from earthrecord.data.text import read_text
 from earthrecord.data.views import has_view
 from earthrecord.errors import InputError, MissingDataError
 from earthrecord.records import RunKey
@@ -46,8 +48,11 @@ def make_plan(options: StudyOptions) -> Plan:
     check_setting(options.setting)
     if options.passes < 1:
         raise InputError(f"The number of passes must be at least 1, not {options.passes}.")
+    if options.full and (options.setting, *options.versions) != ("record", "original"):
+        raise InputError("--full sets the versions and the settings. Leave out the other flags.")
     benchmark = Benchmark.load(options.data_dir)
-    questions = select_questions(benchmark.questions, options.ids, options.versions)
+    versions = VERSIONS if options.full else options.versions
+    questions = select_questions(benchmark.questions, options.ids, versions)
     if options.available:
         here = {view for view in {q.view for q in questions} if has_view(options.data_dir, view)}
         questions = [question for question in questions if question.view in here]
@@ -57,5 +62,26 @@ def make_plan(options: StudyOptions) -> Plan:
                 "`earthrecord download --within 50G` fetches those that fit in 50 GB."
             )
     benchmark.check_scorable(questions)
-    items = [Item(q, options.setting, brief(q, options.setting)) for q in questions]
+    originals = [question for question in questions if question.version == "original"]
+    asked = {options.setting: questions}
+    if options.full:
+        asked[CLOSED_BOOK] = originals
+    if options.with_no_image:
+        asked.setdefault("no_image", [q for q in originals if q.class_ == "recognition"])
+    prompts = _prompts(options, {setting for setting in asked if asked[setting]})
+    items = [Item(q, s, brief(q, s, prompts[s])) for s in asked for q in asked[s]]
     return Plan(benchmark, items, options.passes)
+
+
+def _prompts(options: StudyOptions, settings: set[str]) -> dict[str, str | None]:
+    """A prompt that speaks of /data is not given to the closed book beside it."""
+    files = dict.fromkeys(settings, options.system_prompt)
+    if CLOSED_BOOK in settings and (options.closed_book_prompt or len(settings) > 1):
+        files[CLOSED_BOOK] = options.closed_book_prompt
+    return {setting: _read_prompt(Path(file)) if file else None for setting, file in files.items()}
+
+
+def _read_prompt(file: Path) -> str:
+    if prompt := read_text(file).strip():
+        return prompt
+    raise InputError(f"The prompt in {file} is empty.")

@@ -2,12 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from earthrecord.agent.models import ModelEntry
 from earthrecord.analysis import PassScore, Tally, pass_score
 from earthrecord.records import FaultRecord, Run, RunKey
 from earthrecord.scoring import is_right
 from earthrecord.study.plan import Item, Plan
+
+
+class Spent(NamedTuple):
+    tokens: int
+    cost_usd: float | None
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,10 @@ class StudyResult:
     """The plan's finished runs, of this call and of earlier ones."""
     faults: dict[RunKey, FaultRecord]
     """The last fault of each run that this call gave up on."""
+    cap: str | None = None
+    """The cap that stopped this call, if one did."""
+    spent: Spent | None = None
+    """By the whole study folder, with faults and killed runs. None if this call ran nothing."""
 
     @property
     def missing(self) -> list[RunKey]:

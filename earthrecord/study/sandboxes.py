@@ -1,6 +1,6 @@
 """The sandbox of a study: choosing it, checking it against the views, and opening one by hand."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -18,12 +18,18 @@ from earthrecord.study.options import StudyOptions
 from earthrecord.units import counted, format_size
 
 
-def with_view(spec: SandboxSpec, view: View) -> SandboxSpec:
-    return spec.model_copy(update={"mounts": (Mount(source=view.folder, target=DATA),)})
+def with_view(spec: SandboxSpec, view: View | None, others: Sequence[Mount] = ()) -> SandboxSpec:
+    data = [Mount(source=view.folder, target=DATA)] if view else []
+    return spec.model_copy(update={"mounts": (*data, *others)})
 
 
 def prepare_sandbox(
-    options: StudyOptions, views: Mapping[str, View], progress: Progress, *, trusted_code: bool
+    options: StudyOptions,
+    views: Mapping[str, View],
+    progress: Progress,
+    other_mounts: Sequence[Mount] = (),
+    *,
+    trusted_code: bool = False,
 ) -> Choice:
     wanted = SandboxSpec(
         backend=options.sandbox,
@@ -32,7 +38,7 @@ def prepare_sandbox(
         hidden=tuple(Path(p).resolve() for p in (options.data_dir, options.out, hub_home())),
     )
     choice = choose_sandbox(
-        with_view(wanted, next(iter(views.values()))),
+        with_view(wanted, next(iter(views.values()), None), other_mounts),
         trusted_code=trusted_code,
         build_image=options.build_image,
         progress=progress,
@@ -73,7 +79,7 @@ def open_sandbox(
     if len(questions) > 1:
         raise InputError("A sandbox shows one version of a question. Name just one.")
     with open_views(options.data_dir, [questions[0].view], progress) as views:
-        choice = prepare_sandbox(options, views, progress, trusted_code=False)
+        choice = prepare_sandbox(options, views, progress)
         with start_sandbox(with_view(choice.spec, views[questions[0].view])) as sandbox:
             yield sandbox
 

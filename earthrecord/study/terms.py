@@ -7,22 +7,28 @@ from earthrecord.agent.models import ModelEntry
 from earthrecord.data.views import View
 from earthrecord.records import Conditions, Run
 from earthrecord.study.options import StudyOptions
+from earthrecord.study.own_agent import AgentChoice
 from earthrecord.study.plan import Plan
 
 
 def protocol_terms(
-    model: ModelEntry, plan: Plan, options: StudyOptions, conditions: Conditions | None = None
+    model: ModelEntry,
+    plan: Plan,
+    options: StudyOptions,
+    agent: AgentChoice,
+    conditions: Conditions | None = None,
 ) -> dict[str, Any]:
     """Limits are the requested ones: what a host clamps them to is recorded with each run."""
     terms = {
         "model": model.model,
+        "agent": agent.identity,
         "reasoning effort": model.reasoning_effort,
         "model options": model.options,
         "working time limit (s)": options.limits.working_time_s,
         "message limit": options.limits.messages,
     }
     terms |= {f"system prompt ({item.setting})": item.brief.system_prompt for item in plan.items}
-    if any(item.view for item in plan.items):
+    if agent.needs_sandbox or any(item.view for item in plan.items):
         terms["tool time-out (s)"] = options.limits.tool_timeout_s
         terms |= {f"sandbox {name}": value for name, value in options.resources}
     # A baseline is one fixed program, whichever Python runs it.

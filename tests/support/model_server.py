@@ -1,12 +1,13 @@
-"""A model that plays a script, served on loopback in the form of OpenAI's Chat Completions."""
+"""A model that plays a script, served on loopback in each provider's dialect."""
 
 import json
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.dialects import Refusal, dialect_of
+
 MODEL = "openai-api/scripted/player"
-USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 NOTES = {"confidence": 80, "datasets_used": [], "method_summary": "Scripted.", "caveats": "None."}
 
 
@@ -15,6 +16,8 @@ class Reply:
     text: str = ""
     calls: list = field(default_factory=list)
     finish_reason: str | None = None
+    cached_tokens: int = 0
+    """Of the 100 input tokens. Each reply has 10 of output."""
 
 
 @dataclass
@@ -48,6 +51,7 @@ def text_of(message):
 @dataclass
 class Request:
     body: dict
+    """In the form of Chat Completions, whatever the dialect."""
 
     @property
     def messages(self):
@@ -96,15 +100,23 @@ class ModelServer(ThreadingHTTPServer):
     block_on_close = False
     request_queue_size = 128
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.script = None
         self.requests = []
+        self.refusals = []
+        self.keeps_requests = True
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.environ = {
             "SCRIPTED_BASE_URL": f"{self.url}/v1",
             "SCRIPTED_API_KEY": "sk-scripted-key",
         }
+
+    @property
+    def providers_environ(self):
+        urls = {"OPENAI": f"{self.url}/v1", "ANTHROPIC": self.url, "GOOGLE": self.url}
+        keys = {f"{name}_API_KEY": "sk-scripted-key" for name in urls}
+        return {f"{name}_BASE_URL": url for name, url in urls.items()} | keys
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -123,48 +135,35 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        request = Request(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        self.server.requests.append(request)
+        content, dialect = (
+            self.rfile.read(int(self.headers["Content-Length"])),
+            dialect_of(self.path),
+        )
+        body = json.loads(content)
         try:
+            request = Request(dialect.read(body, len(content)))
+            if self.server.keeps_requests:
+                self.server.requests.append(request)
             reply = self.server.script(request)
+        except Refusal as refusal:
+            self.server.refusals.append(str(refusal))
+            reply = HttpError(refusal.status, str(refusal))
         except Exception as error:
             reply = HttpError(400, f"The script failed: {error!r}")
         if isinstance(reply, HttpError):
-            error = {"message": reply.message, "type": reply.code, "code": reply.code}
-            self._send(reply.status, {"error": error}, reply.headers)
+            self._send(reply.status, dialect.error(reply), reply.headers)
         else:
-            self._send(200, _completion(reply, request))
+            self._send(200, dialect.write(reply, request.turn, body))
 
     def _send(self, status, body, headers=None):
-        content = json.dumps(body).encode()
+        is_stream = isinstance(body, str)
+        content = (body if is_stream else json.dumps(body)).encode()
         self.send_response(status)
-        for name, value in {"Content-Type": "application/json", **(headers or {})}.items():
-            self.send_header(name, value)
-        self.send_header("Content-Length", str(len(content)))
+        self.send_header("Content-Type", "text/event-stream" if is_stream else "application/json")
+        for name, value in {"Content-Length": len(content), **(headers or {})}.items():
+            self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)
 
     def log_message(self, *_):
         pass
-
-
-def _completion(reply, request):
-    message = {"role": "assistant", "content": reply.text}
-    if reply.calls:
-        message["tool_calls"] = [
-            {
-                "id": f"call_{request.turn}_{number}",
-                "type": "function",
-                "function": {"name": name, "arguments": json.dumps(arguments)},
-            }
-            for number, (name, arguments) in enumerate(reply.calls)
-        ]
-    finish_reason = reply.finish_reason or ("tool_calls" if reply.calls else "stop")
-    return {
-        "id": "chatcmpl-1",
-        "object": "chat.completion",
-        "created": 0,
-        "model": request.body["model"],
-        "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
-        "usage": USAGE,
-    }

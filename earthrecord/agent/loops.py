@@ -1,0 +1,153 @@
+"""Who drives a run: Inspect's ReAct loop, a user's Inspect agent, or a program in the sandbox."""
+
+import importlib.util
+import inspect
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from inspect_ai.agent import AgentPrompt, AgentState, AgentSubmit, is_agent, react
+from inspect_ai.agent import sandbox_agent_bridge as bridge
+from inspect_ai.model import ChatMessageSystem, Model
+from inspect_ai.solver import Generate, TaskState
+from inspect_ai.tool import Tool, ToolDef
+from inspect_ai.util import sandbox as environment
+
+from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
+from earthrecord.agent.job import AGENT_FOLDER, Brief, OwnAgent
+from earthrecord.agent.tools import why_invalid
+from earthrecord.errors import InputError, unknown
+from earthrecord.sandbox.spec import WORK
+
+QUESTION_FILE = f"{WORK}/question.json"
+ANSWER_FILE = f"{WORK}/answer.json"
+
+_LARGEST_ANSWER_BYTES = 1 << 20
+_BRIDGE_PORT = 13131
+_AWAIT_BRIDGE = f"until true < /dev/tcp/127.0.0.1/{_BRIDGE_PORT}; do sleep 0.05; done"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What a loop is given. It leaves the conversation in `state`."""
+
+    brief: Brief
+    model: Model
+    tools: list[Tool]
+    submit: ToolDef
+    state: TaskState
+    generate: Generate
+
+
+async def built_in_loop(stage: Stage) -> None:
+    prompt = AgentPrompt(
+        instructions=stage.brief.system_prompt,
+        handoff_prompt=None,
+        assistant_prompt=None,
+        submit_prompt=None,
+    )
+    submit = AgentSubmit(tool=stage.submit, answer_only=True, keep_in_messages=True)
+    await _converse(
+        stage, react(prompt=prompt, tools=stage.tools, submit=submit, model=stage.model)
+    )
+
+
+async def own_loop(stage: Stage, own: OwnAgent) -> None:
+    tools = [*stage.tools, stage.submit.as_tool()]
+    stage.state.messages.insert(0, ChatMessageSystem(content=stage.brief.system_prompt))
+    stage.state.tools = tools
+    loop = load_agent(own)
+    if not _is_async(loop):
+        loop = loop(**_wanted(loop, tools))
+    if is_agent(loop) or "generate" not in inspect.signature(loop).parameters:
+        await _converse(stage, partial(loop, **_wanted(loop, tools)))
+    else:
+        ended = await loop(stage.state, stage.generate)
+        stage.state.messages, stage.state.output = ended.messages, ended.output
+
+
+def load_agent(own: OwnAgent) -> Callable[..., Any]:
+    assert own.file
+    names = _module_names(own.file, own.file.stat().st_mtime_ns)
+    if not callable(found := names.get(own.name or "")):
+        defined = [name for name, value in names.items() if callable(value) and name[0] != "_"]
+        raise unknown(f"name in {own.file}:", own.name or "", defined)
+    return found  # type: ignore[no-any-return]
+
+
+async def command_loop(stage: Stage, command: str) -> str | None:
+    """Gives what the program said last, if it failed."""
+    brief, sandbox = stage.brief, current_sandbox()
+    question = {
+        "question": brief.user_message,
+        "system_prompt": brief.system_prompt,
+        "schema": brief.answer_schema,
+    }
+    await in_thread(partial(sandbox.write_file, QUESTION_FILE, json.dumps(question).encode()))
+    address = f"http://127.0.0.1:{_BRIDGE_PORT}"
+    environ = {
+        "EARTHRECORD_QUESTION": QUESTION_FILE,
+        "EARTHRECORD_ANSWER": ANSWER_FILE,
+        "EARTHRECORD_AGENT_DIR": AGENT_FOLDER,
+        "OPENAI_BASE_URL": f"{address}/v1",
+        "ANTHROPIC_BASE_URL": address,
+        "GOOGLE_GEMINI_BASE_URL": address,
+        **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"), "not-needed"),
+    }
+    conversation = AgentState(messages=list(stage.state.messages))
+    try:
+        async with bridge(conversation, port=_BRIDGE_PORT) as opened:
+            conversation = opened.state
+            await in_thread(partial(sandbox.run, ["bash", "-c", _AWAIT_BRIDGE], timeout_s=60))
+            result = await environment().exec(["bash", "--login", "-c", command], env=environ)
+    finally:
+        stage.state.messages, stage.state.output = list(conversation.messages), conversation.output
+    said = (result.stderr or result.stdout).strip()[-400:]
+    return None if result.success else f"The agent's command ended with {result.returncode}: {said}"
+
+
+async def written_answer(schema: dict[str, Any]) -> dict[str, Any] | str:
+    """The answer in the program's file, or why there is none."""
+    try:
+        read = partial(current_sandbox().read_file, ANSWER_FILE, _LARGEST_ANSWER_BYTES)
+        answer: dict[str, Any] = json.loads(await in_thread(read))
+    except OSError as error:
+        return f"{ANSWER_FILE}: {error.strerror}."
+    except (ValueError, RecursionError):
+        return f"{ANSWER_FILE} is not JSON."
+    problem = why_invalid(answer, schema)
+    return f"{ANSWER_FILE}: {problem}" if problem else answer
+
+
+async def _converse(stage: Stage, agent: Callable[[AgentState], Any]) -> None:
+    conversation = AgentState(messages=list(stage.state.messages))
+    try:
+        conversation = await agent(conversation) or conversation
+    finally:
+        stage.state.messages, stage.state.output = list(conversation.messages), conversation.output
+
+
+def _is_async(function: Callable[..., Any]) -> bool:
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+
+def _wanted(function: Callable[..., Any], tools: list[Tool]) -> dict[str, list[Tool]]:
+    return {"tools": tools} if "tools" in inspect.signature(function).parameters else {}
+
+
+@cache
+def _module_names(file: Path, _changed_at: int) -> dict[str, Any]:
+    spec = importlib.util.spec_from_file_location(f"earthrecord_agent_{file.stem}", file)
+    if spec is None or spec.loader is None:
+        raise InputError(f"{file} is not a Python file.")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(file.parent))  # it may import the files beside it
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise InputError(f"{file} cannot be loaded: {error!r}") from error
+    return vars(module)

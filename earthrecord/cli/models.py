@@ -1,0 +1,83 @@
+"""The options that say which models to run, and how."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from earthrecord.cli.options import split
+from earthrecord.errors import InputError
+
+if TYPE_CHECKING:
+    from earthrecord.agent.models import ModelEntry
+
+Models = Annotated[
+    list[str],
+    Option(
+        "--model",
+        "--models",
+        metavar="NAME,...",
+        help="An Inspect model (openai/gpt-6-sol), a name from models.yaml ('Opus 5.5'), "
+        "baseline/naive, baseline/careful, or all.",
+    ),
+]
+Config = Annotated[
+    Path | None, Option(metavar="FILE", help="A models.yaml in place of the built-in one.")
+]
+Name = Annotated[
+    str | None, Option("--name", metavar="NAME", help="Record the model's runs under this name.")
+]
+Effort = Annotated[str | None, Option(metavar="LEVEL", help="Such as low, medium or high.")]
+ModelArguments = Annotated[
+    list[str] | None,
+    Option("--model-arg", "-M", metavar="KEY=VALUE", help="For Inspect's provider."),
+]
+PriceText = Annotated[
+    str | None,
+    Option(
+        "--price",
+        metavar="IN,OUT",
+        help="Dollars for a million tokens. Cache reads and writes may follow.",
+    ),
+]
+MaxCost = Annotated[
+    float | None, Option(metavar="DOLLARS", help="A cap on the whole study, across resumes.")
+]
+MaxTokens = Annotated[
+    int | None, Option(metavar="N", help="A cap on the whole study, cached tokens included.")
+]
+MaxSamples = Annotated[
+    int | None, Option(metavar="N", min=1, help="Runs at once.  [default: suits the host]")
+]
+
+
+def chosen_models(
+    names: list[str],
+    config: Path | None,
+    name: str | None,
+    price: str | None,
+    reasoning_effort: str | None,
+    arguments: list[str] | None,
+) -> list["ModelEntry"]:
+    from earthrecord.agent.models import Price, resolve_models
+
+    entries = resolve_models([each for text in names for each in split(text)], config)
+    if len(entries) > 1 and (name or price):
+        raise InputError("--name and --price suit one model. For several, use a models.yaml.")
+    changes: dict[str, object] = {"name": name, "record_as": name} if name else {}
+    changes |= {"price": Price.parse(price)} if price else {}
+    changes |= {"reasoning_effort": reasoning_effort} if reasoning_effort else {}
+    added = dict(map(_argument, arguments or []))
+    return [e.changed(e.name, **changes, model_args=e.model_args | added) for e in entries]
+
+
+def _argument(text: str) -> tuple[str, object]:
+    import json
+
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--model-arg takes KEY=VALUE, not {text!r}.")
+    try:
+        return key, json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return key, value

@@ -1,0 +1,168 @@
+"""Agents and prompts of one's own, and the ways in of the authors' tool."""
+
+import json
+import os
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import inspect_ai
+import pytest
+
+from earthrecord.errors import InputError
+from earthrecord.records import RunLimits, StudyFolder
+from support.benchmarks import question, reference, write_benchmark
+from support.model_server import MODEL, NOTES, HttpError, Reply, call, seven, steps, submit
+from support.shared import CHECKOUT
+
+EXAMPLES = CHECKOUT / "examples"
+PROGRAM = {"agent_dir": EXAMPLES / "program", "agent_command": "python3 /agent/agent.py"}
+AGENTS = """
+from inspect_ai.agent import agent
+from inspect_ai.model import get_model
+from inspect_ai.solver import solver
+
+@solver
+def plain():
+    async def solve(state, generate):
+        return await generate(state)
+    return solve
+
+@agent
+def guessing():
+    async def execute(state, tools):
+        try:
+            await get_model().generate(state.messages)
+        except Exception:
+            notes = {"confidence": 1, "method_summary": "", "caveats": ""}
+            await tools[-1](count=1, **notes)
+        return state
+    return execute
+"""
+
+
+@pytest.fixture
+def agents(tmp_path):
+    (tmp_path / "agents.py").write_text(AGENTS)
+    return tmp_path / "agents.py"
+
+
+def test_the_example_agent_gets_the_sandbox_the_tools_and_submit(play, study, model):
+    run = play(call("bash", command="echo marker"), seven, agent=f"{EXAMPLES}/planner.py:planner")
+    assert (run.answer["count"], run.tool_calls, run.input_tokens) == (7, 1, 200)
+    assert list(model.requests[0].tools) == [
+        "bash",
+        "python",
+        "text_editor",
+        "view_image",
+        "submit",
+    ]
+    assert model.requests[1].results == ["marker\n"]
+    with pytest.raises(InputError, match=r'agent: was "planner in a file .*, now "built-in"'):
+        study()
+
+
+def test_a_solver_may_submit_or_end_without_an_answer(play, agents):
+    assert play(seven, agent=f"{agents}:plain").answer["count"] == 7
+    run = play(Reply('{"count": 7}'), agent=f"{agents}:plain", ids=["q-2"])
+    assert (run.ending, run.answer) == ("no_answer", None)
+
+
+def test_an_agent_cannot_turn_a_providers_failure_into_an_answer(study, model, agents):
+    model.script = lambda request: HttpError(400, "Odd.")
+    result = study(agent=f"{agents}:guessing", ids=["q-1"], passes=1, setting="closed_book")
+    assert (result.runs, ["Odd." in f.cause for f in result.faults.values()]) == ({}, [True])
+
+
+def test_an_agent_that_cannot_be_used_is_refused_first(study, model, agents, tmp_path):
+    command = {"agent_command": "true", "sandbox": "auto"}
+    for options, said in [
+        ({"agent": f"{agents}:plane"}, "Did you mean 'plain'"),
+        ({"agent": "absent.py:a"}, "no such file"),
+        ({**command, "agent_dir": tmp_path}, "would show .*data to the agent"),
+        ({"agent_command": "true"}, "needs a sandbox"),
+    ]:
+        with pytest.raises(InputError, match=said):
+            study(**options)
+    assert model.requests == []
+
+
+def test_the_example_program_reaches_the_model_through_the_bridge(play, model, backend, out):
+    run = play(seven, sandbox=backend, **PROGRAM)
+    assert (run.answer["count"], run.input_tokens, run.ending) == (7, 100, "submitted")
+    assert "count.txt holds the count" in model.requests[0].question
+    (sample,) = inspect_ai.log.read_eval_log(str(out / run.transcript)).samples
+    assert sample.messages[-1].tool_calls[0].arguments["count"] == 7
+
+
+def test_a_programs_answer_is_validated_like_a_submission(play, need):
+    options = {"sandbox": need("bubblewrap"), "setting": "closed_book", **PROGRAM}
+    run = play(lambda request: submit(request, count="7"), **options)
+    assert (run.ending, run.answer) == ("no_answer", None)
+    assert "count" in run.reason
+
+
+def test_a_program_has_no_key_and_cannot_write_its_folder(play, need):
+    answer = json.dumps(NOTES | {"count": 7, "caveats": "%s"})
+    seen = "$(env | grep -c sk-scripted; touch /agent/a 2>&1 | grep -c Read-only)"
+    command = f"printf '{answer}' \"$(echo {seen})\" > $EARTHRECORD_ANSWER; sleep 600"
+    options = PROGRAM | {"agent_command": command, "limits": RunLimits(working_time_s=12)}
+    assert play(seven, sandbox=need("bubblewrap"), **options).answer["caveats"] == "0 1"
+
+
+def test_a_program_that_crashes_is_a_fault(study, need, monkeypatch):
+    monkeypatch.setattr("earthrecord.study.feed.ATTEMPTS_PER_RUN", 1)
+    result = study(ids=["q-1"], passes=1, sandbox=need("bubblewrap"), agent_command="absent")
+    assert ["command not found" in fault.cause for fault in result.faults.values()] == [True]
+
+
+def test_a_prompt_of_ones_own_replaces_ours_but_not_in_the_closed_book_beside_it(study, model):
+    study(ids=["q-1"], passes=1, full=True, system_prompt=EXAMPLES / "prompt.txt")
+    prompts = {"bash" in request.tools: request.system for request in model.requests}
+    assert prompts[True].startswith("You are a remote-sensing analyst.")
+    assert "/data" not in prompts[False]
+    with pytest.raises(InputError, match=r"system prompt \(record\)"):
+        study()
+
+
+def test_keep_work_saves_each_runs_folder(play, out):
+    run = play(call("bash", command="echo kept > note"), seven, keep_work=True)
+    with tarfile.open(out / run.work) as tar:
+        assert tar.extractfile("./note").read() == b"kept\n"
+
+
+def test_the_authors_script_takes_their_flags_and_models(model, data, tmp_path):
+    model.script = seven
+    config = tmp_path / "models.yaml"
+    config.write_text(
+        f"models:\n  - name: Mine\n    model: {MODEL}\n    reasoning_effort: default\n"
+    )
+    flags = ["--data-dir", data, "--config", config, "--setting", "closed_book", "--passes", "1"]
+    flags += ["--versions", "original", "--max-samples", "2", "--log-dir", tmp_path / "logs"]
+    subprocess.run([sys.executable, CHECKOUT / "scripts/run.py", *flags], check=True)
+    assert len(list(StudyFolder(tmp_path / "logs/closed_book").runs())) == 2
+    assert len(inspect_ai.log.list_eval_logs(str(tmp_path / "logs"))) == 2
+
+
+def test_inspect_eval_takes_the_authors_parameters_and_lists(model, tmp_path, need):
+    lines = [question("a"), question("b"), question("c"), question("a", version="altered")]
+    references = [reference("a"), reference("b", 700), reference("c")]
+    data = write_benchmark(tmp_path / "data", lines, references)
+    model.script = steps(call("bash", command="cp /data/count.txt ."), seven)
+    parameters = {"data_dir": data, "ids": "a,b", "versions": "original,altered", "passes": 2}
+    parameters |= {"work_archive_dir": tmp_path / "work", "sandbox": need("bubblewrap")}
+    command = [Path(sys.executable).with_name("inspect"), "eval", "earthrecord/earthrecord"]
+    command += [f"-T{name}={value}" for name, value in parameters.items()]
+    env = os.environ | {"INSPECT_LOG_DIR": str(tmp_path / "logs")}
+    subprocess.run([*command, "--model", MODEL, "--display", "none"], check=True, env=env)
+    (file,) = inspect_ai.log.list_eval_logs(str(tmp_path / "logs"))
+    log = inspect_ai.log.read_eval_log(file)
+    scores = {(s.id, s.epoch): next(iter(s.scores.values())) for s in log.samples}
+    assert {key: score.value for key, score in scores.items()} == {
+        (name, epoch): int(name != "b") for name in ("a", "b", "a-altered") for epoch in (1, 2)
+    }
+    assert tarfile.is_tarfile(scores["a", 2].metadata["work_archive"])
+    assert scores["a", 1].answer == "7"
+    strict = log.results.scores[1]
+    assert (strict.reducer, strict.metrics["answerable_originals"].value) == ("at_least_2", 0.5)
