@@ -16,7 +16,7 @@ import inspect_ai.util._sandbox.docker.mounts as stock_mounts
 from benchmarking import Targets
 from inspect_ai.agent import react
 from inspect_ai.dataset import Sample
-from inspect_ai.event import ToolEvent
+from inspect_ai.event import SandboxEvent, ToolEvent
 from inspect_ai.log import read_eval_log
 from inspect_ai.tool import bash
 
@@ -96,15 +96,16 @@ def seconds_a_run(study: Callable[[], object]) -> float:
     return median(times[1:]) / RUNS
 
 
-def call_ms(work: Path, backend: str) -> float:
-    """From the start of Inspect's tool event to its end, one run at a time."""
-    result = ours(work, backend, runs=10, at_once=1)
+def call_ms(work: Path, backend: str) -> tuple[float, float]:
+    """One run at a time: in the sandbox provider, and with Inspect's handling of a tool call."""
+    result = ours(work, backend, runs=20, at_once=1)
     logs = (read_eval_log(str(result.folder / run.transcript)) for run in result.runs.values())
-    return 1000 * median(
-        (event.completed - event.timestamp).total_seconds()
-        for log in logs
-        for event in log.samples[0].events
-        if isinstance(event, ToolEvent) and event.function == "bash"
+    events = [event for log in logs for event in log.samples[0].events]
+    inner = [event for event in events if isinstance(event, SandboxEvent)]
+    whole = [event for event in events if isinstance(event, ToolEvent) and event.function == "bash"]
+    return tuple(
+        1000 * median((event.completed - event.timestamp).total_seconds() for event in each)
+        for each in (inner, whole)
     )
 
 
@@ -126,9 +127,10 @@ def main(work: Path, server: ModelServer) -> None:
         except PrerequisiteError:
             print(f"       {backend}: does not work here")
             continue
-        share, milliseconds = ours_s / stock_s, call_ms(work, backend)
+        share, (inner_ms, whole_ms) = ours_s / stock_s, call_ms(work, backend)
         targets.check(f"{backend}: {ours_s:.2f} s a run, {share:.2f} of Compose", share <= 1 / 3)
-        targets.check(f"{backend}: {milliseconds:.1f} ms a bash call", milliseconds < 10)
+        text = f"{backend}: {whole_ms:.1f} ms a bash call, {inner_ms:.1f} of them in the sandbox"
+        targets.check(text, whole_ms < 10)
     targets.exit()
 
 

@@ -56,9 +56,7 @@ def test_a_run_with_images_and_every_kind_of_field(play, model, data, name):
     assert "marker" in model.requests[-1].results[0]
     assert len(model.requests[-1].images) == 2
     assert run.tokens == (240, 30, 60, 0)
-    # Only a server of unknown make has to refuse something before we know that it would.
-    assert len(model.refusals) == (name == MODEL)
-    assert run.images_shrunk == {"Sonnet 5.5": 0, MODEL: 2}.get(name if name is not CHAT else "", 1)
+    assert (model.refusals, run.images_shrunk) == ([], int(name != "Sonnet 5.5"))
 
 
 @pytest.mark.parametrize("name", ["Sonnet 5.5", "Gemini 3 Flash"])

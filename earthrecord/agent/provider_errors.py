@@ -41,6 +41,7 @@ def classify(error: BaseException, key: str | None = None) -> ProviderError:
     status = next((value for value in statuses if isinstance(value, int)), None)
     said = " ".join(str(inner).split()) or type(inner).__name__
     text = without_keys(said, key)[:500]
+    said += f" {getattr(inner, 'body', '')}"
     return ProviderError(_kind(inner, status, said.lower()), text, _retry_after_s(inner, said))
 
 

@@ -11,6 +11,7 @@ from earthrecord.data.questions import select_questions
 from earthrecord.data.text import read_text
 from earthrecord.data.views import has_view
 from earthrecord.errors import InputError, MissingDataError
+from earthrecord.files import StrPath
 from earthrecord.records import RunKey
 from earthrecord.study.options import StudyOptions
 
@@ -75,7 +76,7 @@ def make_plan(options: StudyOptions) -> Plan:
 
 def _prompts(options: StudyOptions, settings: set[str]) -> dict[str, str | None]:
     """A prompt that speaks of /data is not given to the closed book beside it."""
-    files = dict.fromkeys(settings, options.system_prompt)
+    files: dict[str, StrPath | None] = dict.fromkeys(settings, options.system_prompt)
     if CLOSED_BOOK in settings and (options.closed_book_prompt or len(settings) > 1):
         files[CLOSED_BOOK] = options.closed_book_prompt
     return {setting: _read_prompt(Path(file)) if file else None for setting, file in files.items()}

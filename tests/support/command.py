@@ -11,7 +11,15 @@ COMMAND = [sys.executable, "-m", "earthrecord"]
 # A real process for each command, forked from one that has spent the seconds of these imports.
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(
-    ["earthrecord.agent.runner", "earthrecord.cli", "openai.resources", "openai.types.responses"]
+    [
+        "earthrecord.agent.runner",
+        "earthrecord.cli",
+        "openai.resources",
+        "openai.types.responses",
+        "anthropic",
+        "acp",
+        "aiohttp",
+    ]
 )
 
 

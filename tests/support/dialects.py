@@ -243,7 +243,7 @@ class Gemini(Chat):
                 part["functionResponse"] for part in turn["parts"] if "functionResponse" in part
             ]
             for result in results:
-                text = text_part(str(result["response"].get("content")))
+                text = text_part(str(result["response"].get("output")))
                 messages.append({"role": "tool", "content": [text, *self._parts(result)]})
             role = "assistant" if turn["role"] == "model" else "user"
             if self._parts(turn) or not results:

@@ -21,8 +21,9 @@ def become_command() -> None:
     # Children that detach come back to the command, so a time-out can find them all.
     _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     _prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0)  # or its own files in /proc are closed to it
-    with suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
-        file.write("1000")  # when memory runs out, the kernel takes a command and not the server
+    # When memory runs out, the kernel takes a command and not the server.
+    with suppress(OSError):
+        os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
 
 
 def others() -> list[int]:

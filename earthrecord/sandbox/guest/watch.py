@@ -5,7 +5,7 @@ import resource
 import signal
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from earthrecord.sandbox.guest.processes import kill_all, others, send_signal
@@ -44,7 +44,7 @@ class Watch:
         states = {pid: _numbers(f"/proc/{pid}/status") for pid in others()}
         self._killed &= states.keys()
         states = {pid: state for pid, state in states.items() if pid not in self._killed}
-        events = [*self._memory(states), *self._processes(states), *self._disk(remind)]
+        events = [*self._memory(states), *self._processes(states), *self._disk(states, remind)]
         self.due = time.monotonic() + max(_INTERVAL_S, 4 * (time.monotonic() - started))
         return events
 
@@ -72,12 +72,12 @@ class Watch:
             self._kill_all()
             yield {"event": "processes"}
 
-    def _disk(self, remind: bool) -> Iterator[Header]:
+    def _disk(self, pids: Collection[int], remind: bool) -> Iterator[Header]:
         for folder in self._folders:
-            folder.update()
+            folder.update(pids)
             if grew := folder.size > folder.tolerated:
                 self._kill_all()
-                folder.measure()
+                folder.measure(())
                 folder.tolerated = folder.size + (1 << 20)
             if grew or (folder.is_full and remind):
                 yield {"event": "disk", "path": folder.path, "limit_bytes": folder.limit}
@@ -100,22 +100,22 @@ class _Folder:
 
     def __init__(self, path: str, limit_bytes: int) -> None:
         self.path, self.limit, self.tolerated = path, limit_bytes, limit_bytes
-        self.measure()
+        self.measure(())
 
     @property
     def is_full(self) -> bool:
         return self.size > self.limit
 
-    def update(self) -> None:
+    def update(self, pids: Collection[int]) -> None:
         self.free = self._free()
         could_be = self.size + max(0, self._free_then - self.free)
         if could_be > self.limit or time.monotonic() > self._due:
-            self.measure()
+            self.measure(pids)
 
-    def measure(self) -> None:
+    def measure(self, pids: Collection[int]) -> None:
         started = time.monotonic()
         self.free = self._free_then = self._free()
-        files = (*_walk(self.path), *_deleted_but_open(self.path))
+        files = (*_walk(self.path), *_deleted_but_open(self.path, pids))
         self.size = sum(dict(files).values())
         self._due = time.monotonic() + 20 * (time.monotonic() - started)
 
@@ -137,8 +137,8 @@ def _walk(top: str) -> Iterator[tuple[int, int]]:
                     yield state.st_ino, state.st_blocks * 512
 
 
-def _deleted_but_open(top: str) -> Iterator[tuple[int, int]]:
-    for pid in others():
+def _deleted_but_open(top: str, pids: Collection[int]) -> Iterator[tuple[int, int]]:
+    for pid in pids:
         with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
             for descriptor in descriptors:
                 if os.readlink(descriptor).startswith(f"{top}/"):
