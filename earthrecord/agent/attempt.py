@@ -152,6 +152,8 @@ class Attempt:
 
     async def _end_without_submit(self, limit: str | None, crash: str | None) -> None:
         own, output = self.job.agent, self.meter.last_output
+        if self.job.needs_answer:
+            raise Fault("The model gave no valid answer.")
         if own and own.command:
             written = await loops.written_answer(self.job.brief.answer_schema)
             if isinstance(written, dict):

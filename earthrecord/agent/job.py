@@ -31,6 +31,10 @@ class Brief(BaseModel, frozen=True):
         asked = json.dumps([self.user_message, self.answer_schema])
         return hashlib.sha256(asked.encode()).hexdigest()
 
+    def digest(self, salt: str = "") -> str:
+        """Of all that it holds."""
+        return hashlib.sha256(ascii((salt, self.model_dump())).encode()).hexdigest()[:24]
+
 
 class OwnAgent(BaseModel, frozen=True):
     """In place of the built-in loop: a name in a Python file, or a command in the sandbox."""
@@ -49,6 +53,8 @@ class Job(BaseModel, frozen=True):
     sandbox: SandboxSpec | None = None
     agent: OwnAgent | None = None
     keep_work: bool = False
+    needs_answer: bool = False
+    """An ending without a valid answer is a fault, as it is for a judge."""
 
 
 @dataclass(frozen=True)

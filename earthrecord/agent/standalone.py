@@ -52,6 +52,7 @@ def standalone_solver(jobs: Mapping[str, Job], work_folder: str | None) -> Solve
                 )
                 await attempt.play(state, generate, lambda: True)
             state.store.set("answer", attempt.answer)
+            state.store.set("sandbox", attempt.conditions and attempt.conditions.model_dump())
             state.store.set("ending", attempt.ending)
             state.store.set("work_archive", attempt.work_archive and str(attempt.work_archive))
             return state

@@ -13,6 +13,9 @@ class Tally:
     runs: int = 0
     right: int = 0
 
+    def share(self, k: int) -> float:
+        return comb(self.right, k) / comb(self.runs, k)
+
     def bounds(self, k: int) -> tuple[Fraction, Fraction]:
         """The lowest and highest pass^k that the question can still reach.
 

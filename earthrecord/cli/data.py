@@ -45,6 +45,9 @@ def download(
     metadata_only: Annotated[
         bool, Option("--metadata-only", help="Only the questions and references.")
     ] = False,
+    published: Annotated[
+        bool, Option("--published", help="Only the runs of the twelve published models.")
+    ] = False,
     keep_archives: Annotated[
         bool, Option("--keep-archives", help="Also save the archives, in .download/.")
     ] = False,
@@ -59,6 +62,13 @@ def download(
     from earthrecord.report.terminal import show
     from earthrecord.units import parse_size
 
+    if published and not dry_run:
+        from earthrecord.download.published import download_published
+
+        folder = download_published(data_dir)
+        show([f"The published runs are in {folder}. `earthrecord report --published` adds them."])
+    if published and not (metadata_only or ids or within):
+        return
     options = library.DownloadOptions(
         data_dir=data_dir,
         ids=split(ids),

@@ -6,6 +6,8 @@ from earthrecord.data.store import Store
 from earthrecord.files import StrPath
 
 PUBLISHED_DATASET = "haoranranranran/EarthRecord"
+PUBLISHED_FOLDER = "published"
+"""In a data folder: the runs of the published models."""
 
 
 def why_not_published(data_dir: StrPath) -> str | None:

@@ -1,7 +1,9 @@
 """Text files as people save them, and errors that point at the line and the field."""
 
 import codecs
+import gzip
 import json
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,8 +11,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError, model_validator
 
 from earthrecord.errors import InputError
+from earthrecord.units import format_size
 
 Model = TypeVar("Model", bound=BaseModel)
+
+LARGEST_TEXT_BYTES = 256_000_000
 
 # UTF-32 first: its little-endian mark starts with that of UTF-16.
 _MARKED_ENCODINGS = (
@@ -19,12 +24,24 @@ _MARKED_ENCODINGS = (
 )
 
 
-def read_text(path: Path) -> str:
-    """UTF-8, or whatever a byte-order mark announces, with any line ending."""
+def _read_bytes(path: Path, most_bytes: int) -> bytearray:
+    content = bytearray()
     try:
-        content = path.read_bytes()
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            while len(content) <= most_bytes and (chunk := file.read(1 << 22)):
+                content += chunk
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file ({error}).") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(content) > most_bytes:
+        raise InputError(f"{path} holds more than the {format_size(most_bytes)} of text allowed.")
+    return content
+
+
+def read_text(path: Path, most_bytes: int = LARGEST_TEXT_BYTES) -> str:
+    """UTF-8, or whatever a byte-order mark announces, with any line ending; gzipped if .gz."""
+    content = _read_bytes(path, most_bytes)
     encoding = next(
         (name for marks, name in _MARKED_ENCODINGS if content.startswith(marks)), "utf-8-sig"
     )
@@ -46,7 +63,7 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             continue
         place = f"{path}, line {number}"
         try:
-            value = json.loads(line.lstrip("\ufeff"), object_pairs_hook=_without_repeats)
+            value = JSON.decode(line.lstrip("\ufeff"))
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{place}, column {error.colno}: not valid JSON ({error.msg}). "
@@ -60,11 +77,26 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    value: dict[str, Any] = {}
-    for key, item in pairs:
-        if value.setdefault(key, item) is not item and value[key] != item:
+    value = dict(pairs)
+    for key, item in pairs if len(value) < len(pairs) else ():
+        if value[key] is not item and value[key] != item:
             raise ValueError(f"the key {key!r} is given twice, with different values")
     return value
+
+
+JSON = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return JSON.decode(read_text(path))
+    except json.JSONDecodeError as error:
+        place = f"{path}, line {error.lineno}, column {error.colno}"
+        raise InputError(f"{place}: not valid JSON ({error.msg}).") from error
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}.") from None
 
 
 def validated(model: type[Model], value: object, place: str) -> Model:

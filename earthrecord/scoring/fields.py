@@ -90,6 +90,13 @@ def _share_near(items: list[int | None], others: list[int | None]) -> float:
     return sum(item in near for item in items) / len(items)
 
 
+def accepted_range(spec: Spec) -> tuple[float, float]:
+    """Of a `num` whose reference is a number."""
+    low, high = spec.get("range") or (spec["reference"], spec["reference"])
+    tolerance = spec.get("abs_tol") or 0.0
+    return low - tolerance, high + tolerance
+
+
 def _score_number(spec: Spec, value: object) -> float:
     reference = spec.get("reference")
     if not is_number(value) or not is_number(reference):

@@ -17,6 +17,7 @@ from earthrecord.study.options import StudyOptions
 from earthrecord.study.result import Spent, StudyResult
 from earthrecord.study.sandboxes import prepare_sandbox, runs_at_once
 from earthrecord.study.standing import Standing
+from earthrecord.study.work import QuestionWork
 
 _MOST_IDS_IN_A_COMMAND = 12
 
@@ -97,9 +98,15 @@ def _do_missing(standing: Standing, views: dict[str, View], progress: Progress) 
     with closing(Claims(study)) as claims:
         for entry in entries:
             adopt_protocol(study, entry.id, standing.terms(entry, conditions), claims)
-        total, done = len(standing.items), len(standing.items) - len(standing.missing)
+        done = [run for result in standing.results for run in result.runs.values()]
         label = standing.models[0].name if len(standing.models) == 1 else "All models"
-        with progress.bar(label, total, unit="runs", done=done) as bar:
-            feed = StudyFeed(standing, sandbox, views, claims, progress, bar)
+        work = QuestionWork(standing, sandbox, views)
+        with progress.bar(label, len(standing.items), unit="runs", done=len(done)) as bar:
+            feed = StudyFeed(
+                work, standing.missing, done, study, standing.budget, claims, progress, bar
+            )
             run_jobs(feed, models, at_once)
+    for result in standing.results:
+        result.runs.update({k: run for k, run in feed.runs.items() if k.model == result.model.id})
+        result.faults.update({k: f for k, f in feed.faults.items() if k.model == result.model.id})
     return feed.cap

@@ -2,50 +2,60 @@
 
 import shutil
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Protocol
 
 from earthrecord.agent.job import Job, Outcome
-from earthrecord.data.views import View
 from earthrecord.files import whole_file
 from earthrecord.progress import Bar, Progress
-from earthrecord.records import FaultRecord, Run, RunKey
+from earthrecord.records import FaultRecord, Run, RunKey, StudyFolder
 from earthrecord.records.claims import Claims
 from earthrecord.records.ledger import Spending
-from earthrecord.sandbox import SandboxSpec
-from earthrecord.scoring import is_right
-from earthrecord.study.sandboxes import with_view
-from earthrecord.study.standing import Standing
+from earthrecord.study.budget import Budget
 from earthrecord.units import format_dollars
 
 ATTEMPTS_PER_RUN = 3
 
 
-class StudyFeed:
-    """Adds each run and each final fault to its model's result as it comes."""
+class Work(Protocol):
+    """What a feed must know of the benchmark that it runs."""
 
+    def job(self, key: RunKey) -> Job: ...
+
+    def additions(self, run: Run) -> dict[str, object]:
+        """Fields of the record that the runner cannot know."""
+
+    def is_right(self, run: Run) -> bool | None:
+        """For the progress line. None where a single run has no such verdict."""
+
+
+class StudyFeed:
     def __init__(
         self,
-        standing: Standing,
-        sandbox: SandboxSpec | None,
-        views: Mapping[str, View],
+        work: Work,
+        missing: Iterable[RunKey],
+        done: Iterable[Run],
+        study: StudyFolder,
+        budget: Budget,
         claims: Claims,
         progress: Progress,
         bar: Bar,
     ) -> None:
+        self.runs: dict[RunKey, Run] = {}
+        """Those that were missing and have ended, here or in another process."""
+        self.faults: dict[RunKey, FaultRecord] = {}
+        """The last fault of each run that was given up."""
         self.cap: str | None = None
-        self._standing, self._sandbox, self._views = standing, sandbox, views
+        self._work, self._study, self._budget = work, study, budget
         self._claims, self._progress, self._bar = claims, progress, bar
-        self._study, self._items = standing.study, standing.items
-        self._results = {result.model.id: result for result in standing.results}
-        self._waiting = deque(standing.missing)
+        self._waiting = deque(missing)
         self._elsewhere: list[RunKey] = []
         self._attempts = Counter[RunKey]()
-        self._right = self._tokens = 0
-        self._cost_usd = 0.0
-        for result in standing.results:
-            for run in result.runs.values():
-                self._count(run)
+        self._verdicts = Counter[bool | None]()
+        self._tokens, self._cost_usd = 0, 0.0
+        for run in done:
+            self._count(run)
         self._show(0)
 
     @property
@@ -64,7 +74,7 @@ class StudyFeed:
                 self._done(run)
             else:
                 self._attempts[key] += 1
-                return self._job(key)
+                return self._work.job(key)
         return None
 
     def finished(self, outcome: Outcome) -> None:
@@ -79,28 +89,14 @@ class StudyFeed:
         self._claims.release(key)
 
     def allows_request(self) -> bool:
-        self.cap = self._standing.budget.reached_cap()
+        self.cap = self._budget.reached_cap()
         return self.cap is None
 
     def spent(self, spending: Spending, *, is_known: bool) -> None:
-        self._standing.budget.add(spending, is_known=is_known)
+        self._budget.add(spending, is_known=is_known)
 
     def note(self, text: str) -> None:
         self._progress.note(text)
-
-    def _job(self, key: RunKey) -> Job:
-        item, options, agent = self._items[key], self._standing.options, self._standing.agent
-        sandbox = self._sandbox if item.view or agent.needs_sandbox else None
-        if sandbox:
-            sandbox = with_view(sandbox, self._views.get(item.view or ""), agent.mounts)
-        return Job(
-            key=key,
-            brief=item.brief,
-            limits=options.limits,
-            sandbox=sandbox,
-            agent=agent.own,
-            keep_work=options.keep_work and sandbox is not None,
-        )
 
     def _record(self, run: Run, outcome: Outcome) -> None:
         if outcome.job.keep_work and outcome.work is None:
@@ -109,9 +105,7 @@ class StudyFeed:
             "transcript": self._keep(outcome.transcript, "transcripts", run.key, ".eval"),
             "work": self._keep(outcome.work, "work", run.key, ".tar.gz"),
         }
-        if view := self._views.get(self._items[run.key].view or ""):
-            hidden = view.name_hidden and bool(run.sandbox and run.sandbox.isolated)
-            additions |= {"view_sha256": view.sha256, "view_name_hidden": hidden}
+        additions |= self._work.additions(run)
         run = run.model_copy(update=additions)
         if not self._study.add_run(run):
             run = self._study.run(run.key) or run  # another process was first
@@ -135,19 +129,19 @@ class StudyFeed:
         if again:
             self._waiting.append(fault.key)
         else:
-            self._results[fault.model].faults[fault.key] = fault
+            self.faults[fault.key] = fault
 
     def _done(self, run: Run) -> None:
-        self._results[run.model].runs[run.key] = run
+        self.runs[run.key] = run
         self._count(run)
         self._show(1)
 
     def _count(self, run: Run) -> None:
-        reference = self._standing.plan.benchmark.reference(self._items[run.key].question)
-        self._right += is_right(reference, run.answer)
+        self._verdicts[self._work.is_right(run)] += 1
         self._tokens += sum(run.tokens)
         self._cost_usd += run.cost_usd or 0
 
     def _show(self, newly_done: int) -> None:
         cost = f", {format_dollars(self._cost_usd)}" if self._cost_usd else ""
-        self._bar.advance(newly_done, f"{self._right:,} right, {self._tokens:,} tokens{cost}")
+        right = "" if self._verdicts[None] else f"{self._verdicts[True]:,} right, "
+        self._bar.advance(newly_done, f"{right}{self._tokens:,} tokens{cost}")

@@ -1,0 +1,46 @@
+"""Runs as plain dicts, from a study folder or a runs.jsonl."""
+
+from pathlib import Path
+from typing import Any
+
+from earthrecord.errors import InputError
+from earthrecord.files import StrPath
+from earthrecord.scoring.fields import is_number
+
+KEY_FIELDS = ("model", "setting", "version", "question", "pass")
+EFFORT_FIELDS = (
+    *("working_time_s", "tool_calls", "messages", "image_views"),
+    *("input_tokens", "output_tokens"),
+)
+PUBLISHED_FIELDS = (*KEY_FIELDS, "status", "answer", *EFFORT_FIELDS)
+
+
+def load_runs(path: StrPath) -> list[dict[str, Any]]:
+    """The lines of a runs.jsonl, gzipped if its name ends in .gz, or the records of a study."""
+    from earthrecord.data.text import read_json_lines
+    from earthrecord.records import StudyFolder
+
+    path = Path(path)
+    if (path / "study.json").exists():
+        return [run.model_dump() for run in StudyFolder(path).runs()]
+    if path.is_dir():
+        raise InputError(f"{path} is not a study folder: it has no study.json.")
+    runs = []
+    for number, run in read_json_lines(path):
+        if problem := _problem(run):
+            raise InputError(f"{path}, line {number}, field {problem}.")
+        runs.append(run)
+    return runs
+
+
+def _problem(run: dict[str, Any]) -> str | None:
+    for name in (*KEY_FIELDS, "answer"):
+        if name not in run:
+            return f"{name}: missing. `earthrecord score` reads answers in looser forms"
+    for name in KEY_FIELDS:
+        if type(run[name]) is not (int if name == "pass" else str):
+            return f"{name}: must be {'an integer' if name == 'pass' else 'text'}"
+    for name in (*EFFORT_FIELDS, "cost_usd"):
+        if run.get(name) is not None and not is_number(run[name]):
+            return f"{name}: must be a number or null"
+    return None

@@ -1,0 +1,114 @@
+"""Scored runs, looked up and counted as the published analysis does."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from operator import itemgetter
+from typing import Any
+
+from earthrecord.errors import some_of
+from earthrecord.scoring import pass_k, score_run
+
+Line = dict[str, Any]
+Cell = tuple[str, str, str, str]
+"""Model, setting, version and question: the runs of one cell differ only in their pass."""
+
+PASSES = 3
+
+cell_of = itemgetter("model", "setting", "version", "question")
+
+
+class IncompleteStudyWarning(UserWarning):
+    """The published arithmetic is being used on runs that it was not made for."""
+
+
+class _Cells(dict[Cell, list[Line]]):
+    def __missing__(self, cell: Cell) -> list[Line]:
+        return []
+
+
+def percent(count: float, total: int) -> float | None:
+    return 100.0 * count / total if total else None
+
+
+class Results:
+    """A question is solved if it has runs and all are right, however few or many they are."""
+
+    def __init__(
+        self,
+        runs: Iterable[Mapping[str, Any]],
+        questions: Iterable[Line],
+        references: dict[str, Line],
+    ) -> None:
+        lines = list(questions)
+        self.questions = {q["id"]: q for q in lines if q["version"] == "original"}
+        self.pairs = {(q["id"], q["version"]): q for q in lines if q["version"] != "original"}
+        self.references = references
+        self.answerable = self.ids("computable", "recognition")
+        cells, unknown = defaultdict(list), set()
+        for run in runs:
+            question = run["question"]
+            name = self.questions.get(question, {}).get("pair") or question
+            if reference := references.get(name):
+                cells[cell_of(run)].append({**run, **score_run(reference, run["answer"])})
+            else:
+                unknown.add(question)
+        self.runs = _Cells({cell: sorted(cells[cell], key=itemgetter("pass")) for cell in cells})
+        self.models = sorted({model for model, *_ in self.runs})
+        self.unknown = sorted(unknown)
+        """The ids that have runs but no reference. Those runs are left out."""
+        self._review()
+
+    def ids(self, *classes: str) -> list[str]:
+        return sorted(name for name, line in self.questions.items() if line["class"] in classes)
+
+    def pair_versions(self, version: str) -> list[str]:
+        return sorted(name for name, has in self.pairs if has == version)
+
+    def pass3(
+        self, model: str, question: str, setting: str = "record", version: str = "original"
+    ) -> bool:
+        return pass_k(run["right"] for run in self.runs[model, setting, version, question])
+
+    def solved(self, model: str, question: str, setting: str = "record") -> float | None:
+        """The question's share in a score. None if that is undecided."""
+        return self.pass3(model, question, setting)
+
+    def score(
+        self, model: str, questions: Collection[str], setting: str = "record"
+    ) -> float | None:
+        """The percentage of the questions that are solved. None if there is no question."""
+        shares = [self.solved(model, question, setting) for question in questions]
+        known = [share for share in shares if share is not None]
+        return percent(sum(known), len(known)) if len(known) == len(shares) else None
+
+    def pair_case(self, model: str, question: str, version: str = "altered") -> str:
+        if not self.pass3(model, question):
+            return "wrong_on_original"
+        if not self.pass3(model, question, version=version):
+            return "moved"
+        is_guessable = self.questions.get(question, {}).get("no_change_reference")
+        return "held" if is_guessable or self.pass3(model, question, "closed_book") else "beyond"
+
+    def _review(self) -> None:
+        cells = [(s, "original", q) for q in self.questions for s in ("record", "closed_book")]
+        cells += [("record", version, question) for question, version in self.pairs]
+        uneven = [
+            model
+            for model in self.models
+            if any(
+                len(runs := self.runs[model, *cell]) != PASSES
+                or len({run["pass"] for run in runs}) != PASSES
+                for cell in cells
+            )
+        ]
+        problems = [f"Runs of unknown questions are left out: {some_of(self.unknown)}."]
+        problems = problems if self.unknown else []
+        if uneven:
+            problems.append(
+                f"{some_of(uneven)}: not exactly {PASSES} runs of each question and control. Here, "
+                "as published, a missing run reads as wrong or moved, and one right run can solve "
+                "a question. StrictResults and `earthrecord report` do neither."
+            )
+        if problems:
+            warnings.warn(" ".join(problems), IncompleteStudyWarning, stacklevel=3)

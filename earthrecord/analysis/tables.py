@@ -1,0 +1,154 @@
+"""The published tables, as plain dicts. A figure that cannot be computed is None."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Mapping
+from math import isfinite
+from statistics import mean, median
+from typing import Any
+
+from earthrecord.analysis.baselines import always_no_change, majority_class
+from earthrecord.analysis.bootstrap import Resampler
+from earthrecord.analysis.pairs import case_counts
+from earthrecord.analysis.results import Line, Results, percent
+
+_CLASSES = ("computable", "recognition")
+_REFERENCE_TYPES = {"computed from the record": "method", "mapping": "withheld_product"}
+
+
+def main_table(res: Results) -> dict[str, Any]:
+    """pass^3 on the answerable questions, overall and by task.
+
+    All intervals come from one random stream, so each depends on the models before it by name.
+    """
+    tasks, resampler = task_ids(res), Resampler()
+    models: dict[str, Any] = {}
+    for model in res.models:
+        overall = res.score(model, res.answerable)
+        shares = [res.solved(model, question) or 0 for question in res.answerable]
+        models[model] = {
+            "overall": overall,
+            "interval": None if overall is None else resampler.interval(shares),
+            "tasks": {task: res.score(model, ids) for task, ids in tasks.items()},
+        }
+
+    def typical(task: str) -> float:
+        scores = (row["tasks"][task] for row in models.values())
+        return float(median([score for score in scores if score is not None] or [0]))
+
+    return {
+        "questions": len(res.answerable),
+        "task_order": sorted(tasks, key=typical),
+        "task_questions": {task: len(ids) for task, ids in tasks.items()},
+        "models": models,
+        "baselines": {
+            name: {
+                "overall": _share(right, res.answerable),
+                "tasks": {task: _share(right, ids) for task, ids in tasks.items()},
+            }
+            for name, right in _baselines(res).items()
+        },
+    }
+
+
+def behavior_table(res: Results) -> dict[str, Any]:
+    """How each model works: consistency, calibration, abstention and effort."""
+    table = {}
+    for model in res.models:
+        runs = runs_on(res, model, res.answerable)
+        recognition = runs_on(res, model, res.ids("recognition"))
+        unanswerable = runs_on(res, model, res.ids("insufficient_evidence"))
+        rights = (sum(run["right"] for run in runs_on(res, model, [q])) for q in res.answerable)
+        seconds = _mean(runs, "working_time_s")
+        table[model] = {
+            "one_run": percent(sum(run["right"] for run in runs), len(runs)),
+            "pass3": res.score(model, res.answerable),
+            "right_in_one_or_two": sum(count in (1, 2) for count in rights),
+            "auroc": _auroc(runs),
+            "recognition_abstention": percent(
+                sum(run["abstained"] for run in recognition), len(recognition)
+            ),
+            "insufficient_evidence_abstained": sum(run["right"] for run in unanswerable),
+            "insufficient_evidence_runs": len(unanswerable),
+            "tool_calls": _mean(runs, "tool_calls"),
+            "minutes": None if seconds is None else seconds / 60,
+            "image_views": _mean(runs, "image_views"),
+        }
+    return table
+
+
+def controls_table(res: Results) -> dict[str, Any]:
+    """The record against the closed book, and what the pairs did."""
+    models = {}
+    for model in res.models:
+        row: dict[str, Any] = {
+            name: {s: res.score(model, res.ids(name), s) for s in ("closed_book", "record")}
+            for name in _CLASSES
+        }
+        for name, version in (("pairs", "altered"), ("placebo", "placebo")):
+            cases = [res.pair_case(model, q, version) for q in res.pair_versions(version)]
+            row[name] = case_counts(cases, with_reasons=version == "altered")
+        models[model] = row
+    baselines = {
+        name: {
+            **{class_: _share(right, res.ids(class_)) for class_ in _CLASSES},
+            "pairs_right": sum(right.get(q, False) for q in res.pair_versions("altered")),
+            "placebo_right": sum(right.get(q, False) for q in res.pair_versions("placebo")),
+        }
+        for name, right in _baselines(res).items()
+    }
+    return {"models": models, "baselines": baselines}
+
+
+def reference_types(res: Results) -> dict[str, Any]:
+    """pass^3 where the reference was computed from the record, and where it is a withheld map."""
+    ids = {
+        label: [q for q in res.answerable if res.questions[q].get("reference_source") == source]
+        for label, source in _REFERENCE_TYPES.items()
+    }
+    return {
+        "questions": {label: len(ids[label]) for label in ids},
+        "models": {m: {label: res.score(m, ids[label]) for label in ids} for m in res.models},
+    }
+
+
+def leading_models(res: Results, n: int = 6) -> list[str]:
+    scores = {model: res.score(model, res.answerable) for model in res.models}
+    ranked = sorted((-score, model) for model, score in scores.items() if score is not None)
+    return [model for _, model in ranked[:n]]
+
+
+def task_ids(res: Results) -> dict[str, list[str]]:
+    tasks: dict[str, list[str]] = {}
+    for question in res.answerable:
+        tasks.setdefault(res.questions[question].get("task") or "Other", []).append(question)
+    return tasks
+
+
+def runs_on(res: Results, model: str, questions: Iterable[str]) -> list[Line]:
+    return [run for q in questions for run in res.runs[model, "record", "original", q]]
+
+
+def _baselines(res: Results) -> dict[str, dict[str, bool]]:
+    return {
+        "Majority class": majority_class(res.questions, res.references),
+        "Always no change": always_no_change(res.questions, res.references),
+    }
+
+
+def _share(right: Mapping[str, bool], questions: Collection[str]) -> float | None:
+    return percent(sum(right.get(question, False) for question in questions), len(questions))
+
+
+def _mean(runs: list[Line], name: str) -> float | None:
+    """Null counts as 0, as published; but a figure that no run has is not 0."""
+    values = [run.get(name) for run in runs]
+    known = [value for value in values if value is not None and isfinite(value)]
+    return mean(known + [0] * (len(values) - len(known))) if known else None
+
+
+def _auroc(runs: list[Line]) -> float | None:
+    rated = [run for run in runs if not run["abstained"] and run["confidence"] is not None]
+    rights = [run["confidence"] for run in rated if run["right"]]
+    wrongs = sorted(run["confidence"] for run in rated if not run["right"])
+    wins = sum(bisect_left(wrongs, each) + bisect_right(wrongs, each) for each in rights) / 2
+    return wins / (len(rights) * len(wrongs)) if rights and wrongs else None

@@ -1,0 +1,58 @@
+"""The runs of the twelve published models, from the authors' repository."""
+
+import os
+import shutil
+from pathlib import Path
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
+
+from earthrecord.analysis import load_runs
+from earthrecord.data.published import PUBLISHED_FOLDER
+from earthrecord.data.sheets import read_sheet
+from earthrecord.download.source import LARGEST_SMALL_FILE_BYTES, too_large
+from earthrecord.errors import Fault, InputError
+from earthrecord.files import StrPath, whole_file
+from earthrecord.owners import owned_folder
+
+_URL = "https://raw.githubusercontent.com/ranranrannervous/EarthRecord/a2c30cd9/results"
+_SHEETS = ("no_image.csv", "failure_steps.csv", "sensor_reports.csv")
+_RUNS = "runs.jsonl.gz"
+
+
+def download_published(data_dir: StrPath = "data") -> Path:
+    """Gives their folder. No file is put there unless all four can be read."""
+    address = (os.environ.get("EARTHRECORD_RESULTS_URL") or _URL).rstrip("/")
+    folder = Path(data_dir, PUBLISHED_FOLDER)
+    with requests.Session() as session, owned_folder() as scratch:
+        retry = Retry(3, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
+        session.mount(address, HTTPAdapter(max_retries=retry))
+        for name in (*_SHEETS, _RUNS):
+            _fetch(session, f"{address}/{name}", scratch / name)
+            try:
+                load_runs(scratch / name) if name == _RUNS else read_sheet(
+                    scratch / name, ["model"]
+                )
+            except InputError as error:
+                raise Fault(str(error).replace(str(scratch), address)) from None
+        for name in (*_SHEETS, _RUNS):
+            with whole_file(folder / name) as draft:
+                shutil.copyfile(scratch / name, draft)
+    return folder
+
+
+def _fetch(session: requests.Session, url: str, path: Path) -> None:
+    try:
+        with session.get(url, stream=True, timeout=30) as response, path.open("wb") as file:
+            response.raise_for_status()
+            for block in response.iter_content(1 << 20):
+                if file.write(block) and file.tell() > LARGEST_SMALL_FILE_BYTES:
+                    raise too_large(url)
+    except requests.RequestException as error:
+        cause = (
+            f"status {error.response.status_code}" if error.response is not None else "no answer"
+        )
+        raise Fault(
+            f"Could not fetch {url} ({cause}). Try again, or set EARTHRECORD_RESULTS_URL."
+        ) from None
