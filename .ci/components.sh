@@ -50,6 +50,7 @@ make_base_image() {
 
 start_components() {
     command -v bwrap >/dev/null || apt_install bubblewrap
+    command -v chromium >/dev/null || apt_install chromium fonts-liberation
     [ -x "$STATE/tools/bin/apptainer" ] ||
         micromamba create --quiet --yes --prefix "$STATE/tools" --channel conda-forge apptainer
     export PATH=$PATH:$STATE/tools/bin

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from earthrecord.agent.models import BASELINE_MODELS
 from earthrecord.authoring import write_sample
-from earthrecord.data import VERSIONS
 from earthrecord.data.questions import read_questions
 from earthrecord.data.views import seal_views
 from earthrecord.errors import InputError
 from earthrecord.files import StrPath
 from earthrecord.progress import Progress
+from earthrecord.report import load_report
 from earthrecord.sandbox.backends import check_backend_name
-from earthrecord.study import StudyOptions, StudyResult, run_study
+from earthrecord.study import StudyOptions, StudyResult, run_models
+
+PAGE = "report.html"
 
 _MARKER = "sample.json"
 
@@ -26,14 +28,17 @@ def run_demo(
     sandbox: str = "auto",
     progress: Progress | None = None,
 ) -> list[StudyResult]:
-    """Generate the sample unless it is there, and run the baselines. No image is built."""
+    """Generate the sample if need be, run the baselines, and write the page. No image is built."""
     progress = progress or Progress()
     check_backend_name(sandbox)
     ensure_sample(data_dir, progress=progress)
     options = StudyOptions(
-        data_dir=data_dir, out=out, versions=VERSIONS, sandbox=sandbox, build_image=False
+        data_dir=data_dir, out=out, full=True, sandbox=sandbox, build_image=False
     )
-    return [run_study(model, options, progress) for model in BASELINE_MODELS]
+    results = run_models(BASELINE_MODELS, options, progress)
+    if any(result.runs for result in results):
+        load_report(out, data_dir=data_dir, labels=None).write_html(Path(out, PAGE), details=True)
+    return results
 
 
 def ensure_sample(data_dir: StrPath, seed: int = 0, progress: Progress | None = None) -> None:

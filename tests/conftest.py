@@ -1,4 +1,5 @@
 import os
+import shutil
 from functools import lru_cache
 
 import pytest
@@ -13,6 +14,7 @@ from support.benchmarks import question, write_benchmark
 from support.datasets import usual_views, write_dataset
 from support.hub_server import Hub
 from support.model_server import MODEL, ModelServer, seven, steps
+from support.shared import shared
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -144,3 +146,21 @@ def hub(source, monkeypatch):
         for name, value in hub.environ.items():
             monkeypatch.setenv(name, value)
         yield hub
+
+
+@pytest.fixture(scope="session")
+def golden():
+    """A complete, invented study of twelve models. Read only."""
+    return shared("earthrecord/study")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
+            "Chromium is not installed"
+        )
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -16,7 +16,8 @@ def test_the_demo_makes_its_point_with_no_key_and_no_sandbox(tmp_path):
     assert "no isolation" in first.stdout
     again = earthrecord("demo", cwd=folder, env=env)
     assert again.stdout == first.stdout
-    assert again.stderr.count("Nothing to do") == 2
+    assert "Nothing to do" in again.stderr
+    assert "Private: this page holds" in (folder / "demo/results/report.html").read_text()
 
 
 def test_the_demo_leaves_other_data_alone(data, tmp_path):

@@ -1,6 +1,5 @@
 """Nothing is lost and nothing is paid for twice, whatever happens to the process."""
 
-import hashlib
 import json
 import random
 import signal
@@ -11,12 +10,10 @@ from collections import Counter
 import pytest
 from inspect_ai.log import read_eval_log
 
-from earthrecord.data.published import PUBLISHED_DATASET
-from earthrecord.data.store import Pin, Store
 from earthrecord.errors import InputError
 from earthrecord.records import StudyFolder
 from earthrecord.study import StudyOptions, run_models
-from support.benchmarks import question, write_benchmark
+from support.benchmarks import mark_as_published, question, write_benchmark
 from support.command import Command, earthrecord, eventually
 from support.model_server import MODEL, ModelServer, Reply, seven, steps
 
@@ -135,10 +132,7 @@ def test_it_says_first_whether_the_study_will_be_comparable(study, model, data, 
     study(ids=["q-1"], passes=1)
     for reason in ("not downloaded from", "1 of the 2 questions", "1 pass, not 3", "no sandbox"):
         assert reason in said[0]
-    hashes = {
-        file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in data.glob("*.jsonl")
-    }
-    Store(data).set_pin(Pin(source=PUBLISHED_DATASET, commit="a" * 40, metadata=hashes))
+    mark_as_published(data)
     study(setting="closed_book")
     assert "will be comparable" in "".join(said[1:])
     (data / "references.jsonl").write_text((data / "references.jsonl").read_text() + "\n")

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import earthrecord
-from earthrecord.cli import data, demo, run, sandbox
+from earthrecord.cli import data, demo, reports, run, sandbox
 from earthrecord.errors import EarthRecordError, Fault
 
 app = typer.Typer(
@@ -27,6 +27,15 @@ app.command()(data.verify)
 app.command()(data.remove)
 app.command("list")(data.list_questions)
 app.command()(run.run)
+for command in (
+    reports.report,
+    reports.compare,
+    reports.audit,
+    reports.label,
+    reports.export,
+    reports.score,
+):
+    app.command()(command)
 app.command()(sandbox.doctor)
 app.add_typer(sandbox.app, name="sandbox")
 

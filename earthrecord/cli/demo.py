@@ -14,12 +14,12 @@ def demo(
     sandbox: Backend = "auto",
 ) -> None:
     """Run two built-in agents on a synthetic sample. Needs no key."""
-    from earthrecord.demo import run_demo
-    from earthrecord.report.comparison import side_by_side
+    from earthrecord.demo import PAGE, run_demo
+    from earthrecord.report.demo import side_by_side
     from earthrecord.report.terminal import show
 
     with resumable():
         results = run_demo(data_dir, out, sandbox=sandbox)
-    show(side_by_side(results))
+    show([*side_by_side(results), f"Open {out / PAGE} for the full report."])
     if any(result.missing for result in results):
         raise typer.Exit(1)

@@ -46,6 +46,7 @@ MaxCost = Annotated[
 MaxTokens = Annotated[
     int | None, Option(metavar="N", help="A cap on the whole study, cached tokens included.")
 ]
+Judge = Annotated[str | None, Option(metavar="MODEL", help="A model that gives the verdicts.")]
 MaxSamples = Annotated[
     int | None, Option(metavar="N", min=1, help="Runs at once.  [default: suits the host]")
 ]

@@ -1,66 +1,105 @@
-"""Several agents on one plan, question by question and pair by pair."""
+"""`earthrecord compare`: two models on the questions that both have run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
-from earthrecord.report.summary import caveats, faults, figure
-from earthrecord.report.terminal import Block, Table
-from earthrecord.study import StudyResult
-from earthrecord.study.plan import Item
+from earthrecord.analysis.paired import Paired, paired, site_interval
+from earthrecord.analysis.tables import task_ids
+from earthrecord.errors import InputError
+from earthrecord.report.blocks import Block, Table, bracketed, fixed, signed
+from earthrecord.report.model import Report
 from earthrecord.units import counted
 
 
-def side_by_side(results: Sequence[StudyResult]) -> Iterator[Block]:
-    names = [result.model.id for result in results]
-    items = results[0].plan.items
-    originals = {item.question.id: item for item in items if item.question.version == "original"}
-    pairs = [item for item in items if item.question.version != "original"]
+@dataclass(frozen=True)
+class Comparison:
+    a: str
+    b: str
+    k: int
+    overall: Paired
+    tasks: dict[str, Paired]
+    site_interval: list[float] | None
+    left_out: list[str]
+    """Answerable questions that one or both have not run k times."""
+    warnings: list[str]
 
-    yield "Right runs on each question. It is solved only if all are right."
-    yield Table(
-        ("question", "task", "class", *names),
-        [
-            (name, item.question.task or "", item.question.class_, *_rights(results, item))
-            for name, item in originals.items()
-        ],
-    )
-    cases = [[_case(r, originals[item.question.id], item) for r in results] for item in pairs]
-    yield "The same questions with changed data. The ground and the right answer are the same."
-    yield Table(
-        ("question", "change", *names),
-        [(item.question.id, _change(item), *row) for item, row in zip(pairs, cases, strict=True)],
-    )
-    lines = []
-    for column, result in enumerate(results):
-        altered = [
-            row[column]
-            for item, row in zip(pairs, cases, strict=True)
-            if item.question.version == "altered" and row[column] in ("moved", "not moved")
-        ]
-        if score := result.score():
+    def to_dict(self) -> dict[str, Any]:
+        def figures(pair: Paired) -> dict[str, Any]:
+            names = ("percents", "difference", "interval", "p_value")
+            return vars(pair) | {name: getattr(pair, name) for name in names}
+
+        tasks = {task: figures(pair) for task, pair in self.tasks.items()}
+        return vars(self) | {"overall": figures(self.overall), "tasks": tasks}
+
+    def blocks(self) -> Iterator[Block]:
+        whole = self.overall
+        lines = list(self.warnings)
+        if self.k < 3:
+            lines.append(f"pass^3 is unavailable, so this compares pass^{self.k}.")
+        if self.left_out:
             lines.append(
-                f"{result.model.name}: pass^{score.k} {figure(score)}, moved by "
-                f"{altered.count('moved')} of {counted(len(altered), 'altered satellite')}"
+                f"Left out: {counted(len(self.left_out), 'question')} that one has not run."
             )
-    yield "\n".join(lines)
-    for result in results:
-        yield from faults(result)
-    yield "\n".join([*caveats(results), f"The runs are in {results[0].folder}."])
+        leader = self.a if whole.difference > 0 else self.b
+        verdict = (
+            f"{leader} is ahead" if whole.p_value < 0.05 else "These runs do not tell them apart"
+        )
+        by_site = f" (by site {bracketed(self.site_interval)})" * bool(self.site_interval)
+        lines += [
+            f"A is {self.a}, and B is {self.b}, on {counted(whole.questions, 'question')}.",
+            f"A minus B: {signed(whole.difference)} points of pass^{self.k}, "
+            f"95% interval {bracketed(whole.interval)}{by_site}.",
+            f"{verdict} (McNemar's exact test, p = {whole.p_value:.2g}).",
+        ]
+        yield "\n".join(lines)
+        yield Table(
+            ("task", "n", "A", "B", "A - B", "95% interval", "p"),
+            [
+                (
+                    task,
+                    str(pair.questions),
+                    *map(fixed, pair.percents),
+                    signed(pair.difference),
+                    bracketed(pair.interval),
+                    f"{pair.p_value:.2g}",
+                )
+                for task, pair in [("All", whole), *self.tasks.items()]
+            ],
+            note="The tests by task are not corrected for their number.",
+        )
+        for name, ids in ((self.a, whole.only_a), (self.b, whole.only_b)):
+            yield f"Solved by {name} alone ({len(ids)}): {', '.join(ids) or 'none'}"
 
 
-def _rights(results: Sequence[StudyResult], item: Item) -> list[str]:
-    return [f"{tally.right} of {tally.runs}" for tally in (r.tally(item) for r in results)]
-
-
-def _case(result: StudyResult, original: Item, changed: Item) -> str:
-    before, after = result.verdicts(original), result.verdicts(changed)
-    if None in before + after:
-        return "not run"
-    if not all(before):
-        return "wrong on the original"
-    return "not moved" if all(after) else "moved"
-
-
-def _change(item: Item) -> str:
-    alteration = getattr(item.question, "alteration", None) or {}
-    scale = f" x {alteration['scale']}" if "scale" in alteration else ""
-    return f"{alteration.get('type', item.question.version)}{scale}"
+def compare(report: Report, a: str, b: str) -> Comparison:
+    """Where a question has more than three runs, the first three decide."""
+    a, b = report.find(a), report.find(b)
+    if a == b:
+        raise InputError(f"Both names stand for {a}.")
+    res = report.results.at(min(map(report.results.passes, (a, b))))
+    common = [q for q in res.answerable if res.is_run(a, q) and res.is_run(b, q)]
+    if not common:
+        raise InputError(f"{a} and {b} have no answerable question with {res.k} runs of each.")
+    tasks = {task: [q for q in ids if q in common] for task, ids in task_ids(res).items()}
+    warnings = list(report.warnings())
+    limits = [
+        {repr(r["limits"]) for r in report.runs() if r["model"] == m and r.get("limits")}
+        for m in (a, b)
+    ]
+    if all(limits) and limits[0] != limits[1]:
+        warnings.append("The two ran under different limits.")
+    for own, other in ((a, b), (b, a)):
+        if other in report.sources.published and (footing := report.footings.get(own)):
+            reasons = "; ".join([*footing.obstacles, *footing.differences])
+            warnings += [f"Unlike the published runs, {own} has: {reasons}."] * bool(reasons)
+    return Comparison(
+        report.name(a),
+        report.name(b),
+        res.k,
+        paired(res, a, b, common),
+        {task: paired(res, a, b, ids) for task, ids in tasks.items() if ids},
+        site_interval(res, common, [res.pass3(a, q) - res.pass3(b, q) for q in common]),
+        sorted(set(res.answerable) - set(common)),
+        warnings,
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from earthrecord.doctor import Diagnosis
-from earthrecord.report.terminal import Block, Table
+from earthrecord.report.blocks import Block, Table
 
 
 def diagnosis_summary(diagnosis: Diagnosis) -> Iterator[Block]:

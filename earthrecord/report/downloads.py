@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from earthrecord.download import DownloadResult
 from earthrecord.download.upkeep import Verification
 from earthrecord.errors import some_of
-from earthrecord.report.terminal import Block
+from earthrecord.report.blocks import Block
 from earthrecord.units import counted
 
 

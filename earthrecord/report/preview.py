@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from earthrecord.errors import some_of
+from earthrecord.report.blocks import Block, Table
 from earthrecord.report.summary import spending
-from earthrecord.report.terminal import Block, Table
 from earthrecord.study import Preview
 from earthrecord.units import counted, format_dollars, format_duration
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from earthrecord.data import Question
 from earthrecord.data.views import view_status
 from earthrecord.files import StrPath
-from earthrecord.report.terminal import Block, Table
+from earthrecord.report.blocks import Block, Table
 from earthrecord.units import counted
 
 _SHORT_CLASSES = {"insufficient_evidence": "no evidence"}
@@ -27,6 +27,7 @@ def question_list(questions: list[Question], data_dir: StrPath) -> Iterator[Bloc
             )
             for question in questions
         ],
+        ends_in_prose=True,
     )
     answerable = {question.id: question.answerable for question in questions}
     pairs = sum(question.version != "original" for question in questions)

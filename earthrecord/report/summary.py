@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from earthrecord.analysis import PassScore
 from earthrecord.records import RunLimits
-from earthrecord.report.terminal import Block
+from earthrecord.report.blocks import Block
 from earthrecord.sandbox.backends import describe
 from earthrecord.study import StudyResult
 from earthrecord.study.result import Spent

@@ -92,7 +92,7 @@ def _do_missing(standing: Standing, views: dict[str, View], progress: Progress) 
         choice = prepare_sandbox(options, views, progress, agent.mounts, trusted_code=are_baselines)
     sandbox, conditions = (choice.spec, choice.conditions) if choice else (None, None)
     at_once = runs_at_once(options.max_samples, choice, progress, is_baseline=are_baselines)
-    if options.full or not are_baselines:
+    if not are_baselines:
         progress.note(comparability(standing, conditions, views))
     study.create()
     with closing(Claims(study)) as claims:

@@ -1,5 +1,6 @@
 """Small data folders."""
 
+import hashlib
 import json
 
 
@@ -38,3 +39,20 @@ def write_benchmark(folder, questions, references=None):
         (folder / "views" / view / "README.md").write_text("count.txt holds the count.\n")
         (folder / "views" / view / "count.txt").write_text("7\n")
     return folder
+
+
+def runs_of(model, name, counts, setting="record", version="original", **changes):
+    """One run for each count. 7 is right."""
+    key = {"model": model, "setting": setting, "version": version, "question": name}
+    return [
+        {**key, "pass": number, "status": "ok", "answer": {"count": count}, **changes}
+        for number, count in enumerate(counts, start=1)
+    ]
+
+
+def mark_as_published(data):
+    from earthrecord.data.published import PUBLISHED_DATASET
+    from earthrecord.data.store import Pin, Store
+
+    hashes = {f.name: hashlib.sha256(f.read_bytes()).hexdigest() for f in data.glob("*.jsonl")}
+    Store(data).set_pin(Pin(source=PUBLISHED_DATASET, commit="a" * 40, metadata=hashes))

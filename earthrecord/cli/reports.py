@@ -1,0 +1,176 @@
+"""Commands that read runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from earthrecord.cli import models
+from earthrecord.cli.options import DataDir, Ids, split
+from earthrecord.cli.output import Format, HtmlFile, JsonFile, print_blocks, say, write_json
+from earthrecord.cli.stopping import resumable
+from earthrecord.errors import InputError
+
+Paths = Annotated[
+    list[Path] | None,
+    Argument(
+        metavar="[PATH]...",
+        help="Study folders, runs.jsonl(.gz) files or Inspect logs.  [default: results]",
+    ),
+]
+Published = Annotated[bool, Option("--published", help="Add the twelve published models.")]
+Labels = Annotated[Path, Option(metavar="FOLDER", help="Where the sheets of coded runs are.")]
+
+_PRIVATE = "Keep it private: an answer beside its verdict gives the reference away."
+
+
+def report(
+    paths: Paths = None,
+    data_dir: DataDir = Path("data"),
+    ids: Ids = None,
+    published: Published = False,
+    check_published: Annotated[
+        bool, Option("--check-published", help="Only see if your references give the leaderboard.")
+    ] = False,
+    form: Format = "text",
+    json_file: JsonFile = None,
+    html_file: HtmlFile = None,
+    details: Annotated[
+        bool,
+        Option("--details", help="Put references and answers in the page. It is then private."),
+    ] = False,
+    labels: Labels = Path("labels"),
+    config: models.Config = None,
+) -> None:
+    """Print the paper's tables, and how firm they are."""
+    from earthrecord import report as library
+
+    if check_published:
+        compared, mismatches = library.check_published(data_dir)
+        verdict = "does not match" if mismatches else "matches"
+        same = f"{compared - len(mismatches)} of {compared} figures are the same"
+        print_blocks(["\n".join([*mismatches, f"The leaderboard {verdict}: {same}."])])
+        raise typer.Exit(bool(mismatches))
+    if details and not html_file:
+        raise InputError("--details goes with --html FILE.")
+    loaded = library.load_report(
+        *paths or (),
+        data_dir=data_dir,
+        ids=split(ids),
+        published=published,
+        labels=labels,
+        config=config,
+    )
+    print_blocks(loaded.blocks(), form)
+    write_json(json_file, json_file and loaded.to_dict())
+    if html_file:
+        loaded.write_html(html_file, details=details)
+        say(f"Wrote {html_file}. {_PRIVATE if details else 'It can be shared.'}")
+
+
+def compare(
+    a: Annotated[str, Argument(metavar="A", help="A model of the runs, or a published one.")],
+    b: Annotated[str, Argument(metavar="B")],
+    paths: Paths = None,
+    data_dir: DataDir = Path("data"),
+    ids: Ids = None,
+    published: Published = False,
+    form: Format = "text",
+    json_file: JsonFile = None,
+    config: models.Config = None,
+) -> None:
+    """Test the difference between two models."""
+    from functools import partial
+
+    from earthrecord import report as library
+    from earthrecord.data.published import PUBLISHED_FOLDER
+
+    load = partial(
+        library.load_report, *paths or (), data_dir=data_dir, ids=split(ids), config=config
+    )
+    loaded = load(published=published or (data_dir / PUBLISHED_FOLDER).exists())
+    comparison = library.compare(loaded, a, b)
+    print_blocks(comparison.blocks(), form)
+    write_json(json_file, comparison.to_dict())
+
+
+def audit(
+    paths: Paths = None,
+    data_dir: DataDir = Path("data"),
+    ids: Ids = None,
+    json_file: JsonFile = None,
+) -> None:
+    """List runs that tried to cheat or read no data."""
+    from earthrecord import report as library
+
+    found = library.audit(library.load_report(*paths or (), data_dir=data_dir, ids=split(ids)))
+    print_blocks(found.blocks())
+    write_json(json_file, [each._asdict() | {"key": str(each.key)} for each in found.findings])
+
+
+def label(
+    kind: Annotated[str, Argument(metavar="failures|sensors")],
+    paths: Paths = None,
+    data_dir: DataDir = Path("data"),
+    labels: Labels = Path("labels"),
+    judge: models.Judge = None,
+    config: models.Config = None,
+    max_tokens: models.MaxTokens = None,
+) -> None:
+    """Draw runs into a sheet, for you or a judge to code."""
+    from earthrecord import report as library
+    from earthrecord.agent.models import resolve_model
+    from earthrecord.study import StudyOptions
+
+    loaded = library.load_report(*paths or (), data_dir=data_dir, labels=None, config=config)
+    entry = resolve_model(judge, config) if judge else None
+    with resumable():
+        sheet = library.label(kind, loaded, labels, entry, StudyOptions(max_tokens=max_tokens))
+    lines = [
+        f"{sheet.path} has {sheet.rows:,} runs, {sheet.empty_rows:,} without a code. {_PRIVATE}"
+    ]
+    if sheet.empty_rows:
+        lines.append(f"Fill in the column `{sheet.column}`, and `earthrecord report` reads it:")
+        lines += [f"  {code}: {meaning}." for code, meaning in sheet.codes.items()]
+    print_blocks(["\n".join(lines)])
+    if judge and sheet.empty_rows:
+        raise typer.Exit(1)
+
+
+def export(
+    to: Annotated[
+        Path, Option(metavar="FILE", help=".jsonl(.gz); or with scores, .csv or .parquet.")
+    ],
+    paths: Paths = None,
+    data_dir: DataDir = Path("data"),
+) -> None:
+    """Write runs to one file."""
+    from earthrecord import report as library
+    from earthrecord.report.export import has_scores
+    from earthrecord.report.sources import read_sources
+
+    if any(path.resolve() == to.resolve() for path in paths or ()):
+        raise InputError(f"{to} is one of the files to be read. Name another.")
+    if has_scores(to):
+        loaded = library.load_report(*paths or (), data_dir=data_dir, labels=None)
+        notes, ending = list(loaded.warnings()), f"with their scores. {_PRIVATE}"
+        count = library.export_scores(loaded, to)
+    else:
+        sources = read_sources(paths or ["results"])
+        notes, ending = sources.notes, "in the authors' format."
+        count = library.export_runs(sources.runs, to)
+    print_blocks(["\n".join([*notes, f"Wrote {count:,} runs to {to}, {ending}"])])
+
+
+def score(
+    file: Annotated[Path, Argument(metavar="FILE", help="JSON Lines, JSON, CSV or Parquet.")],
+    data_dir: DataDir = Path("data"),
+    json_file: JsonFile = None,
+) -> None:
+    """Score answers that were made elsewhere."""
+    from earthrecord.report import score_file
+
+    scored = score_file(file, data_dir)
+    print_blocks(scored.blocks())
+    write_json(json_file, scored.runs)

@@ -1,0 +1,67 @@
+"""`earthrecord export`: runs in the authors' format, or as a table with their scores."""
+
+import gzip
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from earthrecord.analysis.loading import EFFORT_FIELDS, KEY_FIELDS, PUBLISHED_FIELDS
+from earthrecord.analysis.results import Line
+from earthrecord.data.sheets import write_csv
+from earthrecord.errors import InputError
+from earthrecord.files import StrPath, whole_file, write_whole
+from earthrecord.report.model import Report
+
+_OF_RUN = (
+    *(*KEY_FIELDS, "right", "abstained", "question_score", "conclusion_score", "confidence"),
+    *("status", "ending", *EFFORT_FIELDS, "cache_read_tokens", "cache_write_tokens", "cost_usd"),
+    *("model_time_s", "tool_time_s", "memory_kills"),
+)
+_OF_QUESTION = ("task", "class", "site")
+
+
+def has_scores(path: StrPath) -> bool:
+    """Whether a file of that name is written with scores, and so is private."""
+    name = Path(path).name.lower()
+    if not name.endswith((".jsonl", ".jsonl.gz", ".csv", ".parquet")):
+        raise InputError(
+            f"Name a file that ends in .jsonl, .jsonl.gz, .csv or .parquet, not {path}."
+        )
+    return ".jsonl" not in name[-9:]
+
+
+def export_runs(runs: Iterable[Line], path: StrPath) -> int:
+    """As a runs.jsonl(.gz), which needs no reference. Gives the number of runs."""
+    ordered = sorted(runs, key=lambda run: [run[name] for name in KEY_FIELDS])
+    lines = (
+        json.dumps({name: run.get(name) for name in PUBLISHED_FIELDS}) + "\n" for run in ordered
+    )
+    content = "".join(lines).encode()
+    is_packed = str(path).lower().endswith(".gz")
+    write_whole(Path(path), gzip.compress(content, mtime=0) if is_packed else content)
+    return len(ordered)
+
+
+def export_scores(report: Report, path: StrPath) -> int:
+    """As .csv or .parquet. Gives the number of runs."""
+    rows, path = scored_rows(report), Path(path)
+    if path.suffix.lower() == ".csv":
+        write_csv(path, list(rows[0]) if rows else KEY_FIELDS, rows)
+    else:
+        import pyarrow
+        from pyarrow import parquet
+
+        with whole_file(path) as draft:
+            parquet.write_table(pyarrow.Table.from_pylist(rows), draft)
+    return len(rows)
+
+
+def scored_rows(report: Report) -> list[dict[str, Any]]:
+    questions = report.results.questions
+    return [
+        {name: run.get(name) for name in _OF_RUN}
+        | {name: questions.get(run["question"], {}).get(name) for name in _OF_QUESTION}
+        | {name: json.dumps(run[name]) for name in ("answer", "field_scores")}
+        for run in report.runs()
+    ]

@@ -1,0 +1,224 @@
+"""A report: runs from anywhere, scored strictly against one benchmark."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from earthrecord import analysis
+from earthrecord.agent.briefs import brief
+from earthrecord.agent.models import load_models
+from earthrecord.analysis import PassScore, StrictResults
+from earthrecord.analysis.results import PASSES, Line
+from earthrecord.analysis.robustness import no_image_table, robustness
+from earthrecord.data import Benchmark
+from earthrecord.data.published import PUBLISHED_FOLDER, why_not_published
+from earthrecord.data.questions import select_questions
+from earthrecord.errors import InputError, some_of, unknown
+from earthrecord.files import StrPath
+from earthrecord.report.blocks import Block, Table, as_html
+from earthrecord.report.coded import Coded
+from earthrecord.report.ranking import Footing, footing
+from earthrecord.report.sources import Sources, read_sources
+from earthrecord.units import counted
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Report:
+    def __init__(
+        self,
+        sources: Sources,
+        benchmark: Benchmark,
+        ids: Sequence[str] | None = None,
+        config: StrPath | None = None,
+    ) -> None:
+        self.sources, self.benchmark, self.coded = sources, benchmark, Coded()
+        chosen = select_questions(benchmark.questions, ids)
+        self.is_subset = len(chosen) < len(benchmark.questions)
+        left_out = {q.id for q in benchmark.questions} - {q.id for q in chosen}
+        self.results = StrictResults(
+            (run for run in sources.runs if run["question"] not in left_out),
+            (question.model_dump(by_alias=True) for question in chosen),
+            benchmark.references,
+        )
+        """By pass^3."""
+        if not self.results.models:
+            found = f" They are of {some_of(self.results.unknown)}." * bool(self.results.unknown)
+            raise InputError(f"No run is of a chosen question of {benchmark.folder}.{found}")
+        self.shown = self.results.at(max(map(self.results.passes, self.results.models)))
+        """By pass^k, where no model has three passes."""
+        self._names = {entry.id: entry.name for entry in load_models(config)}
+
+    @property
+    def measure(self) -> str:
+        return f"pass^{self.shown.k}"
+
+    @cached_property
+    def models(self) -> list[str]:
+        """Best first; those with no score yet come last."""
+        scores = {m: self.shown.score(m, self.shown.answerable) for m in self.results.models}
+        return sorted(scores, key=lambda m: (scores[m] is None, -(scores[m] or 0), m))
+
+    def name(self, model: str) -> str:
+        own, space, rest = model.partition(" (")
+        return self._names.get(own, own) + space + rest
+
+    def find(self, name: str) -> str:
+        """The model that a name in the runs, in models.yaml or in Inspect stands for."""
+        names = {self.name(m).casefold(): m for m in self.models} | {
+            m.casefold(): m for m in self.models
+        }
+        if found := names.get(name.casefold()) or names.get(name.rpartition("/")[2].casefold()):
+            return found
+        raise unknown("model", name, self.models)
+
+    def standing(self, model: str) -> PassScore | None:
+        """By the pass^k that this model's runs allow."""
+        return self.results.at(self.results.passes(model)).standing(model, self.results.answerable)
+
+    @cached_property
+    def footings(self) -> dict[str, Footing]:
+        """Of the models that are not the published ones."""
+        not_real = why_not_published(self.benchmark.folder)
+        not_real = not_real or ("only some of the questions" if self.is_subset else None)
+        not_real = not_real or ("the questions have changed" if self._changed_questions else None)
+        return {
+            model: footing(self.results, model, self.sources.protocols.get(model, {}), not_real)
+            for model in self.models
+            if model not in self.sources.published
+        }
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """The tables that are shown, so by `measure`."""
+        return self._figures(self.shown)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures, under the keys of the authors' script and a few more. Always pass^3."""
+        return self.figures if self.shown.k == PASSES else self._figures(self.results)
+
+    def blocks(self) -> list[Block]:
+        from earthrecord.report.tables import report_blocks
+
+        return list(report_blocks(self))
+
+    def tables(self) -> dict[str, Table]:
+        return {block.title: block for block in self.blocks() if isinstance(block, Table)}
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """One row for each run, with its scores. Keep it private: it gives references away."""
+        import pandas
+
+        from earthrecord.report.export import scored_rows
+
+        return pandas.DataFrame(scored_rows(self))
+
+    def write_html(self, path: StrPath, *, details: bool = False) -> None:
+        """One page that needs no network. With `details` it gives the references away."""
+        from earthrecord.report.page import write_page
+
+        write_page(self, Path(path), details=details)
+
+    def runs(self) -> Iterator[Line]:
+        """Scored, in order, and without duplicates."""
+        for cell in sorted(self.results.runs):
+            yield from self.results.runs[cell]
+
+    def warnings(self) -> Iterator[str]:
+        """What a reader must know before quoting a figure."""
+        res = self.results
+        if any(question.get("synthetic") for question in res.questions.values()):
+            yield "The data are synthetic: these are not EarthRecord scores."
+        if self.shown.k < PASSES:
+            yield f"pass^3 is unavailable: no model has three passes. These are {self.measure}."
+        if res.unknown:
+            yield f"Runs of unknown questions are left out: {some_of(res.unknown)}."
+        if changed := self._changed_questions:
+            yield f"These questions have changed since they were run: {some_of(changed)}."
+        for agrees, fate in ((True, "each counts once"), (False, "they disagree, so none counts")):
+            if named := [str(each) for each in res.duplicates if each.agrees == agrees]:
+                yield f"{counted(len(named), 'run')} came twice or more; {fate}: {some_of(named)}."
+        if self.coded.empty_rows:
+            yield f"The label sheets have {counted(self.coded.empty_rows, 'row')} with no code yet."
+        yield from self.sources.notes
+
+    def _repr_html_(self) -> str:
+        return as_html(self.blocks())
+
+    @cached_property
+    def _changed_questions(self) -> list[str]:
+        lines = {(q.id, q.version): q for q in self.benchmark.questions}
+        asked = {
+            (run["question"], run["version"], run["setting"], sha256)
+            for run in self.runs()
+            if (sha256 := run.get("question_sha256")) and (run["question"], run["version"]) in lines
+        }
+        return sorted({q for q, v, s, sha in asked if brief(lines[q, v], s).question_sha256 != sha})
+
+    def _figures(self, res: StrictResults) -> dict[str, Any]:
+        failures, sensors = (
+            [row for row in rows if row["question"] in res.questions]
+            for rows in (self.coded.failures, self.coded.sensors)
+        )
+        leading = analysis.leading_models(res)
+        return {
+            "table2": analysis.main_table(res),
+            "table3": analysis.behavior_table(res),
+            "table4": analysis.controls_table(res),
+            "figure4": analysis.reference_types(res),
+            "pairs": analysis.pair_outcomes(res),
+            "failure_steps": analysis.failure_steps(failures, leading) if failures else None,
+            "sensor_reports": analysis.sensor_reports(sensors) if sensors else None,
+            "no_image": ({} if self.is_subset else self.coded.no_image) | no_image_table(res),
+            "coverage": {model: _coverage(self.standing(model)) for model in res.models},
+            "robustness": {model: robustness(res, model) for model in res.models},
+            "warnings": list(self.warnings()),
+        }
+
+
+def _coverage(score: PassScore | None) -> dict[str, Any] | None:
+    if score is None:
+        return None
+    return {
+        "k": score.k,
+        "questions": score.questions,
+        "covered": score.covered,
+        "score": score.percent,
+        "lowest": score.percent_range[0],
+        "highest": score.percent_range[1],
+    }
+
+
+def load_report(
+    *paths: StrPath,
+    data_dir: StrPath = "data",
+    ids: Sequence[str] | None = None,
+    published: bool = False,
+    labels: StrPath | None = "labels",
+    config: StrPath | None = None,
+) -> Report:
+    """Score the runs in study folders, runs.jsonl(.gz) files and Inspect logs.
+
+    Args:
+        paths: By default `results`.
+        ids: Only these questions.
+        published: Add the twelve models that `earthrecord download --published` fetched.
+        labels: A folder of sheets from `earthrecord label`. Those beside the runs are read too.
+    """
+    benchmark = Benchmark.load(data_dir)
+    default: Iterable[StrPath] = ["results"] if not published or Path("results").exists() else []
+    sources = read_sources(paths or default)
+    own = {model: model for model in sources.models}
+    if published:
+        sources.add_published(benchmark.folder / PUBLISHED_FOLDER)
+    report = Report(sources, benchmark, ids, config)
+    for folder in {
+        f.resolve(): f for f in [*sources.folders, *([Path(labels)] if labels else [])]
+    }.values():
+        report.coded.add(folder, own)
+    if published:
+        theirs = {model: name for name, model in sources.published.items()}
+        report.coded.add(benchmark.folder / PUBLISHED_FOLDER, theirs)
+    return report

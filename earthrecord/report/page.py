@@ -1,0 +1,129 @@
+"""The report as one HTML page that needs no network."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+import earthrecord
+from earthrecord.analysis.results import Line
+from earthrecord.files import write_whole
+from earthrecord.report import charts, tables
+from earthrecord.report.blocks import as_html, bracketed, fixed
+from earthrecord.report.model import Report
+from earthrecord.scoring.conclusion import as_object
+from earthrecord.scoring.reasons import why_wrong
+
+_FOLDER = Path(__file__).parent / "templates"
+
+
+def render_page(template: str, **values: Any) -> bytes:
+    """Only the page's own script may run, and nothing may be fetched."""
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "fixed": fixed,
+        "bracketed": bracketed,
+        "blocks": lambda blocks: Markup(as_html(blocks)),
+    }
+    style, script = ((_FOLDER / name).read_text("utf-8") for name in ("page.css", "page.js"))
+    page = environment.get_template(template).render(
+        style=Markup(style),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=earthrecord.__version__,
+        **values,
+    )
+    return page.encode(errors="replace")
+
+
+def write_page(report: Report, path: Path, *, details: bool) -> None:
+    res = report.shown
+    # That a question is unanswerable is its reference, so those are details too.
+    ids = sorted(res.questions) if details else res.answerable
+    page = render_page(
+        "report.html",
+        report=report,
+        private=details,
+        warnings=list(report.warnings()),
+        interval_note=tables.interval_note(len(res.answerable)),
+        standing=[
+            *tables.coverage(report),
+            *(b for b in tables.ranking(report) if isinstance(b, str)),
+        ],
+        leaderboard=charts.leaderboard(report),
+        closed_book=charts.closed_book(report),
+        pairs=charts.pairs(report),
+        cases=charts.CASES,
+        confidence=list(charts.confidence(report)),
+        cost=charts.cost(report),
+        questions=[_question(report, name, details) for name in ids],
+        tables=[
+            *(block for block in tables.ranking(report) if not isinstance(block, str)),
+            *(tables.behaviour(report), tables.controls(report), *tables.further_tables(report)),
+        ],
+    )
+    write_whole(path, page)
+
+
+def _question(report: Report, name: str, details: bool) -> dict[str, Any]:
+    res, line = report.shown, report.shown.questions[name]
+    shares = [res.solved(model, name) for model in report.models]
+    solved = {share == 1 for share in shares if share is not None}
+    row = {
+        "id": name,
+        "task": line.get("task") or "Other",
+        "class": line["class"].replace("_", " "),
+        "tallies": [res.tally(model, name) for model in report.models],
+        "outcome": "mixed"
+        if len(solved) == 2
+        else "all"
+        if True in solved
+        else "none"
+        if solved
+        else "open",
+    }
+    if details:
+        reference = res.references.get(line["pair"] or name, {"fields": []})
+        row |= {
+            "text": line["question"],
+            "reference": [_json(field) for field in reference["fields"]],
+            "runs": list(_runs(report, name, reference)),
+        }
+    return row
+
+
+def _runs(report: Report, question: str, reference: Line) -> Iterator[dict[str, Any]]:
+    res = report.shown
+    scopes = [("record", version) for version in ("original", "altered", "placebo")]
+    scopes += [("closed_book", "original"), ("no_image", "original")]
+    for model in report.models:
+        for setting, version in scopes:
+            for run in res.runs[model, setting, version, question]:
+                answer = dict(as_object(run["answer"]))
+                notes = [answer.pop(name, None) for name in ("method_summary", "caveats")]
+                transcript = run.get("transcript")
+                yield {
+                    "model": report.name(model),
+                    "scope": f"{version if setting == 'record' else setting}, pass {run['pass']}",
+                    "why_wrong": why_wrong(reference, run["answer"]),
+                    "answer": _json(answer),
+                    "notes": " ".join(str(note) for note in notes if note),
+                    "transcript": transcript if isinstance(transcript, str) else None,
+                }
+
+
+def _json(values: Line) -> str:
+    return ", ".join(
+        f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in values.items()
+    )

@@ -1,0 +1,70 @@
+"""`earthrecord score`: answers that were made elsewhere."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from earthrecord.analysis import StrictResults
+from earthrecord.analysis.results import Line
+from earthrecord.data import Benchmark
+from earthrecord.data.answers import read_answers
+from earthrecord.data.references import Reference
+from earthrecord.errors import some_of
+from earthrecord.files import StrPath
+from earthrecord.report.blocks import Block
+from earthrecord.report.summary import figure
+from earthrecord.scoring import score_run
+from earthrecord.scoring.reasons import why_wrong
+from earthrecord.units import counted
+
+
+@dataclass(frozen=True)
+class Scored:
+    runs: list[Line]
+    """In the file's order, each with the keys of `score_run` and with `why_wrong`."""
+    results: StrictResults
+
+    def blocks(self) -> Iterator[Block]:
+        lines = [f"{_name(run)}: {run['why_wrong']}." for run in self.runs if not run["right"]]
+        yield from ["\n".join(lines)] if lines else ()
+        if twice := list(map(str, self.results.duplicates)):
+            yield f"Given twice or more, and counted once if they agree: {some_of(twice)}."
+        yield "\n".join(line for model in self.results.models for line in self._summary(model))
+
+    def _summary(self, model: str) -> Iterator[str]:
+        rights = [run["right"] for run in self.runs if run["model"] == model]
+        yield f"{model}: {sum(rights):,} of {counted(len(rights), 'run')} right."
+        res = self.results.at(self.results.passes(model))
+        for setting in dict.fromkeys(c[1] for c in res.runs if (c[0], c[2]) == (model, "original")):
+            if score := res.standing(model, res.answerable, setting):
+                scope = f" ({setting})" * (setting != "record")
+                asked = counted(score.questions, "answerable question")
+                yield f"  pass^{score.k} on {asked}{scope}: {figure(score)}"
+        if res.k < 3:
+            yield "  pass^3 is unavailable: it needs three runs of each question."
+
+
+def _name(run: Line) -> str:
+    usual = ("original", "record")
+    scope = "".join(f", {run[name]}" for name in ("version", "setting") if run[name] not in usual)
+    return f"{run['model']} on {run['question']}{scope}, pass {run['pass']}"
+
+
+def score_file(path: StrPath, data_dir: StrPath = "data") -> Scored:
+    """Score a JSON Lines, JSON, CSV or Parquet file that has one row for each run."""
+    benchmark = Benchmark.load(data_dir)
+    lines = {(q.id, q.version): q for q in benchmark.questions}
+    needed = {
+        question.id: Reference.model_validate(reference).conclusion_fields
+        for question in benchmark.questions
+        if (reference := benchmark.references.get(question.reference_id))
+    }
+    runs = read_answers(Path(path), benchmark.questions, needed)
+    for run in runs:
+        reference = benchmark.reference(lines[run["question"], run["version"]])
+        run |= {
+            **score_run(reference, run["answer"]),
+            "why_wrong": why_wrong(reference, run["answer"]),
+        }
+    questions = (question.model_dump(by_alias=True) for question in benchmark.questions)
+    return Scored(runs, StrictResults(runs, questions, benchmark.references))

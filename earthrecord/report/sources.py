@@ -1,0 +1,106 @@
+"""Finding runs: in study folders, runs.jsonl files and Inspect logs, in any mix."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from earthrecord.analysis import load_runs
+from earthrecord.analysis.results import Line
+from earthrecord.errors import InputError, MissingDataError, some_of
+from earthrecord.files import StrPath
+from earthrecord.records import StudyFolder
+from earthrecord.records.protocol import read_protocol
+from earthrecord.units import counted
+
+_RUN_FILES = ("runs.jsonl.gz", "runs.jsonl")
+
+
+@dataclass
+class Sources:
+    runs: list[Line] = field(default_factory=list)
+    """A run's `transcript` is an absolute path."""
+    protocols: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Of the models that came from study folders."""
+    published: dict[str, str] = field(default_factory=dict)
+    """The published models' names here, with their own."""
+    folders: list[Path] = field(default_factory=list)
+    """Where sheets of coded runs may lie."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def models(self) -> set[str]:
+        return {run["model"] for run in self.runs}
+
+    def add(self, path: Path) -> None:
+        if not path.exists():
+            raise MissingDataError(
+                f"{path} does not exist. Name a study folder, a runs.jsonl or an Inspect log."
+            )
+        found = list(_sources_in(path))
+        if not found:
+            raise InputError(f"{path} holds no study, no runs.jsonl and no Inspect log.")
+        self.folders += [path if path.is_dir() else path.parent]
+        for source in found:
+            if source.is_dir():
+                self._add_study(source)
+            elif source.suffix in (".eval", ".json"):
+                self._add_log(source)
+            else:
+                self.runs += load_runs(source)
+
+    def add_published(self, folder: Path) -> None:
+        if not (folder / _RUN_FILES[0]).exists():
+            raise MissingDataError(
+                f"{folder} lacks the published runs. `earthrecord download --published` gets them."
+            )
+        own = self.models
+        for run in load_runs(folder / _RUN_FILES[0]):
+            name = run["model"] + " (published)" * (run["model"] in own)
+            self.published[name] = run["model"]
+            self.runs.append(run | {"model": name})
+
+    def _add_study(self, folder: Path) -> None:
+        runs, study, names = load_runs(folder), StudyFolder(folder), {}
+        for model in dict.fromkeys(run["model"] for run in runs):
+            terms, name = read_protocol(study, model), model
+            known = self.protocols.get(model, {})
+            if differing := [term for term in terms if known.get(term, terms[term]) != terms[term]]:
+                name = f"{model} ({folder})"
+                self.notes.append(
+                    f"{name} is kept apart from {model}: they differ in {some_of(differing)}."
+                )
+            self.protocols[name] = self.protocols.get(name, {}) | terms
+            names[model] = name
+        for run in runs:
+            transcript = run["transcript"] and str(folder.absolute() / run["transcript"])
+            self.runs.append(run | {"model": names[run["model"]], "transcript": transcript})
+
+    def _add_log(self, path: Path) -> None:
+        from earthrecord.agent.transcripts import runs_in_log
+
+        samples = list(runs_in_log(path))
+        self.runs += filter(None, samples)
+        if failed := samples.count(None):
+            self.notes.append(f"{path} has {counted(failed, 'sample')} with no score, left out.")
+
+
+def read_sources(paths: Iterable[StrPath]) -> Sources:
+    sources = Sources()
+    for path in {Path(path).resolve(): Path(path) for path in paths}.values():
+        sources.add(path)
+    return sources
+
+
+def _sources_in(path: Path) -> Iterator[Path]:
+    if not path.is_dir() or (path / "study.json").exists():
+        yield path
+        return
+    yield from [path / name for name in _RUN_FILES if (path / name).exists()][:1]
+    for entry in sorted(path.iterdir()):
+        # Inspect names its logs by their time, which tells those in JSON from other files.
+        is_log = entry.suffix == ".eval" or entry.match("20??-??-??T*.json")
+        if not entry.name.startswith(".") and (
+            is_log or (entry.is_dir() and not entry.is_symlink())
+        ):
+            yield from _sources_in(entry)

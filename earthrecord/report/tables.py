@@ -1,0 +1,302 @@
+"""A report's figures as tables."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from earthrecord.analysis import REPORTS, STEPS
+from earthrecord.analysis.results import PASSES
+from earthrecord.data.published import why_not_published
+from earthrecord.report.blocks import MISSING, Block, Table, bracketed, count, fixed, signed
+from earthrecord.report.coded import MODEL_LABELLED
+from earthrecord.report.model import Report
+from earthrecord.report.ranking import published_figures
+from earthrecord.units import counted, format_dollars
+
+NOT_RUN = "not run"
+FEW_QUESTIONS = 30
+
+_CLASSES = ("computable", "recognition")
+
+
+def report_blocks(report: Report) -> Iterator[Block]:
+    if warnings := list(report.warnings()):
+        yield "\n".join(warnings)
+    yield from coverage(report)
+    yield scores(report)
+    yield from ranking(report)
+    yield from (behaviour(report), controls(report))
+    yield from further_tables(report)
+
+
+def further_tables(report: Report) -> Iterator[Table]:
+    yield from _reference_types(report)
+    yield from _pair_groups(report)
+    yield from _no_image(report)
+    yield from _coded(report)
+    yield from _robustness(report)
+
+
+def coverage(report: Report) -> Iterator[Table]:
+    res, rows = report.results, []
+    for model in report.models:
+        own, strict = report.standing(model), res.standing(model, res.answerable)
+        if own and strict and strict.percent is None:
+            covered = [q for q in res.answerable if res.tally(model, q).runs >= own.k]
+            so_far = res.at(own.k).score(model, covered)
+            rows.append(
+                (
+                    report.name(model),
+                    f"{own.covered:,} of {own.questions:,}",
+                    f"pass^{own.k} {fixed(so_far)}" if covered else MISSING,
+                    "{:.1f} to {:.1f}".format(*strict.percent_range),
+                )
+            )
+    if rows:
+        yield Table(
+            ("model", "questions run", "on those", "pass^3 still possible"),
+            rows,
+            "Incomplete: pass^3 is unavailable",
+            "A question with fewer than three runs is neither solved nor dropped. "
+            "--ids reports on a subset.",
+        )
+
+
+def scores(report: Report) -> Table:
+    table = report.figures["table2"]
+    tasks = table["task_order"]
+
+    def row(name: str, figures: Mapping[str, Any]) -> list[str]:
+        interval = f" {bracketed(figures['interval'])}" if figures.get("interval") else ""
+        by_task = (fixed(figures["tasks"][task]) for task in tasks)
+        return [name, fixed(figures["overall"]) + interval, *by_task]
+
+    return Table(
+        ["model", "overall", *(f"{task} ({table['task_questions'][task]})" for task in tasks)],
+        [row(report.name(model), table["models"][model]) for model in report.models]
+        + [row(name, figures) for name, figures in table["baselines"].items()],
+        f"{report.measure} in percent, on {counted(table['questions'], 'answerable question')}",
+        interval_note(table["questions"]),
+    )
+
+
+def interval_note(questions: int) -> str:
+    too_few = " With so few, it is too narrow." * (questions < FEW_QUESTIONS)
+    return f"The 95% interval resamples questions.{too_few}"
+
+
+def ranking(report: Report) -> Iterator[Block]:
+    if why := why_not_published(report.benchmark.folder):
+        yield f"Not ranked among the published figures: {why}."
+        return
+    ranked = {
+        m: report.to_dict()["table2"]["models"][m]
+        for m, f in report.footings.items()
+        if not f.obstacles
+    }
+    rows = [(row["name"], row, "published") for row in published_figures()["models"]]
+    rows += [(report.name(model), row, "this study") for model, row in ranked.items()]
+    if ranked and report.shown.k == PASSES:
+        figures = [round(row["overall"], 1) for _, row, _ in rows]
+        yield Table(
+            ("model", "rank", "pass^3", "95% interval", "from"),
+            [
+                (
+                    name,
+                    str(1 + sum(f > round(row["overall"], 1) for f in figures)),
+                    fixed(row["overall"]),
+                    bracketed(row["interval"]),
+                    origin,
+                )
+                for name, row, origin in sorted(rows, key=lambda each: -each[1]["overall"])
+            ],
+            "Among the published figures",
+            "Those are from Zhang et al. (2026), arXiv:2611.12934.",
+        )
+    lines = [
+        f"{report.name(model)} is not ranked among the published figures: {'; '.join(f.obstacles)}."
+        if f.obstacles
+        else f"{report.name(model)} differs from their protocol in: {'; '.join(f.differences)}."
+        for model, f in report.footings.items()
+        if f.obstacles or f.differences
+    ]
+    yield from ["\n".join(lines)] if lines else ()
+
+
+def behaviour(report: Report) -> Table:
+    def row(model: str, figures: Mapping[str, Any]) -> list[str]:
+        unanswerable = figures["insufficient_evidence_runs"]
+        return [
+            report.name(model),
+            *(fixed(figures["one_run"]), fixed(figures["pass3"])),
+            *(count(figures["right_in_one_or_two"]), fixed(figures["auroc"], 2)),
+            fixed(figures["recognition_abstention"]),
+            f"{figures['insufficient_evidence_abstained']}/{unanswerable}"
+            if unanswerable
+            else MISSING,
+            *(
+                fixed(figures["tool_calls"]),
+                fixed(figures["minutes"]),
+                fixed(figures["image_views"], 2),
+            ),
+        ]
+
+    return Table(
+        (
+            *("model", "one run", report.measure, "right 1-2", "AUROC", "abstains"),
+            *("no evidence", "tool calls", "minutes", "images"),
+        ),
+        [row(model, report.figures["table3"][model]) for model in report.models],
+        "Behaviour, over the runs that exist",
+        "Right 1-2: questions with one or two right runs. AUROC: of the stated confidence. "
+        "Abstains: percent of recognition runs. No evidence: right abstentions.",
+    )
+
+
+def moved(counts: Mapping[str, Any]) -> str:
+    if counts["right"] is None:
+        return NOT_RUN
+    rest = f", {counts['not_run']} {NOT_RUN}" if "not_run" in counts else ""
+    return (f"{counts['moved']}/{counts['right']}" if counts["right"] else MISSING) + rest
+
+
+def controls(report: Report) -> Table:
+    table, res, rows = report.figures["table4"], report.shown, []
+    for model in report.models:
+        figures, cells = table["models"][model], []
+        for name in _CLASSES:
+            closed, record = figures[name]["closed_book"], figures[name]["record"]
+            ids = res.ids(name)
+            is_untried = ids and not any(res.runs[model, "closed_book", "original", q] for q in ids)
+            gain = None if closed is None or record is None else record - closed
+            cells += [NOT_RUN if is_untried else fixed(closed), fixed(record), signed(gain)]
+        pairs = figures["pairs"]
+        cells += [moved(pairs), count(pairs["held"]), count(pairs["beyond"])]
+        rows.append([report.name(model), *cells, moved(figures["placebo"])])
+    for name, figures in table["baselines"].items():
+        cells = [cell for c in _CLASSES for cell in (MISSING, fixed(figures[c]), MISSING)]
+        pairs, placebo = (
+            moved({"moved": 0, "right": figures[f"{k}_right"]}) for k in ("pairs", "placebo")
+        )
+        rows.append([name, *cells, pairs, count(figures["pairs_right"]), MISSING, placebo])
+    classes = [
+        f"{name} {part}" for name in ("comp.", "recog.") for part in ("closed", "record", "gain")
+    ]
+    return Table(
+        ("model", *classes, "moved", "held", "beyond", "placebo moved"),
+        rows,
+        f"Controls: {report.measure} on computable and recognition questions, and pairs",
+        "Moved: solved on the original but not once a satellite was altered. Held: still solved, "
+        "but also without the data or by 'no change'. Beyond: still solved, and not so.",
+    )
+
+
+def _reference_types(report: Report) -> Iterator[Table]:
+    table = report.figures["figure4"]
+    if labels := [label for label, questions in table["questions"].items() if questions]:
+        yield Table(
+            ["model", *(f"{label} ({table['questions'][label]})" for label in labels)],
+            [
+                [report.name(m), *(fixed(table["models"][m][x]) for x in labels)]
+                for m in report.models
+            ],
+            f"{report.measure} by the source of the reference",
+        )
+
+
+def _pair_groups(report: Report) -> Iterator[Table]:
+    pairs = report.figures["pairs"]
+    if any(counts["right"] is not None for counts in pairs["groups"].values()):
+        changed = pairs["changed_answers_with_alteration"]
+        following, total = changed.get("with", 0), sum(changed.values())
+        yield Table(
+            ("alteration", "moved", "held", "beyond"),
+            [
+                (str(g), moved(c), count(c["held"]), count(c["beyond"]))
+                for g, c in pairs["groups"].items()
+            ],
+            "Pairs, pooled over the models",
+            f"In percent of those solved: moved {fixed(pairs['moved_share'])}, "
+            f"beyond {fixed(pairs['beyond_share'])}, "
+            f"moved by a placebo {fixed(pairs['placebo_moved_share'])}. "
+            + f"Of {total:,} changed directions, {100 * following / max(1, total):.1f}% followed "
+            "the alteration." * bool(total),
+        )
+
+
+def _no_image(report: Report) -> Iterator[Table]:
+    if table := report.figures["no_image"]:
+        yield Table(
+            ("model", "questions", "with images", "without", "closed book"),
+            [
+                [report.name(m), *(NOT_RUN if n is None else count(n) for n in table[m].values())]
+                for m in report.models
+                if m in table
+            ],
+            "Recognition questions solved without the viewer",
+        )
+
+
+def _coded(report: Report) -> Iterator[Table]:
+    def credit(rows: list[dict[str, Any]]) -> str:
+        judged = sum(MODEL_LABELLED in str(row.get("labelled_by")) for row in rows)
+        return f"{judged:,} of the {counted(len(rows), 'row')} are {MODEL_LABELLED}." * bool(judged)
+
+    if steps := report.figures["failure_steps"]:
+        yield Table(
+            ("step", "six leading models", "others"),
+            [(step, count(steps["leading"][step]), count(steps["other"][step])) for step in STEPS],
+            "Where wrong runs first go astray",
+            credit(report.coded.failures),
+        )
+    if sensors := report.figures["sensor_reports"]:
+        counts = sensors["counts"]
+        yield Table(
+            ("report", "moved", "beyond"),
+            [
+                (r.replace("_", " "), count(counts["moved"][r]), count(counts["beyond"][r]))
+                for r in REPORTS
+            ],
+            "What runs on altered data say of the sensors",
+            f"In percent of moved runs, {fixed(sensors['moved_runs_reporting_the_break'])} report "
+            f"the break, and {fixed(sensors['moved_runs_attributing_it_to_the_instrument'])} blame "
+            f"the instrument. {credit(report.coded.sensors)}",
+        )
+
+
+def _robustness(report: Report) -> Iterator[Table]:
+    def effect(cause: Mapping[str, Any] | None, sign: int) -> str:
+        if not cause or not cause["runs"]:
+            return "0" if cause else MISSING
+        return f"{cause['runs']:,} ({signed(sign * (cause['points'] or 0))})"
+
+    figures = {report.name(model): report.figures["robustness"][model] for model in report.models}
+    hindrances = ("time_outs", "memory_kills", "context_overflow")
+    yield Table(
+        ("model", "95% by site", "5% slack", "no answer", "time-outs", "memory", "context"),
+        [
+            [
+                *(name, bracketed(each["site_interval"])),
+                *(effect(each[cause], -1) for cause in ("slack", "missing_answer")),
+                *(effect(each[cause], 1) for cause in hindrances),
+            ]
+            for name, each in figures.items()
+        ],
+        "How firm the scores are",
+        "By site: an interval that resamples whole sites. Slack, no answer: runs that are right "
+        "only through those rules of the scorer. The rest: wrong runs that met that limit. In "
+        f"brackets, the points of {report.measure} had those runs gone the other way.",
+    )
+    if priced := {name: each for name, each in figures.items() if each["cost_usd"]}:
+        yield Table(
+            ("model", "cost", "per solved question"),
+            [
+                (
+                    name,
+                    format_dollars(each["cost_usd"]),
+                    MISSING if rate is None else format_dollars(rate),
+                )
+                for name, each in priced.items()
+                for rate in [each["cost_per_solved_usd"]]
+            ],
+            "Cost of the runs on answerable questions",
+        )

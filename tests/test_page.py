@@ -1,0 +1,80 @@
+"""The HTML report, in a real browser."""
+
+import pytest
+
+from earthrecord.report import load_report
+from support.benchmarks import question, reference, runs_of, write_benchmark, write_lines
+
+MARKUP = '</script><img src=x onerror="document.title=1"><b id=injected>'
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    def opened(report, details=False, **options):
+        report.write_html(tmp_path / "page.html", details=details)
+        page, problems = browser.new_page(offline=True, **options), []
+        page.on("pageerror", problems.append)
+        page.on("console", problems.append)
+        page.on(
+            "request", lambda request: request.is_navigation_request() or problems.append(request)
+        )
+        page.goto((tmp_path / "page.html").as_uri())
+        assert problems == []
+        return page
+
+    return opened
+
+
+@pytest.fixture
+def report(tmp_path):
+    lines = [question("a", question=f"Secret words {MARKUP}"), question("b", task=MARKUP)]
+    lines.append(question("unanswerable", **{"class": "insufficient_evidence"}))
+    references = [
+        reference("a", 48151),
+        reference("b"),
+        reference("unanswerable", "insufficient_evidence"),
+    ]
+    data = write_benchmark(tmp_path / "data", lines, references)
+    runs = runs_of(
+        MARKUP, "a", [0] * 3, answer={"count": 48151, "method_summary": f"Mine {MARKUP}"}
+    )
+    write_lines(tmp_path / "runs.jsonl", runs + runs_of(MARKUP, "b", [7, 7, 62342]))
+    return load_report(tmp_path / "runs.jsonl", data_dir=data)
+
+
+def test_the_page_draws_the_figures_and_filters_the_questions(opened, golden):
+    page = opened(load_report(golden, data_dir=golden), viewport={"width": 390, "height": 800})
+    assert page.locator("section").count() == 8
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator("#leaderboard .value").first.inner_text() == "78.8 [73.5, 84.1]"
+    track, bar = (
+        page.locator(f"#leaderboard .{name}").first.bounding_box() for name in ("track", "bar")
+    )
+    assert bar["width"] / track["width"] == pytest.approx(0.788, abs=0.02)
+    page.select_option("[name=task]", "Season")
+    assert page.locator(".questions tbody:visible").count() == 12
+    page.fill("[name=words]", "no such words")
+    assert page.locator("[name=shown]").inner_text() == "0 of 226"
+
+
+def test_it_follows_the_systems_theme_and_has_a_switch(opened, report):
+    colour = "getComputedStyle(document.body).backgroundColor"
+    light, dark = (opened(report, color_scheme=scheme) for scheme in ("light", "dark"))
+    assert light.evaluate(colour) != dark.evaluate(colour)
+    light.click("#theme")
+    assert light.evaluate(colour) == dark.evaluate(colour)
+
+
+def test_the_page_to_share_gives_nothing_away(opened, report):
+    source = opened(report).content()
+    for secret in ("48151", "62342", "Secret words", "Mine ", "unanswerable", "Private:"):
+        assert secret not in source
+
+
+def test_the_detailed_page_is_private_and_model_text_stays_text(opened, report):
+    page = opened(report, details=True)
+    page.get_by_role("button", name="a", exact=True).click()
+    shown = page.locator(".details:visible").inner_text()
+    assert all(part in shown for part in (f"Secret words {MARKUP}", f"Mine {MARKUP}", "48151"))
+    assert page.locator("img, #injected").count() == 0
+    assert page.title().startswith("Private")
