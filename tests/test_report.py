@@ -291,3 +291,11 @@ def test_the_example_notebook_runs_and_shows_tables(data, tmp_path):
         output.data["text/html"] for cell in notebook.cells for output in cell.get("outputs", ())
     ]
     assert ["<table" in html for html in shown] == [True] * 3
+
+
+def test_a_subset_keeps_the_baselines_of_the_whole_but_does_not_share_them(golden, tmp_path):
+    right = json.loads((golden / "expected.json").read_text())["majority_class"]
+    report = load_report(golden, data_dir=golden, ids=[name for name in right if right[name]])
+    assert report.to_dict()["table2"]["baselines"]["Majority class"]["overall"] == 100
+    report.write_html(tmp_path / "page.html")
+    assert "Majority class" not in (tmp_path / "page.html").read_text()

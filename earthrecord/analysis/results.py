@@ -44,6 +44,8 @@ class Results:
         self.questions = {q["id"]: q for q in lines if q["version"] == "original"}
         self.pairs = {(q["id"], q["version"]): q for q in lines if q["version"] != "original"}
         self.references = references
+        self.all_questions = self.questions
+        """The baselines learn from these, also where `questions` are only a part."""
         self.answerable = self.ids("computable", "recognition")
         cells, unknown = defaultdict(list), set()
         for run in runs:

@@ -130,8 +130,8 @@ def runs_on(res: Results, model: str, questions: Iterable[str]) -> list[Line]:
 
 def _baselines(res: Results) -> dict[str, dict[str, bool]]:
     return {
-        "Majority class": majority_class(res.questions, res.references),
-        "Always no change": always_no_change(res.questions, res.references),
+        "Majority class": majority_class(res.all_questions, res.references),
+        "Always no change": always_no_change(res.all_questions, res.references),
     }
 
 

@@ -12,7 +12,7 @@ from earthrecord.report.ranking import published_figures
 CASES = {
     "moved": "moved",
     "held": "held, but guessable",
-    "beyond": "beyond",
+    "beyond": "held, beyond guessing",
     "not_moved": "not moved; closed book not run",
     "wrong_on_original": "wrong on the original",
     "not_run": "not run",

@@ -44,6 +44,11 @@ class Report:
             benchmark.references,
         )
         """By pass^3."""
+        self.results.all_questions = {
+            q.id: q.model_dump(by_alias=True)
+            for q in benchmark.questions
+            if q.version == "original"
+        }
         if not self.results.models:
             found = f" They are of {some_of(self.results.unknown)}." * bool(self.results.unknown)
             raise InputError(f"No run is of a chosen question of {benchmark.folder}.{found}")

@@ -51,6 +51,12 @@ def write_page(report: Report, path: Path, *, details: bool) -> None:
     res = report.shown
     # That a question is unanswerable is its reference, so those are details too.
     ids = sorted(res.questions) if details else res.answerable
+    # On a few chosen questions, a baseline's score or a held pair tells what the reference is.
+    is_discreet = report.is_subset and not details
+    bars = [
+        row for row in charts.leaderboard(report) if not is_discreet or row["kind"] != "baseline"
+    ]
+    further = () if is_discreet else (tables.controls(report), *tables.further_tables(report))
     page = render_page(
         "report.html",
         report=report,
@@ -61,16 +67,17 @@ def write_page(report: Report, path: Path, *, details: bool) -> None:
             *tables.coverage(report),
             *(b for b in tables.ranking(report) if isinstance(b, str)),
         ],
-        leaderboard=charts.leaderboard(report),
+        leaderboard=bars,
         closed_book=charts.closed_book(report),
-        pairs=charts.pairs(report),
+        pairs={} if is_discreet else charts.pairs(report),
         cases=charts.CASES,
         confidence=list(charts.confidence(report)),
         cost=charts.cost(report),
         questions=[_question(report, name, details) for name in ids],
         tables=[
             *(block for block in tables.ranking(report) if not isinstance(block, str)),
-            *(tables.behaviour(report), tables.controls(report), *tables.further_tables(report)),
+            tables.behaviour(report),
+            *further,
         ],
     )
     write_whole(path, page)
