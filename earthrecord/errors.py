@@ -8,6 +8,7 @@ EarthRecordError
 """
 
 import difflib
+import importlib.util
 from collections.abc import Collection, Sequence
 
 
@@ -51,3 +52,12 @@ def some_of(names: Sequence[str], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def needs_extra(extra: str, *modules: str) -> None:
+    """Raise, with the line that installs it, unless the modules of an extra are there."""
+    if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
+        raise PrerequisiteError(
+            f"This needs {missing[0]}, which is not installed. In earthrecord's checkout, run:\n"
+            f"  pip install '.[{extra}]'"
+        )

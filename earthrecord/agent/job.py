@@ -80,7 +80,11 @@ class Feed(Protocol):
     def finished(self, outcome: Outcome) -> None: ...
 
     def allows_request(self) -> bool:
-        """Once it says no, the runs in flight are called off."""
+        """Asked before each. Once it says no, the feed is stopped."""
+
+    @property
+    def is_stopped(self) -> bool:
+        """The runs in flight are to be called off. It is asked often."""
 
     def spent(self, spending: Spending, *, is_known: bool) -> None:
         """After each request. Its tokens are not known if the provider reported none."""

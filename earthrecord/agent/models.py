@@ -18,7 +18,8 @@ from earthrecord.records import Tokens
 BASELINE_MODELS = tuple(f"baseline/{name}" for name in BASELINES)
 
 # How a model is reached is no part of what it is, and may be secret.
-_ACCESS_ARGUMENT = re.compile(r"key|secret|password|credential|header|url|(^|_)token$", re.I)
+_SECRET_ARGUMENT = re.compile(r"key|secret|password|credential|header|(^|_)token$", re.I)
+_ACCESS_ARGUMENT = re.compile(f"{_SECRET_ARGUMENT.pattern}|url", re.I)
 
 
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -70,6 +71,10 @@ class ModelEntry(Line, frozen=True, extra="forbid"):
     def id(self) -> str:
         """The name in records."""
         return self.record_as or self.model.rpartition("/")[2]
+
+    def without_keys(self) -> "ModelEntry":
+        kept = {k: v for k, v in self.model_args.items() if not _SECRET_ARGUMENT.search(k)}
+        return self.model_copy(update={"model_args": kept})
 
     def changed(self, place: str, **changes: object) -> "ModelEntry":
         return validated(ModelEntry, {**self.model_dump(), **changes}, place)

@@ -21,6 +21,7 @@ from earthrecord.agent.attempt import Attempt
 from earthrecord.agent.provider_errors import without_keys
 from earthrecord.agent.tools import SUBMIT
 from earthrecord.records import FaultRecord, Run, RunKey
+from earthrecord.records.run import timestamp
 
 _MAX_CAUSE_CHARACTERS = 600
 
@@ -31,16 +32,12 @@ def sample_id(key: RunKey) -> str:
 
 def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
     job, meter = attempt.job, attempt.meter
-    key = job.key._asdict()
-    finished_at = datetime.now(UTC).isoformat(timespec="seconds")
     if attempt.ending is None:
         cause = without_keys(_cause(sample), meter.model.api.api_key)
-        return FaultRecord(
-            **key, cause=cause, called_off=attempt.called_off, finished_at=finished_at
-        )
+        return FaultRecord.now(job.key, cause, called_off=attempt.called_off)
     calls = [e for e in sample.events if isinstance(e, ToolEvent) and e.function != SUBMIT]
     return Run(
-        **key,
+        **job.key._asdict(),
         status="timeout" if attempt.ending in ("time_limit", "message_limit") else "ok",
         answer=attempt.answer,
         working_time_s=sample.working_time,
@@ -62,7 +59,7 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
         sandbox=attempt.conditions,
         memory_kills=attempt.memory_kills,
         question_sha256=job.brief.question_sha256,
-        finished_at=finished_at,
+        finished_at=timestamp(),
         harness={"earthrecord": earthrecord.__version__, "inspect_ai": inspect_ai.__version__},
     )
 

@@ -76,13 +76,16 @@ class _Source(SampleSource):
         self._ended: dict[str, Callable[[], EvalSample]] = {}
         self._numbers = itertools.count(1)
         self._noted_at: dict[str, float] = {}
-        self._is_allowed = True
         self._ticked_at = 0.0
+
+    @property
+    def _is_allowed(self) -> bool:
+        return not (self.error or self._feed.is_stopped)
 
     def allows_request(self) -> bool:
         with self._stopping_on_error():
-            self._is_allowed = self._is_allowed and self._feed.allows_request()
-        return self._is_allowed
+            return self._is_allowed and self._feed.allows_request()
+        return False
 
     def spent(self, spending: Spending, *, is_known: bool) -> None:
         with self._stopping_on_error():
@@ -96,7 +99,7 @@ class _Source(SampleSource):
             self._feed.note(text)
 
     def stop(self, error: Exception) -> None:
-        self.error, self._is_allowed = self.error or error, False
+        self.error = self.error or error
 
     async def next_samples(self) -> list[Sample] | None:
         self._fill()
@@ -162,7 +165,7 @@ class _Source(SampleSource):
         return self._is_allowed
 
     def _fill(self) -> None:
-        while len(self._in_flight) < self._at_once and self.allows_request():
+        while len(self._in_flight) < self._at_once and self._is_allowed:
             job = None
             with self._stopping_on_error():
                 job = self._feed.next_job()

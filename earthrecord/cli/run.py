@@ -21,6 +21,7 @@ from earthrecord.cli.options import (
     split,
 )
 from earthrecord.cli.stopping import resumable
+from earthrecord.errors import InputError
 
 
 def run(
@@ -72,6 +73,19 @@ def run(
         Path | None, Option(metavar="FOLDER", help="Shown read-only at /agent.")
     ] = None,
     keep_work: Annotated[bool, Option("--keep-work", help="Save each run's /work.")] = False,
+    fetch: Annotated[bool, Option("--fetch", help="Fetch each view as it is needed.")] = False,
+    source: Annotated[
+        str | None, Option(metavar="REPO|FOLDER", help="Where to fetch from, as for `download`.")
+    ] = None,
+    max_disk: Annotated[
+        str | None, Option(metavar="SIZE", help="Free fetched views, and stay under this.")
+    ] = None,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Only this part of the sites, counted from 1.")
+    ] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+    ] = None,
     sandbox: Backend = "auto",
     image: Image = None,
     cpus: Cpus = 4,
@@ -91,6 +105,7 @@ def run(
     from earthrecord.report.summary import summary
     from earthrecord.report.terminal import show
     from earthrecord.study import StudyOptions, preview_study, run_models
+    from earthrecord.units import parse_size
 
     options = StudyOptions(
         data_dir=data_dir,
@@ -119,6 +134,11 @@ def run(
         agent_command=agent_command,
         agent_dir=agent_dir,
         keep_work=keep_work,
+        fetch=fetch,
+        source=source,
+        max_disk_bytes=None if max_disk is None else parse_size(max_disk),
+        shard=None if shard is None else _shard(shard),
+        cluster=cluster,
     )
     entries = models.chosen_models(model, config, name, price, reasoning_effort, model_arg)
     if dry_run:
@@ -129,3 +149,10 @@ def run(
     show(block for result in results for block in summary(result))
     if any(result.missing for result in results):
         raise typer.Exit(1)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    number, _, count = text.partition("/")
+    if not (number.isdecimal() and count.isdecimal() and int(count)):
+        raise InputError(f"--shard takes I/N, such as 3/8, not {text!r}.")
+    return int(number), int(count)

@@ -56,6 +56,8 @@ class Receipt(_Stored, frozen=True):
     sha256: str | None = None
     """The hash of its checksum list. None until it is whole."""
     signature: str | None = None
+    borrowed_bytes: int | None = None
+    """The room set aside for it by a study under a disk cap. Only such a view is ever freed."""
 
 
 class Store:

@@ -35,13 +35,7 @@ class Dataset:
 
     @cached_property
     def source(self) -> Source:
-        if not os.path.isabs(self.name):
-            from earthrecord.download.hub import HubSource
-
-            return HubSource(self.name, self._options.connections, self._progress)
-        if not os.path.isdir(self.name):
-            raise MissingDataError(f"The source folder {self.name} is gone. Name it with --source.")
-        return FolderSource(Path(self.name))
+        return open_source(self.name, self._options.connections, self._progress)
 
     @cached_property
     def commit(self) -> str:
@@ -108,6 +102,17 @@ class Dataset:
         with suppress(FileNotFoundError):
             return (self._store.data_dir / name).read_bytes()
         return None
+
+
+def open_source(name: str, connections: int, progress: Progress) -> Source:
+    """`name` is a hub repository, or a folder's absolute path."""
+    if not os.path.isabs(name):
+        from earthrecord.download.hub import HubSource
+
+        return HubSource(name, connections, progress)
+    if not os.path.isdir(name):
+        raise MissingDataError(f"The source folder {name} is gone. Name it with --source.")
+    return FolderSource(Path(name))
 
 
 def _source_name(options: DownloadOptions, pin: Pin | None) -> str:

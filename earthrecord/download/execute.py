@@ -90,11 +90,19 @@ class _Download:
             self._progress.note(str(result.plan))
         result.plan.check_fits(self._store.data_dir)
         self._dataset.pin()
+        self._keep_for_good(sites)
         for view in foreign:
             write_whole(self._store.list_path(view), self._recipes[view].packed_list)
         if result.plan.to_do:
             self._install_all(_families({view: sites[view] for view in result.plan.to_do}), result)
         return result
+
+    def _keep_for_good(self, sites: Sites) -> None:
+        for borrowed in self._store.receipts():
+            if borrowed.borrowed_bytes and borrowed.view in sites:
+                with self._store.lock(borrowed.site):
+                    if receipt := self._store.receipt(borrowed.view):
+                        self._store.save(receipt, borrowed_bytes=None)
 
     def _within(self, sites: Sites, questions: list[Question], most_bytes: int) -> Sites:
         self._fetch_recipes(sites)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from earthrecord.errors import InputError
 from earthrecord.records.folder import StudyFolder
-from earthrecord.records.run import RunKey, Tokens
+from earthrecord.records.run import RunKey, Tokens, timestamp
 
 _KEY_NAMES = ("model", "setting", "version", "question", "pass")
 
@@ -37,7 +37,7 @@ class Ledger:
             "tokens": spending.tokens._asdict(),
             "cost_usd": spending.cost_usd,
             "other_model": spending.other_model,
-            "at": datetime.now(UTC).isoformat(timespec="seconds"),
+            "at": timestamp(),
         }
         self._folder.mkdir(exist_ok=True)
         with self._own.open("a", encoding="ascii") as file:

@@ -1,5 +1,6 @@
 """The record of a finished run, and of an attempt that a fault cut short."""
 
+from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
@@ -131,3 +132,11 @@ class FaultRecord(Keyed, frozen=True):
     """The whole study was stopped, by a cap or by the provider."""
     transcript: str | None = None
     finished_at: str
+
+    @classmethod
+    def now(cls, key: RunKey, cause: str, *, called_off: bool = False) -> "FaultRecord":
+        return cls(**key._asdict(), cause=cause, called_off=called_off, finished_at=timestamp())
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -151,5 +151,6 @@ def _scratch_folders(scratch: Path) -> Iterator[Bind]:
 def kernel_settings() -> list[Bind]:
     """Root may write these without any capability, so they are bound again read-only."""
     names = ("sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi")
-    paths = [Path("/proc", name) for name in names] if os.geteuid() == 0 else []
+    is_root = os.geteuid() == 0 or os.access("/proc/sys/kernel/core_pattern", os.W_OK)  # or mapped
+    paths = [Path("/proc", name) for name in names] if is_root else []
     return [Bind(path, path) for path in paths if path.exists()]

@@ -39,7 +39,7 @@ def _departures(
     asked = {item.question.id for item in plan.items}
     versions = {item.question.version for item in plan.items}
     offered = {q.id for q in plan.benchmark.questions if q.version in versions}
-    if asked != offered:
+    if asked != offered and (options.ids or options.available):
         yield f"{len(asked):,} of the {counted(len(offered), 'question')}"
     if plan.passes < 3:
         yield f"{counted(plan.passes, 'pass', 'passes')}, not 3"

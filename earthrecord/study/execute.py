@@ -1,23 +1,25 @@
 """Do the runs that a study lacks. Everything that can be checked is checked before the first."""
 
 import shlex
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 from earthrecord.agent.models import ModelEntry
 from earthrecord.data.views import View, open_views
-from earthrecord.errors import PrerequisiteError, some_of
+from earthrecord.download.shelf import Shelf
+from earthrecord.errors import PrerequisiteError, needs_extra, some_of
 from earthrecord.progress import Progress
+from earthrecord.records import Conditions
 from earthrecord.records.claims import Claims
 from earthrecord.records.protocol import adopt_protocol
 from earthrecord.study.comparable import comparability
 from earthrecord.study.feed import StudyFeed
+from earthrecord.study.machine import prepare_machine
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.result import Spent, StudyResult
-from earthrecord.study.sandboxes import prepare_sandbox, runs_at_once
 from earthrecord.study.standing import Standing
-from earthrecord.study.work import QuestionWork
+from earthrecord.study.work import FetchingWork, QuestionWork
 
 _MOST_IDS_IN_A_COMMAND = 12
 
@@ -45,17 +47,24 @@ def run_models(
     """As `run_study`, for several models in turn. All are checked before the first is asked."""
     options, progress = options or StudyOptions(), progress or Progress()
     standing = Standing(models, options)
-    _check_views_are_here(standing)
-    here = [view for view, state in standing.view_states.items() if state == "here"]
-    with open_views(options.data_dir, here, progress) as views:
+    with ExitStack() as stack:
+        views: dict[str, View] = {}
+        if not (options.cluster or (options.fetch and standing.missing)):
+            _check_views_are_here(standing)
+            here = [view for view, state in standing.view_states.items() if state == "here"]
+            views = stack.enter_context(open_views(options.data_dir, here, progress))
         if views:
-            standing.check_inputs(views)
+            standing.check_inputs({name: view.sha256 for name, view in views.items()})
         if not standing.missing:
             names = some_of([model.name for model in standing.models])
             total = f"{len(standing.items):,}"
             progress.note(f"Nothing to do: {standing.study.path} has all {total} runs of {names}.")
             return standing.results
-        cap = standing.budget.reached_cap() or _do_missing(standing, views, progress)
+        cap = standing.budget.reached_cap()
+        if not cap and options.cluster:
+            cap = _run_on_cluster(standing, progress)
+        elif not cap:
+            cap = _run_here(standing, views, progress, stack)
     standing.budget.update()
     spent = Spent(standing.budget.tokens, standing.budget.cost_usd)
     return [replace(r, cap=cap if r.missing else None, spent=spent) for r in standing.results]
@@ -70,43 +79,61 @@ def _check_views_are_here(standing: Standing) -> None:
         command += ["--ids", ",".join(ids)] if len(ids) <= _MOST_IDS_IN_A_COMMAND else []
         raise PrerequisiteError(
             f"{folder / 'views'} lacks {some_of(views)}, needed by {some_of(ids)}. "
-            f"Add --available to run the other questions, or fetch the views:\n"
+            f"Add --fetch, or --available to run the other questions; or download them:\n"
             f"  {shlex.join(command)}"
         )
 
 
-def _do_missing(standing: Standing, views: dict[str, View], progress: Progress) -> str | None:
+def _run_here(
+    standing: Standing, views: dict[str, View], progress: Progress, stack: ExitStack
+) -> str | None:
     """Gives the cap that stopped it, if one did."""
-    from earthrecord.agent.connect import connect
-    from earthrecord.agent.loops import load_agent
-    from earthrecord.agent.runner import run_jobs
-
-    options, study, agent = standing.options, standing.study, standing.agent
+    options, origin = standing.options, standing.origin
+    needed = {view for key in standing.missing if (view := standing.items[key].view)}
     entries = [result.model for result in standing.results if result.missing]
-    models = {entry.id: connect(entry, options.server_wait_s) for entry in entries}
-    if agent.own and agent.own.file:
-        load_agent(agent.own)
-    are_baselines = not agent.own and all(entry.is_baseline for entry in entries)
-    choice = None
-    if agent.needs_sandbox or any(standing.items[key].view for key in standing.missing):
-        choice = prepare_sandbox(options, views, progress, agent.mounts, trusted_code=are_baselines)
-    sandbox, conditions = (choice.spec, choice.conditions) if choice else (None, None)
-    at_once = runs_at_once(options.max_samples, choice, progress, is_baseline=are_baselines)
-    if not are_baselines:
+    machine = prepare_machine(
+        entries, options, standing.agent, views, progress, needs_sandbox=bool(needed)
+    )
+    work = QuestionWork(standing, machine.spec, views)
+    if origin and needed:
+        shelf = Shelf(options.data_dir, origin, options.max_disk_bytes, progress)
+        stack.callback(shelf.stop)
+        shelf.check_fits(needed)
+        work = FetchingWork(standing, machine.spec, shelf, progress)
+    with _feeding(work, machine.conditions, views, progress) as feed:
+        if isinstance(work, FetchingWork):
+            stack.enter_context(work.fetching())
+        machine.run(feed)
+    return feed.cap
+
+
+def _run_on_cluster(standing: Standing, progress: Progress) -> str | None:
+    needs_extra("cluster", "distributed")
+    from earthrecord.study.cluster.coordinator import coordinating
+
+    with coordinating(standing, progress) as coordinator:
+        conditions = coordinator.await_workers()
+        with _feeding(coordinator.work, conditions, {}, progress) as feed:
+            coordinator.run(feed)
+    return feed.cap
+
+
+@contextmanager
+def _feeding(
+    work: QuestionWork, conditions: Conditions | None, views: dict[str, View], progress: Progress
+) -> Iterator[StudyFeed]:
+    standing, study = work.standing, work.standing.study
+    if not standing.are_baselines:
         progress.note(comparability(standing, conditions, views))
     study.create()
     with closing(Claims(study)) as claims:
-        for entry in entries:
-            adopt_protocol(study, entry.id, standing.terms(entry, conditions), claims)
+        for model in (result.model for result in standing.results if result.missing):
+            adopt_protocol(study, model.id, standing.terms(model, conditions), claims)
         done = [run for result in standing.results for run in result.runs.values()]
         label = standing.models[0].name if len(standing.models) == 1 else "All models"
-        work = QuestionWork(standing, sandbox, views)
         with progress.bar(label, len(standing.items), unit="runs", done=len(done)) as bar:
-            feed = StudyFeed(
-                work, standing.missing, done, study, standing.budget, claims, progress, bar
-            )
-            run_jobs(feed, models, at_once)
+            feed = StudyFeed(work, work.keys, done, study, standing.budget, claims, progress, bar)
+            yield feed
     for result in standing.results:
         result.runs.update({k: run for k, run in feed.runs.items() if k.model == result.model.id})
         result.faults.update({k: f for k, f in feed.faults.items() if k.model == result.model.id})
-    return feed.cap

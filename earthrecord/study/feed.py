@@ -1,12 +1,14 @@
 """Feeds the runner the missing runs, and writes what comes back to the study folder."""
 
 import shutil
-from collections import Counter, deque
+import time
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol
 
 from earthrecord.agent.job import Job, Outcome
+from earthrecord.errors import Fault
 from earthrecord.files import whole_file
 from earthrecord.progress import Bar, Progress
 from earthrecord.records import FaultRecord, Run, RunKey, StudyFolder
@@ -17,17 +19,30 @@ from earthrecord.units import format_dollars
 
 ATTEMPTS_PER_RUN = 3
 
+_LOOK_AGAIN_S = 0.2
+
 
 class Work(Protocol):
     """What a feed must know of the benchmark that it runs."""
 
-    def job(self, key: RunKey) -> Job: ...
+    def rank(self, key: RunKey) -> int | None:
+        """The lowest goes first, and 0 at once. None cannot start yet."""
+        return 0
+
+    def job(self, key: RunKey) -> Job:
+        """Raises Fault if the run cannot be done at all, for now."""
+
+    def settled(self, key: RunKey) -> None:
+        """The run has ended or has been given up."""
+        return
 
     def additions(self, run: Run) -> dict[str, object]:
         """Fields of the record that the runner cannot know."""
+        return {}
 
     def is_right(self, run: Run) -> bool | None:
         """For the progress line. None where a single run has no such verdict."""
+        return None
 
 
 class StudyFeed:
@@ -49,8 +64,9 @@ class StudyFeed:
         self.cap: str | None = None
         self._work, self._study, self._budget = work, study, budget
         self._claims, self._progress, self._bar = claims, progress, bar
-        self._waiting = deque(missing)
+        self._waiting = list(missing)
         self._elsewhere: list[RunKey] = []
+        self._looked_at = 0.0
         self._attempts = Counter[RunKey]()
         self._verdicts = Counter[bool | None]()
         self._tokens, self._cost_usd = 0, 0.0
@@ -62,25 +78,33 @@ class StudyFeed:
     def is_spent(self) -> bool:
         return not (self._waiting or self._elsewhere)
 
+    @property
+    def is_stopped(self) -> bool:
+        return self.cap is not None
+
     def next_job(self) -> Job | None:
-        if not self._waiting:  # another process may have been killed with its runs unfinished
-            self._waiting, self._elsewhere = deque(self._elsewhere), []
-        while self._waiting:
-            key = self._waiting.popleft()
+        if time.monotonic() - self._looked_at > _LOOK_AGAIN_S:
+            # Another process may have finished these, or been killed. Their views wait on them.
+            self._waiting[:0], self._elsewhere = self._elsewhere, []
+            self._looked_at = time.monotonic()
+        while (index := self._best()) is not None and self.allows_request():
+            key = self._waiting.pop(index)
             if not self._claims.take(key):
                 self._elsewhere.append(key)
-            elif run := self._study.run(key):
-                self._claims.release(key)
-                self._done(run)
-            else:
-                self._attempts[key] += 1
-                return self._work.job(key)
+                continue
+            try:
+                if run := self._study.run(key):
+                    self._done(run)
+                else:
+                    self._attempts[key] += 1
+                    return self._work.job(key)
+            except Fault as fault:
+                self._give_up(FaultRecord.now(key, str(fault)))
+            self._claims.release(key)
         return None
 
     def finished(self, outcome: Outcome) -> None:
         key, record = outcome.job.key, outcome.record
-        if outcome.transcript is None:
-            self.note(f"The transcript of {key} could not be written.")
         if isinstance(record, FaultRecord):
             transcript = self._keep(outcome.transcript, "faults", key, ".eval")
             self._failed(record.model_copy(update={"transcript": transcript}))
@@ -89,7 +113,7 @@ class StudyFeed:
         self._claims.release(key)
 
     def allows_request(self) -> bool:
-        self.cap = self._budget.reached_cap()
+        self.cap = self.cap or self._budget.reached_cap()
         return self.cap is None
 
     def spent(self, spending: Spending, *, is_known: bool) -> None:
@@ -99,6 +123,8 @@ class StudyFeed:
         self._progress.note(text)
 
     def _record(self, run: Run, outcome: Outcome) -> None:
+        if outcome.transcript is None:
+            self.note(f"The transcript of {run.key} could not be written.")
         if outcome.job.keep_work and outcome.work is None:
             self.note(f"The /work folder of {run.key} could not be saved.")
         additions: dict[str, object] = {
@@ -129,9 +155,23 @@ class StudyFeed:
         if again:
             self._waiting.append(fault.key)
         else:
-            self.faults[fault.key] = fault
+            self._give_up(fault)
+
+    def _best(self) -> int | None:
+        ranked = []
+        for index, key in enumerate(self._waiting):
+            if (rank := self._work.rank(key)) == 0:
+                return index
+            if rank is not None:
+                ranked.append((rank, index))
+        return min(ranked)[1] if ranked else None
+
+    def _give_up(self, fault: FaultRecord) -> None:
+        self.faults[fault.key] = fault
+        self._work.settled(fault.key)
 
     def _done(self, run: Run) -> None:
+        self._work.settled(run.key)
         self.runs[run.key] = run
         self._count(run)
         self._show(1)

@@ -8,28 +8,22 @@ from typing import Any
 from earthrecord.agent.job import Brief, Job
 from earthrecord.agent.models import ModelEntry
 from earthrecord.progress import Progress
-from earthrecord.records import Run, RunKey, RunLimits, StudyFolder
+from earthrecord.records import RunKey, RunLimits, StudyFolder
 from earthrecord.records.claims import Claims
 from earthrecord.sandbox.backends import MOST_RUNS_AT_ONCE
 from earthrecord.study.budget import Budget
-from earthrecord.study.feed import StudyFeed
+from earthrecord.study.feed import StudyFeed, Work
 from earthrecord.study.options import StudyOptions
 
 _LIMITS = RunLimits(messages=8)
 
 
 @dataclass(frozen=True)
-class _Verdicts:
+class _Verdicts(Work):
     briefs: Mapping[RunKey, Brief]
 
     def job(self, key: RunKey) -> Job:
         return Job(key=key, brief=self.briefs[key], limits=_LIMITS, needs_answer=True)
-
-    def additions(self, run: Run) -> dict[str, object]:
-        return {}
-
-    def is_right(self, run: Run) -> None:
-        return None
 
 
 def judge(

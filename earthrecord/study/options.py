@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from earthrecord.files import StrPath
 from earthrecord.records import RunLimits
 from earthrecord.sandbox import Resources
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,3 +52,12 @@ class StudyOptions:
     agent_dir: StrPath | None = None
     """Shown read-only at /agent."""
     keep_work: bool = False
+    fetch: bool = False
+    """Fetch the questions, and each view as it is needed."""
+    source: StrPath | None = None
+    max_disk_bytes: int | None = None
+    """Free fetched views when their runs are done, and keep the data folder under this."""
+    shard: tuple[int, int] | None = None
+    """Part i of n, counted from 1."""
+    cluster: "str | Client | None" = None
+    """A Dask scheduler's address, or a client."""

@@ -1,13 +1,15 @@
 """The runs that a study should have."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from earthrecord.agent.briefs import CLOSED_BOOK, brief, check_setting
 from earthrecord.agent.job import Brief
 from earthrecord.data import VERSIONS, Benchmark, Question
-from earthrecord.data.questions import select_questions
+from earthrecord.data.questions import select_questions, sites_of
 from earthrecord.data.text import read_text
 from earthrecord.data.views import has_view
 from earthrecord.errors import InputError, MissingDataError
@@ -38,6 +40,26 @@ class Plan:
     items: list[Item]
     passes: int
 
+    @cached_property
+    def sites(self) -> dict[str, str]:
+        """The site view of each view."""
+        originals = {q.id for q in self.benchmark.questions if q.version == "original"}
+        lines = [question for question in self.benchmark.questions if question.id in originals]
+        return {i.question.view: i.question.view for i in self.items} | sites_of(lines, lines)
+
+    def shard(self, number: int, count: int) -> "Plan":
+        """Whole sites, the largest first, each to the part that has the fewest runs so far."""
+        if not 1 <= number <= count:
+            raise InputError(
+                f"A shard is one of 1/{count} to {count}/{count}, not {number}/{count}."
+            )
+        sizes = Counter(self.sites[item.question.view] for item in self.items)
+        loads, own = [0] * min(count, len(sizes)), set()
+        for site in sorted(sizes, key=lambda site: (-sizes[site], site)):
+            loads[part := loads.index(min(loads))] += sizes[site]
+            own |= {site} if part == number - 1 else set()
+        return replace(self, items=[i for i in self.items if self.sites[i.question.view] in own])
+
     def runs(self, model: str) -> Iterator[tuple[RunKey, Item]]:
         """A question's passes come together, so a study that stops early has whole questions."""
         for item in self.items:
@@ -54,14 +76,6 @@ def make_plan(options: StudyOptions) -> Plan:
     benchmark = Benchmark.load(options.data_dir)
     versions = VERSIONS if options.full else options.versions
     questions = select_questions(benchmark.questions, options.ids, versions)
-    if options.available:
-        here = {view for view in {q.view for q in questions} if has_view(options.data_dir, view)}
-        questions = [question for question in questions if question.view in here]
-        if not questions:
-            raise MissingDataError(
-                f"No chosen question has its view in {benchmark.folder}. "
-                "`earthrecord download --within 50G` fetches those that fit in 50 GB."
-            )
     benchmark.check_scorable(questions)
     originals = [question for question in questions if question.version == "original"]
     asked = {options.setting: questions}
@@ -71,7 +85,21 @@ def make_plan(options: StudyOptions) -> Plan:
         asked.setdefault("no_image", [q for q in originals if q.class_ == "recognition"])
     prompts = _prompts(options, {setting for setting in asked if asked[setting]})
     items = [Item(q, s, brief(q, s, prompts[s])) for s in asked for q in asked[s]]
-    return Plan(benchmark, items, options.passes)
+    plan = Plan(benchmark, items, options.passes)
+    # Shards first: machines that hold different views must still agree on them.
+    plan = plan.shard(*options.shard) if options.shard else plan
+    return _available(plan) if options.available and plan.items else plan
+
+
+def _available(plan: Plan) -> Plan:
+    folder = plan.benchmark.folder
+    here = {view for view in {i.question.view for i in plan.items} if has_view(folder, view)}
+    if not here:
+        raise MissingDataError(
+            f"No chosen question has its view in {folder}. "
+            "`earthrecord download --within 50G` fetches those that fit in 50 GB."
+        )
+    return replace(plan, items=[item for item in plan.items if item.question.view in here])
 
 
 def _prompts(options: StudyOptions, settings: set[str]) -> dict[str, str | None]:

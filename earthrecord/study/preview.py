@@ -55,12 +55,13 @@ def preview_study(
         for setting in dict.fromkeys(item.setting for item in standing.plan.items):
             parts.append(_part(result.model, setting, runs[setting], to_do[setting]))
     choice, problem = _try_sandbox(options) if standing.view_states else (None, None)
-    are_baselines = all(model.is_baseline for model in standing.models)
     standing.budget.update()
     return Preview(
         parts,
         list(standing.missing_views),
-        runs_at_once(options.max_samples, choice, Progress(quiet=True), is_baseline=are_baselines),
+        runs_at_once(
+            options.max_samples, choice, Progress(quiet=True), is_baseline=standing.are_baselines
+        ),
         Spent(standing.budget.tokens, standing.budget.cost_usd),
         comparability(standing, choice.conditions if choice else None, {}),
         problem,

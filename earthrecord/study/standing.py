@@ -1,10 +1,14 @@
-"""Where a study stands before any work: its plan against its records. Nothing is written."""
+"""Where a study stands before any work: its plan against its records."""
 
 from collections.abc import Iterable
 
 from earthrecord.agent.models import ModelEntry, resolve_models
-from earthrecord.data.views import View, view_status
+from earthrecord.data.store import Store
+from earthrecord.data.views import view_status
+from earthrecord.download import DownloadOptions, download
+from earthrecord.download.shelf import Origin
 from earthrecord.errors import InputError
+from earthrecord.progress import Progress
 from earthrecord.records import Conditions, RunKey, StudyFolder
 from earthrecord.records.protocol import Protocol, changed_protocol, check_protocol
 from earthrecord.sandbox.backends import check_backend_name
@@ -22,6 +26,13 @@ class Standing:
         check_backend_name(options.sandbox)
         if options.max_samples is not None and options.max_samples < 1:
             raise InputError(f"Runs at once must be at least 1, not {options.max_samples}.")
+        if options.fetch:
+            fetched = DownloadOptions(
+                data_dir=options.data_dir, source=options.source, metadata_only=True
+            )
+            download(fetched, Progress(quiet=True))
+        elif options.source or options.max_disk_bytes is not None:
+            raise InputError("--source and --max-disk go with --fetch.")
         self.plan, self.agent = make_plan(options), choose_agent(options)
         self.study = StudyFolder(options.out)
         self.budget = Budget(options, self.models)
@@ -49,10 +60,26 @@ class Standing:
                 needs.setdefault(view, {})[key.question] = None
         return {view: list(questions) for view, questions in needs.items()}
 
+    @property
+    def view_hashes(self) -> dict[str, str]:
+        """What each view held when its recorded runs were made."""
+        runs = (run for result in self.results for run in result.runs.values())
+        return {v: r.view_sha256 for r in runs if r.view_sha256 and (v := self.items[r.key].view)}
+
+    @property
+    def are_baselines(self) -> bool:
+        return not self.agent.own and all(model.is_baseline for model in self.models)
+
+    @property
+    def origin(self) -> Origin | None:
+        """Where missing views are to be fetched from, if they are."""
+        pin = Store(self.options.data_dir).pin() if self.options.fetch else None
+        return Origin(pin.source, pin.commit, self.plan.sites) if pin else None
+
     def terms(self, model: ModelEntry, conditions: Conditions | None = None) -> Protocol:
         return protocol_terms(model, self.plan, self.options, self.agent, conditions)
 
-    def check_inputs(self, views: dict[str, View]) -> None:
+    def check_inputs(self, view_hashes: dict[str, str]) -> None:
         for model, runs in self._recorded.items():
-            if changes := changed_inputs(runs, self.plan, views):
+            if changes := changed_inputs(runs, self.plan, view_hashes):
                 raise changed_protocol(self.study, model, changes)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from earthrecord.agent.models import ModelEntry
-from earthrecord.data.views import View
 from earthrecord.records import Conditions, Run
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.own_agent import AgentChoice
@@ -37,7 +36,7 @@ def protocol_terms(
     return terms
 
 
-def changed_inputs(runs: Iterable[Run], plan: Plan, views: Mapping[str, View]) -> list[str]:
+def changed_inputs(runs: Iterable[Run], plan: Plan, view_hashes: Mapping[str, str]) -> list[str]:
     """The questions and views that are no longer what the recorded runs were given."""
     items = {(i.setting, i.question.version, i.question.id): i for i in plan.items}
     asked = {key: item.brief.question_sha256 for key, item in items.items()}
@@ -48,7 +47,7 @@ def changed_inputs(runs: Iterable[Run], plan: Plan, views: Mapping[str, View]) -
             continue
         if run.question_sha256 != asked[key]:
             changes[f"question {run.question}"] = "its text or its fields have changed"
-        view = views.get(items[key].view or "")
-        if view and run.view_sha256 != view.sha256:
-            changes[f"view {view.name}"] = "its files have changed"
+        view = items[key].view or ""
+        if run.view_sha256 != view_hashes.get(view, run.view_sha256):
+            changes[f"view {view}"] = "its files have changed"
     return [f"{thing}: {change}" for thing, change in changes.items()]

@@ -6,6 +6,7 @@ import io
 import json
 import random
 import shutil
+import subprocess
 import tarfile
 
 from support.benchmarks import question, reference, write_lines
@@ -96,3 +97,20 @@ def contents(data):
         }
         for view in (data / "views").glob("[!.]*")
     }
+
+
+def equal_sites(count, size_bytes=400_000):
+    """Sites s0, s1, ..., each with the count 7. The first has an altered view."""
+    chance = random.Random(0)
+    views = {
+        f"s{number}": {"count.txt": b"7\n"}
+        | {f"scenes/{n}.tif": chance.randbytes(size_bytes // 8) for n in range(8)}
+        for number in range(count)
+    }
+    return views | {"s0-1-altered": views["s0"] | {"count.txt": b"70\n"}}
+
+
+def disk_bytes(folder):
+    """As `du` counts."""
+    said = subprocess.run(["du", "-sk", folder], capture_output=True, text=True).stdout
+    return int(said.split()[0]) * 1024 if said else 0

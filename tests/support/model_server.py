@@ -95,6 +95,17 @@ def steps(*replies):
     return script
 
 
+COUNTER = steps(
+    call("bash", command="cat /data/count.txt"),
+    lambda request: submit(request, count=int(request.results[0])),
+)
+
+
+def counting(request):
+    """Reads the count from the view. In the closed book it guesses 1."""
+    return COUNTER(request) if "bash" in request.tools else submit(request, count=1)
+
+
 class ModelServer(ThreadingHTTPServer):
     daemon_threads = True
     block_on_close = False

@@ -1,0 +1,1 @@
+"""One study over the workers of a Dask cluster."""

@@ -1,0 +1,48 @@
+"""What passes between the coordinator and a worker. No reference and no key is among it."""
+
+from dataclasses import dataclass
+
+from earthrecord.agent.job import Job
+from earthrecord.agent.models import ModelEntry
+from earthrecord.download.shelf import Origin
+from earthrecord.records import Conditions, FaultRecord, Run
+from earthrecord.study.options import StudyOptions
+
+SLOTS = "sandboxes"
+"""The Dask resource by which a worker says how many runs it holds."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    channel: str
+    """The name of the Dask queue to the coordinator."""
+    models: list[ModelEntry]
+    options: StudyOptions
+    agent_identity: str
+    views: list[str]
+    origin: Origin | None
+
+
+@dataclass(frozen=True)
+class Offer:
+    slots: int
+    is_declared: bool
+    conditions: Conditions | None
+    views: set[str]
+
+
+@dataclass(frozen=True)
+class Order:
+    job: Job
+    """Without its sandbox, which is the worker's to choose."""
+    view: str
+    view_sha256: str | None
+
+
+@dataclass(frozen=True)
+class Played:
+    record: Run | FaultRecord
+    transcript: bytes | None = None
+    work: bytes | None = None
+    error: Exception | None = None
+    """What must stop the whole study."""

@@ -1,0 +1,220 @@
+"""A worker's side: one runner in a thread, fed by Dask tasks.
+
+Before each request it asks the coordinator, which keeps the one ledger. So the budget holds across
+workers, and nothing more is spent once the coordinator has died.
+"""
+
+import asyncio
+import os
+import queue
+import secrets
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import Any
+
+from distributed import Client, Queue, secede
+
+from earthrecord.agent.job import Job, Outcome
+from earthrecord.data.views import View, has_view, open_views
+from earthrecord.download.shelf import Shelf
+from earthrecord.errors import EarthRecordError, Fault, PrerequisiteError
+from earthrecord.progress import Progress
+from earthrecord.records import FaultRecord, Run, RunKey
+from earthrecord.records.ledger import Spending
+from earthrecord.study.cluster.messages import SLOTS, Offer, Order, Played, Setup
+from earthrecord.study.machine import prepare_machine
+from earthrecord.study.own_agent import choose_agent
+from earthrecord.study.sandboxes import with_view
+from earthrecord.study.work import view_facts
+from earthrecord.units import parse_size
+
+_PATIENCE_S = 60.0
+_PATIENCE_WHEN_WANTED_S = 3.0
+_PING_S = 2.0
+_LARGEST_WORK_BYTES = 1_000_000_000
+
+_stations: list["_Station"] = []
+"""At most one, since a process holds one Inspect evaluation at a time."""
+_opening = threading.Lock()
+
+
+async def open_station(setup: Setup, dask_worker: Any) -> Offer:
+    return await asyncio.to_thread(_open, setup, dask_worker)
+
+
+async def close_station(channel: str) -> None:
+    for station in [station for station in _stations if station.channel == channel]:
+        await asyncio.to_thread(station.close)
+
+
+def play(channel: str, order: Order) -> Played:
+    secede()  # it only waits, so a worker with one thread can hold several
+    for station in _stations:
+        if station.channel == channel and not station.is_stopped:
+            return station.play(order)
+    raise Fault("The worker has left the study.")
+
+
+def _open(setup: Setup, worker: Any) -> Offer:
+    with _opening:
+        for earlier in _stations:
+            if earlier.channel != setup.channel and earlier.has_coordinator():
+                raise PrerequisiteError("It is working for another study.")
+            earlier.close()
+        _stations.clear()
+        _stations.append(_Station(setup, worker))
+        return _stations[0].offer
+
+
+class _Station(Progress):
+    """The runner's feed. Its notes go to the coordinator."""
+
+    def __init__(self, setup: Setup, worker: Any) -> None:
+        super().__init__(quiet=True)
+        self.channel, self.is_stopped, self.is_spent = setup.channel, False, False
+        declared = int(worker.state.total_resources.get(SLOTS, 0))
+        cap = os.environ.get("EARTHRECORD_MAX_DISK")
+        self._options = options = replace(
+            setup.options,
+            data_dir=os.environ.get("EARTHRECORD_DATA_DIR") or setup.options.data_dir,
+            sandbox=os.environ.get("EARTHRECORD_SANDBOX") or setup.options.sandbox,
+            max_disk_bytes=parse_size(cap) if cap else setup.options.max_disk_bytes,
+            max_samples=declared or setup.options.max_samples,
+        )
+        self._agent = choose_agent(options)
+        if self._agent.identity != setup.agent_identity:
+            raise PrerequisiteError("Its copy of the agent's files differs from ours.")
+        here = {view for view in setup.views if has_view(options.data_dir, view)}
+        if setup.views and not (here or setup.origin):
+            raise PrerequisiteError(
+                f"{options.data_dir} holds none of the views there. Set EARTHRECORD_DATA_DIR for "
+                "the worker, or add --fetch."
+            )
+        quiet = Progress(quiet=True)
+        with open_views(options.data_dir, sorted(here)[:1], quiet) as tried:
+            self._machine = prepare_machine(
+                setup.models, options, self._agent, tried, quiet, needs_sandbox=bool(setup.views)
+            )
+        self._shelf = None
+        if setup.origin and setup.views:
+            self._shelf = Shelf(options.data_dir, setup.origin, options.max_disk_bytes, self)
+            self._shelf.check_fits(setup.views, is_alone=False)
+        self.offer = Offer(self._machine.at_once, bool(declared), self._machine.conditions, here)
+
+        self._address, self._name = worker.address, f"{setup.channel}-{secrets.token_hex(4)}"
+        self._client = Client(
+            worker.scheduler.address, security=worker.security, set_as_default=False
+        )
+        self._to_coordinator = Queue(setup.channel, self._client)
+        self._answers = Queue(self._name, self._client)
+        self._asking = threading.Lock()
+        self._patience_s = _PATIENCE_S
+        self._jobs = queue.SimpleQueue[Job]()
+        self._waiting: dict[RunKey, Future[Played]] = {}
+        self._error: Exception | None = None
+        self._runner = threading.Thread(target=self._run, daemon=True)
+        self._runner.start()
+        threading.Thread(target=self._ping, daemon=True).start()
+
+    def play(self, order: Order) -> Played:
+        job = order.job
+        with ExitStack() as stack:
+            try:
+                view = self._view(order, stack)
+            except (EarthRecordError, OSError) as error:
+                return Played(FaultRecord.now(job.key, str(error), called_off=self.is_stopped))
+            if self._machine.spec and (view or self._agent.needs_sandbox):
+                sandbox = with_view(self._machine.spec, view, self._agent.mounts)
+                job = job.model_copy(update={"sandbox": sandbox})
+            future = self._waiting[job.key] = Future[Played]()
+            self._jobs.put(job)
+            while self._runner.is_alive() and not future.done():
+                with suppress(TimeoutError):
+                    future.result(timeout=0.5)
+        played = future.result() if future.done() else None
+        played = played or Played(FaultRecord.now(job.key, "It was not begun.", called_off=True))
+        if isinstance(played.record, Run) and view:
+            return replace(
+                played, record=played.record.model_copy(update=view_facts(view, played.record))
+            )
+        if isinstance(played.record, FaultRecord) and played.record.called_off:
+            self._runner.join()  # it then knows why
+        return replace(played, error=self._error)
+
+    def has_coordinator(self) -> bool:
+        self._patience_s = _PATIENCE_WHEN_WANTED_S
+        is_there = self._ask("ping")
+        self._patience_s = _PATIENCE_S
+        return is_there
+
+    def close(self) -> None:
+        self.is_stopped = True
+        if self._shelf:
+            self._shelf.stop()
+        self._runner.join()
+        self._client.close()
+
+    def next_job(self) -> Job | None:
+        return None if self._jobs.empty() else self._jobs.get()
+
+    def finished(self, outcome: Outcome) -> None:
+        work = outcome.work
+        is_carried = work and work.stat().st_size <= _LARGEST_WORK_BYTES
+        transcript = outcome.transcript.read_bytes() if outcome.transcript else None
+        played = Played(
+            outcome.record, transcript, work.read_bytes() if work and is_carried else None
+        )
+        self._waiting.pop(outcome.job.key).set_result(played)
+
+    def allows_request(self) -> bool:
+        return self._ask("request")
+
+    def spent(self, spending: Spending, *, is_known: bool) -> None:
+        key, tokens, *others = spending
+        self._to_coordinator.put(["spent", list(key), list(tokens), *others, is_known])
+
+    def note(self, text: str) -> None:
+        self._to_coordinator.put(["note", f"{self._address}: {text}"])
+
+    def _view(self, order: Order, stack: ExitStack) -> View | None:
+        if not order.view:
+            return None
+        if self._shelf:
+            (view,) = self._shelf.borrow([order.view], stack)
+        else:
+            opened = open_views(self._options.data_dir, [order.view], Progress(quiet=True))
+            view = stack.enter_context(opened)[order.view]
+        if order.view_sha256 not in (None, view.sha256):
+            raise Fault(f"Its copy of {order.view} differs from that of the study's other runs.")
+        return view
+
+    def _run(self) -> None:
+        try:
+            self._machine.run(self)
+        except Exception as error:
+            self._error = error
+        finally:
+            self.is_stopped = True
+
+    def _ping(self) -> None:
+        while self._ask("ping"):
+            time.sleep(_PING_S)
+
+    def _ask(self, question: str) -> bool:
+        """Silence counts as no, and any no is final."""
+        with self._asking:
+            if self.is_stopped:
+                return False
+            asked_at, answer = time.monotonic(), False
+            with suppress(OSError, RuntimeError, asyncio.CancelledError):  # the scheduler is gone
+                self._to_coordinator.put([question, self._name])
+                while time.monotonic() - asked_at < self._patience_s and not self.is_stopped:
+                    if answers := self._answers.get(batch=True):
+                        answer = answers[0]
+                        break
+                    time.sleep(min(0.2, max(0.002, (time.monotonic() - asked_at) / 4)))
+            self.is_stopped = self.is_stopped or not answer
+            return answer
