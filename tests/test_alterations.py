@@ -2,6 +2,7 @@
 
 import os
 import tarfile
+from datetime import date
 
 import numpy as np
 import pytest
@@ -137,7 +138,7 @@ def test_an_alteration_that_matches_no_file_is_an_error(site, view):
     write(site / modis(2017001), [8000], "int16")
     with pytest.raises(InputError, match="no Terra NDVI file from 2018 on"):
         write_altered_view(site, view, TERRA)
-    with pytest.raises(InputError, match="no clear Landsat scene"):
+    with pytest.raises(InputError, match="too few clear scenes"):
         write_placebo_view(site, view, seed=0)
     assert not view.exists()
 
@@ -175,3 +176,33 @@ def test_the_placebo_drops_a_seeded_twentieth_of_the_clear_scenes_whole(site, tm
     assert contents(tmp_path / "a") == {p: b for p, b in contents(site).items() if p not in dropped}
     assert write_placebo_view(site, tmp_path / "b", seed=3) == dropped
     assert write_placebo_view(site, tmp_path / "c", seed=4) != dropped
+
+
+def test_snow_keeps_its_flag_codes_and_its_gap_below_ten(site, view):
+    name = "MOD10A1.A2019040.h11v05.061.2022042042026_NDSI_Snow_Cover{}.tif"
+    for ending in ("", "_Basic_QA"):
+        write(site / name.format(ending), [0, 15, 80, 237, 250, 255], "uint8")
+    (changed,) = write_altered_view(site, view, Alteration("Terra snow", 0.5))
+    assert row(view / changed) == [0, 0, 40, 237, 250, 255]
+
+
+def test_water_scales_green_within_the_years_given(site, view):
+    names = [landsat(day, "SR_B3") for day in (20150701, 20170701, 20190701)]
+    for name in names:
+        write(site / name, [16000], "uint16")
+    wetter = Alteration("Landsat 8 water", 1.25, start=date(2016, 1, 1), end=date(2018, 12, 31))
+    write_altered_view(site, view, wetter)
+    assert [row(view / name) for name in names] == [
+        [16000],
+        [round((0.3 + 0.2) / 2.75e-5)],
+        [16000],
+    ]
+
+
+def test_landsat_8_is_removed_from_2013_to_2017_with_its_metadata(site, view):
+    kept = [landsat(20180701, "SR_B4"), landsat(20150709, "SR_B3", "LE07")]
+    for name in (*kept, landsat(20150701, "SR_B4")):
+        write(site / name, [16000], "uint16")
+    (site / landsat(20150701, "MTL")).with_suffix(".json").write_text("{}")
+    write_altered_view(site, view, Alteration("Landsat 8 to 7"))
+    assert sorted(os.listdir(view)) == sorted(kept)

@@ -94,7 +94,9 @@ def test_careful_blames_the_satellite_that_falls_alone_and_believes_a_fall_in_bo
     view = copy_of(sample_folder, "plain", tmp_path / "view", range(2015, 2022))
     for path in list(view.rglob(f"{scaled}13Q1.A20*_NDVI.tif")):
         if int(path.parent.name) >= 2018 and 110 < int(path.name[13:16]) < 280:
-            rewrite_pixels(path, tmp_path / "new", lambda dn: np.where(dn > 0, dn // 4 * 3, dn))
+            rewrite_pixels(
+                path, tmp_path / "new", {1: lambda dn, _: np.where(dn > 0, dn // 4 * 3, dn)}
+            )
             (tmp_path / "new").replace(path)
     result = analyse("careful", DIFFERENCE, view)
     assert result["fields"]["direction"] == direction

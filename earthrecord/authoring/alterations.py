@@ -1,174 +1,146 @@
-"""Instrument pairs: a view in which one satellite misreads, and the placebo.
+"""Instrument pairs: a view in which one satellite misreads, or is missing for some years."""
 
-Files are recognised by their providers' names, so any view that keeps those names can be altered.
-The site's own view is only read. Unchanged files are hard links to it where that is possible.
-"""
-
-import os
-import random
-import re
-import shutil
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import rasterio
-from numpy.typing import NDArray
 
-from earthrecord.authoring.rewrite import rewrite_pixels
+from earthrecord.authoring.edits import Edits, write_view
+from earthrecord.data.checksums import scan
 from earthrecord.errors import InputError, unknown
+from earthrecord.rasters.layers import Layer, find_layers, open_raster
+from earthrecord.rasters.products import Pixels
+from earthrecord.units import counted
 
-FIRST_ALTERED_DAY = date(2018, 1, 1)
-PLACEBO_SHARE = 0.05
+REMOVAL = "Landsat 8 to 7"
 
-_CLEAR_SCENE_SHARE = 0.8
-_QA_FILL_BIT = 0b1
-_QA_OBSCURED_BITS = 0b111110
-_LANDSAT_QA = re.compile(r"(L[TEC]0\d_L2S[PR]_\d{6}_\d{8}_\d{8}_02_T\d)_QA_PIXEL.*\.(?i:tiff?)")
-
-
-@dataclass(frozen=True)
-class _Layer:
-    """The files of one band of one satellite, and how they store the physical value."""
-
-    file_name: re.Pattern[str]
-    day_format: str
-    gain: float
-    offset: float
-    lowest_dn: int
-    highest_dn: int
-
-    def acquired(self, path: Path) -> date | None:
-        found = self.file_name.fullmatch(path.name)
-        return datetime.strptime(found["day"], self.day_format).date() if found else None
-
-    def scaled(self, stored: NDArray[Any], factor: float) -> NDArray[Any]:
-        # Fill and saturation codes lie outside the valid range, and so stay as they are.
-        valid = (stored >= self.lowest_dn) & (stored <= self.highest_dn)
-        physical = (stored * self.gain + self.offset) * factor
-        altered = np.rint((physical - self.offset) / self.gain)
-        altered = np.clip(altered, self.lowest_dn, self.highest_dn)
-        return np.where(valid, altered, stored).astype(stored.dtype)
-
-
-_LAYERS = {
-    "Terra NDVI": _Layer(
-        re.compile(r"MOD13[QA]1\.A(?P<day>\d{7}).*_NDVI\.(?i:tiff?)"),
-        day_format="%Y%j",
-        gain=1e-4,
-        offset=0.0,
-        lowest_dn=-2000,
-        highest_dn=10000,
-    ),
-    # Near infrared alone: scaling red as well would cancel in the index.
-    "Landsat 8 NDVI": _Layer(
-        re.compile(r"LC08_L2S[PR]_\d{6}_(?P<day>\d{8})_.*_SR_B5.*\.(?i:tiff?)"),
-        day_format="%Y%m%d",
-        gain=2.75e-5,
-        offset=-0.2,
-        lowest_dn=7273,
-        highest_dn=43636,
-    ),
+# One band each: scaling both bands of an index would cancel.
+_SCALED = {
+    "Terra NDVI": ("Terra", "NDVI"),
+    "Terra snow": ("Terra", "NDSI_Snow_Cover"),
+    "Landsat 8 NDVI": ("Landsat 8", "nir08"),
+    "Landsat 8 water": ("Landsat 8", "green"),
 }
+_LEAST_SNOW_INDEX = 0.1
+_LAYERS_MEASURED = 40
 
 
 @dataclass(frozen=True)
 class Alteration:
-    """One satellite's physical values, multiplied from 2018 on.
+    """One satellite's physical values, multiplied from `start` on; or Landsat 8 left out.
 
     A step applies `scale` throughout. A ramp goes from 1 to `scale` at the last acquisition.
     """
 
     type: str
-    scale: float
+    scale: float | None = None
     shape: Literal["step", "ramp"] = "step"
+    start: date | None = None
+    """By default 2018; for the removal, 2013."""
+    end: date | None = None
+    """By default never; for the removal, the end of 2017."""
 
     def __post_init__(self) -> None:
-        if self.type not in _LAYERS:
-            raise unknown("alteration", self.type, _LAYERS)
+        if self.type not in (*_SCALED, REMOVAL):
+            raise unknown("alteration", self.type, (*_SCALED, REMOVAL))
         if self.shape not in ("step", "ramp"):
             raise unknown("alteration shape", self.shape, ["step", "ramp"])
-        if not 0 < self.scale < float("inf") or self.scale == 1:
+        if self.type == REMOVAL:
+            if self.scale is not None or self.shape != "step":
+                raise InputError(f"{REMOVAL} removes scenes, and so takes no scale and no shape.")
+        elif not 0 < (self.scale or 0) < float("inf") or self.scale == 1:
             raise InputError(f"A scale of {self.scale} is unusable. Give one above 0, and not 1.")
 
-    def factor(self, day: date, last_day: date) -> float:
+    @property
+    def period(self) -> tuple[date, date]:
+        if self.type == REMOVAL:
+            return self.start or date(2013, 1, 1), self.end or date(2017, 12, 31)
+        return self.start or date(2018, 1, 1), self.end or date.max
+
+    def line(self) -> dict[str, Any]:
+        """For questions.jsonl. `push` is the way in which it moves the measured quantity."""
+        start, end = self.period
+        line = {"type": self.type, "from": str(start)} | (
+            {"to": str(end)} if end < date.max else {}
+        )
+        if self.scale is None:
+            return line
+        return {
+            **line,
+            "scale": self.scale,
+            "shape": self.shape,
+            "push": 1 if self.scale > 1 else -1,
+        }
+
+    def edits(self, site: Path, layers: list[Layer], paths: Collection[str]) -> Edits:
+        satellite, band = _SCALED.get(self.type, ("Landsat 8", None))
+        start, end = self.period
+        alike = [x for x in layers if start <= x.day <= end and band in (None, x.band)]
+        own = [layer for layer in alike if layer.satellite == satellite]
+        if not own:
+            raise InputError(
+                f"The site has no {self.type if band else satellite} file from {start.year} on. "
+                "Choose another alteration, or give the files their provider's names."
+            )
+        edits, scenes = Edits(), {layer.scene for layer in own}
+        if band is None:
+            edits.drop(scenes, layers, paths)
+            edits.effect = f"{counted(len(scenes), 'scene')} of {satellite} left out"
+            alike = [layer for layer in alike if layer.collection == own[0].collection]
+        else:
+            for layer in own:
+                edits.change(layer, partial(_scaled, layer, self._factor(layer.day, own[-1].day)))
+            edits.effect = f"{counted(len(scenes), 'scene')} of {satellite} changed; "
+            edits.effect += _effect(site, own, edits)
+        others = {layer.day.year for layer in alike if layer.satellite != satellite}
+        if others.isdisjoint(layer.day.year for layer in own):
+            edits.warning = (
+                f"no other satellite has that record from {own[0].day.year} to {own[-1].day.year}, "
+                "so no agent could tell that it was altered"
+            )
+        return edits
+
+    def _factor(self, day: date, last_day: date) -> float:
+        start, scale = self.period[0], self.scale or 1
         if self.shape == "step" or day == last_day:
-            return self.scale
-        return 1 + (self.scale - 1) * ((day - FIRST_ALTERED_DAY) / (last_day - FIRST_ALTERED_DAY))
+            return scale
+        return 1 + (scale - 1) * ((day - start) / (last_day - start))
 
 
 def write_altered_view(site: Path, view: Path, alteration: Alteration) -> list[Path]:
-    """Write the altered version of `site` to the new folder `view`.
-
-    Returns the paths of the rewritten files, relative to the view.
-    """
-    layer = _LAYERS[alteration.type]
-    files = _files(site)
-    days = {
-        path: day for path in files if (day := layer.acquired(path)) and day >= FIRST_ALTERED_DAY
-    }
-    if not days:
-        raise InputError(
-            f"{site} has no {alteration.type} file from {FIRST_ALTERED_DAY.year} on. "
-            "Choose another alteration, or give the files their provider's names."
-        )
-    _link(site, view, [path for path in files if path not in days])
-    last_day = max(days.values())
-    for path, day in days.items():
-        (view / path).parent.mkdir(parents=True, exist_ok=True)
-        scaled = partial(layer.scaled, factor=alteration.factor(day, last_day))
-        rewrite_pixels(site / path, view / path, scaled)
-    return list(days)
+    """Write the altered version of `site` to the new folder `view`. Gives the paths that differ."""
+    edits = alteration.edits(site, find_layers(site), scan(site))
+    write_view(site, view, edits)
+    return sorted(map(Path, [*edits.rewritten, *edits.dropped]))
 
 
-def write_placebo_view(site: Path, view: Path, seed: int) -> list[Path]:
-    """Write `site` to the new folder `view`, less a seeded 5% of its clear Landsat scenes.
-
-    Returns the paths of the files left out, relative to the view.
-    """
-    files = _files(site)
-    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
-        clear = [
-            found[1]
-            for path in files
-            if (found := _LANDSAT_QA.fullmatch(path.name)) and _is_clear(site / path)
-        ]
-    if not clear:
-        raise InputError(
-            f"{site} has no clear Landsat scene to drop. A placebo needs the QA_PIXEL files."
-        )
-    # Of the generator's methods, only random() is promised to repeat across Python versions.
-    draw = random.Random(seed).random
-    count = max(1, round(PLACEBO_SHARE * len(clear)))
-    dropped = tuple(sorted(clear, key=lambda _: draw())[:count])
-    _link(site, view, [path for path in files if not path.name.startswith(dropped)])
-    return [path for path in files if path.name.startswith(dropped)]
+def _scaled(layer: Layer, factor: float, stored: Pixels, nodata: float | None) -> Pixels:
+    assert layer.coding
+    coding = layer.coding.for_type(stored.dtype)
+    physical = (stored.astype(float) * coding.gain + coding.offset) * factor
+    if layer.band == "NDSI_Snow_Cover":  # as the product does, or the gap below would fill up
+        physical = np.where(physical.round(2) < _LEAST_SNOW_INDEX, 0, physical)
+    altered = (physical - coding.offset) / coding.gain
+    altered = altered if stored.dtype.kind == "f" else np.rint(altered)
+    altered = np.clip(altered, coding.lowest, coding.highest)
+    return np.where(coding.is_valid(stored, nodata), altered, stored).astype(stored.dtype)
 
 
-def _is_clear(qa_file: Path) -> bool:
-    with rasterio.open(qa_file) as raster:
-        qa = raster.read(1)
-    imaged = qa[qa & _QA_FILL_BIT == 0]
-    return bool(imaged.size and np.mean(imaged & _QA_OBSCURED_BITS == 0) >= _CLEAR_SCENE_SHARE)
-
-
-def _files(site: Path) -> list[Path]:
-    return sorted(path.relative_to(site) for path in site.rglob("*") if path.is_file())
-
-
-def _link(site: Path, view: Path, files: Collection[Path]) -> None:
-    # In a folder that exists, a rewritten file could be a link to the site's own.
-    if view.exists():
-        raise InputError(f"{view} exists already. Remove it, or name a new folder.")
-    view.mkdir(parents=True)
-    for folder in {path.parent for path in files}:
-        (view / folder).mkdir(parents=True, exist_ok=True)
-    for path in files:
-        try:
-            os.link(site / path, view / path)
-        except OSError:
-            shutil.copy2(site / path, view / path)
+def _effect(site: Path, layers: list[Layer], edits: Edits) -> str:
+    """On a sample, spread over the period."""
+    sums, pixels = np.zeros(2), 0
+    for layer in layers[:: 1 + len(layers) // _LAYERS_MEASURED]:
+        with open_raster(site / layer.path) as raster:
+            stored = raster.read(layer.index)
+            altered = edits.rewritten[layer.path][layer.index](stored, raster.nodata)
+            both = [layer.physical(raster, each) for each in (stored, altered)]
+        sums += [np.nansum(values) for values in both]
+        pixels += int(np.isfinite(both[0]).sum())
+    if not pixels:
+        return f"but its {layers[0].band} has no valid pixel in the scenes measured"
+    before, after = sums / pixels
+    return f"mean {layers[0].band} about {before:.3f}, now {after:.3f} ({after - before:+.3f})"

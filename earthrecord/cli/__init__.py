@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import earthrecord
-from earthrecord.cli import data, demo, reports, run, sandbox
+from earthrecord.cli import authoring, data, demo, reports, run, sandbox
 from earthrecord.errors import EarthRecordError, Fault
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command()(data.download)
 app.command()(data.verify)
 app.command()(data.remove)
 app.command("list")(data.list_questions)
+app.command()(authoring.show)
 app.command()(run.run)
 for command in (
     reports.report,
@@ -36,6 +37,8 @@ for command in (
     reports.score,
 ):
     app.command()(command)
+app.command()(authoring.build)
+app.command()(authoring.pack)
 app.command()(sandbox.doctor)
 app.add_typer(sandbox.app, name="sandbox")
 

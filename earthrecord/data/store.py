@@ -98,6 +98,10 @@ class Store:
     def index_path(self, view: str) -> Path:
         return self.root / "index" / f"{view}.jsonl"
 
+    def made_path(self, view: str) -> Path:
+        """What each file of a built view was made from."""
+        return self.root / "made" / f"{view}.json"
+
     def drafts(self, site: str) -> Path:
         return self.root / "drafts" / site
 
@@ -173,7 +177,7 @@ class Store:
         if self._hidden(receipt).exists():
             shutil.rmtree(self._hidden(receipt))
         self._even_out(receipt.site)
-        for path in (self.index_path, self.list_path, self._receipt_path):
+        for path in (self.index_path, self.made_path, self.list_path, self._receipt_path):
             path(receipt.view).unlink(missing_ok=True)
 
     def lock(self, site: str = ".pin") -> FileLock:

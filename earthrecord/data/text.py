@@ -104,10 +104,12 @@ def validated(model: type[Model], value: object, place: str) -> Model:
     try:
         return model.model_validate(value)
     except ValidationError as error:
-        raise InputError("\n".join(_describe(item, place) for item in error.errors())) from None
+        raise InputError(
+            "\n".join(describe_problem(item, place) for item in error.errors())
+        ) from None
 
 
-def _describe(problem: Any, place: str) -> str:
+def describe_problem(problem: Any, place: str) -> str:
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
     if problem["type"] == "missing":
         cause = "missing"

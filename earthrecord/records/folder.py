@@ -1,7 +1,9 @@
 """Where a study keeps its files. Each appears whole or not at all, and none is rewritten."""
 
+import fnmatch
 import hashlib
 import json
+import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -86,17 +88,20 @@ def file_name(name: str) -> str:
     return f"{readable}+{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:10]}"
 
 
-def _records_below(root: Path) -> list[Path]:
-    return sorted(root.rglob(_RECORD_NAMES), key=str)
+def _records_below(root: Path) -> list[str]:
+    """As text: making Paths would take as long as reading the records."""
+    folders = ((parent, fnmatch.filter(names, _RECORD_NAMES)) for parent, _, names in os.walk(root))
+    return sorted(f"{parent}/{name}" for parent, names in folders for name in names)
 
 
-def _read_run(path: Path) -> Run:
+def _read_run(path: StrPath) -> Run:
     return validated(Run, read_json(path), str(path))
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: StrPath) -> dict[str, Any]:
     try:
-        value = json.loads(path.read_bytes())
+        with open(path, "rb", buffering=0) as file:
+            value = json.loads(file.read())
     except ValueError:
         value = None
     if not isinstance(value, dict):

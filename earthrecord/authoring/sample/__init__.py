@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from earthrecord.authoring.alterations import write_altered_view, write_placebo_view
+from earthrecord.authoring.alterations import write_altered_view
+from earthrecord.authoring.placebo import write_placebo_view
 from earthrecord.authoring.sample.cover_questions import forest_questions, lake_questions
 from earthrecord.authoring.sample.greenness_questions import plain_questions, steppe_questions
 from earthrecord.authoring.sample.ground import Forest, Lake, Steppe

@@ -1,7 +1,7 @@
 """A sample question with its reference, and the lines that it becomes."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from earthrecord.authoring.alterations import Alteration
@@ -65,7 +65,7 @@ class Question:
     def question_lines(self, seed: int) -> list[Line]:
         alterations: dict[str, Line | None] = {"original": None}
         if self.alteration:
-            alterations["altered"] = asdict(self.alteration)
+            alterations["altered"] = self.alteration.line()
         if self.has_placebo:
             alterations["placebo"] = {"type": "placebo"}
         return [self._line(version, how, seed) for version, how in alterations.items()]

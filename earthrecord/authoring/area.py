@@ -1,0 +1,88 @@
+"""A site's outline, in longitude and latitude."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from rasterio.warp import transform_bounds
+
+from earthrecord.data.text import read_json
+from earthrecord.errors import InputError
+from earthrecord.rasters.layers import open_raster
+from earthrecord.scoring.fields import is_number
+
+AREA_FILE = "core_area.geojson"
+
+
+@dataclass(frozen=True)
+class Area:
+    polygons: list[Any]
+    """As the coordinates of a GeoJSON MultiPolygon."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            area = cls(list(_polygons(read_json(path))))
+            west, south, east, north = area.bounds
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError, AttributeError, IndexError):
+            raise InputError(f"{path} is not GeoJSON with a polygon.") from None
+        if not (-180 <= west < east <= 180 and -90 <= south < north <= 90):
+            raise InputError(f"{path} is not in longitude and latitude. Save it in EPSG:4326.")
+        if east - west > 180:
+            raise InputError(f"{path} spans the 180th meridian. Make a site of each side.")
+        return area
+
+    @classmethod
+    def covering(cls, rasters: Iterable[Path]) -> Self | None:
+        boxes = []
+        for path in rasters:
+            with open_raster(path) as raster:
+                if raster.crs:
+                    boxes.append(transform_bounds(raster.crs, "EPSG:4326", *raster.bounds))
+        if not boxes:
+            return None
+        wests, souths, easts, norths = zip(*boxes, strict=True)
+        w, s, e, n = (round(x, 6) for x in (min(wests), min(souths), max(easts), max(norths)))
+        return cls([[[[w, s], [e, s], [e, n], [w, n], [w, s]]]])
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        points = [point[:2] for polygon in self.polygons for point in polygon[0]]
+        if not all(is_number(value) for point in points for value in point):
+            raise ValueError
+        lons, lats = zip(*points, strict=True)
+        return min(lons), min(lats), max(lons), max(lats)
+
+    @property
+    def box_km2(self) -> float:
+        west, south, east, north = self.bounds
+        return (
+            111.2**2 * (east - west) * (north - south) * math.cos(math.radians(south + north) / 2)
+        )
+
+    @property
+    def location(self) -> str:
+        west, south, east, north = self.bounds
+        return f"Longitude {west:.4f} to {east:.4f}, latitude {south:.4f} to {north:.4f}."
+
+    def geojson(self) -> str:
+        """Without the user's properties, which may name the place or what happened there."""
+        west, south, east, north = self.bounds
+        utm = (32601 if south + north >= 0 else 32701) + int(((west + east) / 2 + 180) // 6)
+        geometry = {"type": "MultiPolygon", "coordinates": self.polygons}
+        feature = {"type": "Feature", "properties": {"utm": f"EPSG:{utm}"}, "geometry": geometry}
+        return json.dumps({"type": "FeatureCollection", "features": [feature]}) + "\n"
+
+
+def _polygons(part: dict[str, Any]) -> Iterator[Any]:
+    if part["type"] == "Polygon":
+        yield part["coordinates"]
+    elif part["type"] == "MultiPolygon":
+        yield from part["coordinates"]
+    for inner in part.get("features") or part.get("geometries") or [part.get("geometry")]:
+        yield from _polygons(inner) if inner else ()

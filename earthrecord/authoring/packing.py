@@ -1,0 +1,66 @@
+"""`earthrecord pack`: a data folder in the hub's layout. The same views give the same bytes."""
+
+import tarfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from earthrecord.data import Benchmark
+from earthrecord.data.checksums import Checksums, hash_files, pack_checksums, scan
+from earthrecord.data.questions import sites_of
+from earthrecord.data.store import Store
+from earthrecord.data.views import View, open_views
+from earthrecord.download.source import METADATA_FILES, archive_name, list_name, removals_name
+from earthrecord.errors import InputError
+from earthrecord.files import StrPath, whole_file, write_whole
+from earthrecord.progress import Progress
+
+_PATTERNS = ("sites/*.tar", "altered/*.tar", "altered/*.removed.txt", "checksums/*.jsonl.gz")
+
+
+def pack(folder: StrPath, data_dir: StrPath = "data", progress: Progress | None = None) -> int:
+    """Write to a new or empty folder, or over an earlier pack. Gives the number of views."""
+    folder, store, progress = Path(folder), Store(data_dir), progress or Progress()
+    questions = Benchmark.load(data_dir).questions
+    is_a_pack = (folder / "checksums").is_dir() and not (folder / "views").exists()
+    if any(folder.glob("[!.]*")) and not is_a_pack:
+        raise InputError(f"{folder} holds something other than a pack. Name a new or empty folder.")
+    sites, written = sites_of(questions, questions), set()
+    with open_views(data_dir, sites, progress) as views:
+        (folder / "checksums").mkdir(parents=True, exist_ok=True)
+        # Without its questions, a pack that is cut short cannot be taken for a whole one.
+        (folder / METADATA_FILES[0]).unlink(missing_ok=True)
+        with progress.bar("Packing", len(sites), unit="views") as bar:
+            for name in sorted(sites, key=lambda view: (sites[view], view != sites[view])):
+                site, listed = sites[name], _checksums(store, views[name])
+                if name == site:
+                    of_site, own = listed, list(listed)
+                else:
+                    own = [path for path in listed if of_site.get(path) != listed[path]]
+                    removed = "".join(
+                        f"{path}\n" for path in sorted(of_site.keys() - listed.keys())
+                    )
+                    write_whole(folder / removals_name(name), removed)
+                _write_tar(folder / archive_name(name, site), views[name].folder, own)
+                write_whole(folder / list_name(name), pack_checksums(listed))
+                written |= {archive_name(name, site), removals_name(name), list_name(name)}
+                bar.advance()
+    for path in (path for pattern in _PATTERNS for path in folder.glob(pattern)):
+        if path.relative_to(folder).as_posix() not in written:
+            path.unlink()
+    for name in reversed(METADATA_FILES):
+        write_whole(folder / name, (store.data_dir / name).read_bytes())
+    return len(sites)
+
+
+def _checksums(store: Store, view: View) -> Checksums:
+    known = store.checksums(view.name) if view.verified else None
+    return known or dict(hash_files(view.folder, scan(view.folder)))
+
+
+def _write_tar(path: Path, folder: Path, paths: Iterable[str]) -> None:
+    with whole_file(path) as draft, tarfile.open(draft, "w", format=tarfile.PAX_FORMAT) as tar:
+        for name in sorted(paths):
+            member = tarfile.TarInfo(name)  # with no time and no owner
+            member.size = (folder / name).stat().st_size
+            with (folder / name).open("rb") as file:
+                tar.addfile(member, file)

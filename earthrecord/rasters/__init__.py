@@ -1,0 +1,1 @@
+"""What the files of a view hold: products, layers, cubes and pictures."""
