@@ -99,7 +99,7 @@ class Alteration:
         others = {layer.day.year for layer in alike if layer.satellite != satellite}
         if others.isdisjoint(layer.day.year for layer in own):
             edits.warning = (
-                f"no other satellite has that record from {own[0].day.year} to {own[-1].day.year}, "
+                f"no other satellite has that record between {own[0].day} and {own[-1].day}, "
                 "so no agent could tell that it was altered"
             )
         return edits

@@ -1,5 +1,6 @@
 """The command line. It parses, calls the library and prints; heavy imports wait in the commands."""
 
+import gc
 import io
 import os
 import signal
@@ -69,6 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.set_threshold(20_000)  # at the default, a third of loading a large study is collecting
     try:
         app([word for word in given if word != "--debug"], prog_name="earthrecord")
     except Exception as error:

@@ -5,6 +5,7 @@ import gzip
 import json
 import zlib
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -127,9 +128,14 @@ class Line(BaseModel, extra="allow", frozen=True, strict=True):
     @classmethod
     def _refuse_misspelt_keys(cls, value: object) -> object:
         # Kept as unknown, `Range` in place of `range` would silently change a score.
-        known = {field.alias or name for name, field in cls.model_fields.items()}
-        for key in value if isinstance(value, dict) else ():
+        known = _known_keys(cls)
+        for key in value.keys() - known if isinstance(value, dict) else ():
             meant = str(key).strip().lower().replace("-", "_").replace(" ", "_")
-            if key not in known and meant in known:
+            if meant in known:
                 raise ValueError(f"the key {key!r} must be spelt {meant!r}")
         return value
+
+
+@cache
+def _known_keys(model: type[BaseModel]) -> frozenset[str]:
+    return frozenset(field.alias or name for name, field in model.model_fields.items())

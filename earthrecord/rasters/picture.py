@@ -3,6 +3,7 @@
 import filecmp
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -86,8 +87,9 @@ def _pair(axis: Any, site: Path, layers: list[Layer], altered: Path) -> None:
     touched = [layer for layer in own if layer.path in changed]
     kept = [layer for layer in touched if (altered / layer.path).exists()]
     after = dict(zip(kept, map(_mean, _images(altered, layers, kept)), strict=True))
-    moved = [x for x in kept if after[x] != before[x] and np.isfinite(before[x])]
-    dropped = [layer for layer in touched if layer not in after]
+    seen = [layer for layer in touched if np.isfinite(before[layer])]
+    dropped = [layer for layer in seen if np.isnan(after.get(layer, np.nan))]
+    moved = [layer for layer in seen if layer not in dropped and after[layer] != before[layer]]
     for some, values, label, style in (
         (own, before, "original", {"marker": ".", "color": _BLUE, "s": 14}),
         (moved, after, "altered", {"marker": ".", "color": _ORANGE, "s": 24}),
@@ -114,13 +116,14 @@ def _mean(image: Pixels) -> float:
 def _images(folder: Path, layers: list[Layer], wanted: list[Layer]) -> Iterable[Pixels]:
     """Small, scaled and masked."""
     found = {(layer.scene, layer.band): layer for layer in layers}
-    for layer in wanted:
-        with open_raster(folder / layer.path) as raster:
+    for path, in_file in groupby(wanted, lambda layer: layer.path):
+        with open_raster(folder / path) as raster:
             shrink = max(1, max(raster.shape) // _SIDE_PX)
             shape = tuple(max(1, side // shrink) for side in raster.shape)
-            image = layer.physical(raster, raster.read(layer.index, out_shape=shape))
-        mask = PRODUCTS[layer.collection].mask if layer.coding else None
-        if mask and (quality := found.get((layer.scene, mask.band_for(layer.band) or ""))):
-            with open_raster(folder / quality.path) as raster:
-                image[~mask.is_clear(raster.read(quality.index, out_shape=shape))] = np.nan
-        yield image
+            for layer in in_file:
+                image = layer.physical(raster, raster.read(layer.index, out_shape=shape))
+                mask = PRODUCTS[layer.collection].mask if layer.coding else None
+                if mask and (quality := found.get((layer.scene, mask.band_for(layer.band) or ""))):
+                    with open_raster(folder / quality.path) as flags:
+                        image[~mask.is_clear(flags.read(quality.index, out_shape=shape))] = np.nan
+                yield image

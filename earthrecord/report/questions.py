@@ -49,9 +49,8 @@ def show_question(
     facts = [f"{first.id}: {first.task or 'no task'}, {first.class_}, on the view {first.view}"]
     for version, line in lines.items():
         alteration = dict(getattr(line, "alteration", None) or {})
-        facts.append(
-            f"{version}: {', '.join(f'{k} {v}' for k, v in alteration.items() if k != 'push')}"
-        )
+        how = [f"{k} {v}" for k, v in alteration.items() if k != "push" and v != version]
+        facts.append(f"{version}: {', '.join(how) or f'on the view {line.view}'}")
     fields = [(f.name, f.kind, " | ".join(f.choices) or f.desc or "") for f in first.fields]
     blocks: list[Block] = [
         "\n".join(facts),
