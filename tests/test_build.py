@@ -214,6 +214,13 @@ def test_a_layers_file_places_a_stack_that_has_no_descriptions(tmp_path):
         (1, "Terra", 1, "NDVI"),
         (2, "Aqua", 9, "NDVI"),
     ]
+    (tmp_path / "layers.csv").write_text(
+        "band,date,satellite\n1.0,2020-01-01,terra\n2.0,2020-01-09,LANDSAT-8\n"
+    )
+    assert [x.satellite for x in find_layers(tmp_path)] == ["Terra", "Landsat 8"]
+    (tmp_path / "layers.csv").write_text("band,date\n1,2020-01-01\n1,2020-01-09\n")
+    with pytest.raises(InputError, match=r"line 3: band 1 of ndvi\.tif is listed twice"):
+        find_layers(tmp_path)
     (tmp_path / "layers.csv").write_text("date\n01/02/2020\n09/02/2020\n")
     with pytest.raises(InputError, match="line 2: write the date as YYYY-MM-DD"):
         find_layers(tmp_path)

@@ -18,7 +18,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from earthrecord.data.checksums import scan
 from earthrecord.data.sheets import Row, read_sheet
 from earthrecord.errors import InputError
-from earthrecord.rasters.names import Label, band_in, recognise
+from earthrecord.rasters.names import Label, band_in, recognise, satellite_named
 from earthrecord.rasters.products import PRODUCTS, SENTINEL, Coding, Pixels
 
 LAYERS_FILE = "layers.csv"
@@ -115,7 +115,13 @@ def _stack(folder: Path, path: str, table: list[Row]) -> Iterator[Layer]:
                 f"{len(rows):,} rows. Name each row's stack in a column `file`."
             )
         rows = []
-    by_index = {_index(row, number, len(descriptions)): row for number, row in enumerate(rows, 1)}
+    by_index: dict[int, Row] = {}
+    for number, listed in enumerate(rows, start=1):
+        if (
+            by_index.setdefault(index := _index(listed, number, len(descriptions)), listed)
+            is not listed
+        ):
+            raise InputError(f"{listed.place}: band {index} of {name} is listed twice.")
     stem = os.path.splitext(name)[0]
     for index, description in enumerate(descriptions, start=1):
         row = by_index.get(index)
@@ -128,14 +134,14 @@ def _stack(folder: Path, path: str, table: list[Row]) -> Iterator[Layer]:
         band = label.band or band_in(words, collection)
         band = band or ("" if collection in PRODUCTS else cells.get("layer") or stem)
         if collection and band and (day := _date(row) if row else label.day):
-            satellite = cells.get("satellite") or label.satellite
+            satellite = satellite_named(cells.get("satellite", "")) or label.satellite
             yield Layer(
                 path, index, collection, satellite, day, label.tile, band, len(descriptions) > 1
             )
 
 
 def _index(row: Row, number: int, count: int) -> int:
-    given = row.cells.get("band") or str(number)
+    given = (row.cells.get("band") or str(number)).removesuffix(".0")
     if not (given.isdecimal() and 1 <= int(given) <= count):
         raise InputError(f"{row.place}: `band` must be a number from 1 to {count}, not {given!r}.")
     return int(given)

@@ -1,6 +1,7 @@
 """Product, satellite, day and band, from the names that providers give."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from datetime import date, datetime
 from typing import NamedTuple
@@ -73,3 +74,18 @@ def _day(text: str, form: str) -> date | None:
     with suppress(ValueError):
         return datetime.strptime(text, form).date()
     return None
+
+
+def satellite_named(typed: str) -> str:
+    """In our spelling, or else an alteration of Terra would pass over the bands of `terra`."""
+    return _SATELLITES.get(_letters(typed), typed)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+_SATELLITES = {
+    _letters(name): name
+    for name in ("Terra", "Aqua", "Suomi NPP", *(f"Landsat {number}" for number in range(1, 10)))
+}
