@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -145,15 +145,34 @@ class _Reader:
         block = np.full(
             shape, *((self.fill, self.stored_type) if self.is_raw else (np.nan, "float32"))
         )
-        for out, (layer, quality) in zip(block, (self.scenes[time] for time in times), strict=True):
-            if layer:
-                with open_raster(self.folder / layer.path) as raster:
-                    stored = self._on_grid(raster, layer.index, self.fill)
-                    out[:] = stored if self.is_raw else layer.physical(raster, stored)
-            if layer and quality and (mask := PRODUCTS[layer.collection].mask):
-                with open_raster(self.folder / quality.path) as raster:
-                    out[~mask.is_clear(self._on_grid(raster, quality.index, None))] = np.nan
+        pairs = [self.scenes[time] for time in times]
+        for row, values in self._each([layer for layer, _ in pairs], self._values):
+            block[row] = values
+        for row, is_clear in self._each([quality for _, quality in pairs], self._is_clear):
+            block[row][~is_clear] = np.nan
         return block
+
+    def _each(
+        self, layers: list[Layer | None], read: Callable[[Layer, Any], Pixels]
+    ) -> Iterator[tuple[int, Pixels]]:
+        """Opens a file once for all its layers: a stack of many bands is slow to open."""
+        by_path = defaultdict(list)
+        for row, layer in enumerate(layers):
+            if layer:
+                by_path[layer.path].append((row, layer))
+        for path, in_file in by_path.items():
+            with open_raster(self.folder / path) as raster:
+                found = [(row, read(layer, raster)) for row, layer in in_file]
+            yield from found
+
+    def _values(self, layer: Layer, raster: Any) -> Pixels:
+        stored = self._on_grid(raster, layer.index, self.fill)
+        return stored if self.is_raw else layer.physical(raster, stored)
+
+    def _is_clear(self, quality: Layer, raster: Any) -> Pixels:
+        mask = PRODUCTS[quality.collection].mask
+        assert mask
+        return mask.is_clear(self._on_grid(raster, quality.index, None))
 
     def _on_grid(self, raster: Any, index: int, fill: float | None) -> Pixels:
         if _Grid(raster.crs, raster.transform, raster.width, raster.height) == self.grid:
