@@ -113,9 +113,7 @@ class Alteration:
 
 def write_altered_view(site: Path, view: Path, alteration: Alteration) -> list[Path]:
     """Write the altered version of `site` to the new folder `view`. Gives the paths that differ."""
-    edits = alteration.edits(site, find_layers(site), scan(site))
-    write_view(site, view, edits)
-    return sorted(map(Path, [*edits.rewritten, *edits.dropped]))
+    return write_view(site, view, alteration.edits(site, find_layers(site), scan(site)))
 
 
 def _scaled(layer: Layer, factor: float, stored: Pixels, nodata: float | None) -> Pixels:

@@ -48,8 +48,8 @@ def _blank(layer: Layer, stored: Pixels, nodata: float | None) -> Pixels:
     return np.full_like(stored, fill if nodata is None else nodata)
 
 
-def write_view(site: Path, view: Path, edits: Edits) -> None:
-    """To a new folder. Unchanged files are hard links to the site's, where that is possible."""
+def write_view(site: Path, view: Path, edits: Edits) -> list[Path]:
+    """To a new folder, with unchanged files as hard links if possible. Gives the changed paths."""
     # In a folder that exists, a rewritten file could be a link to the site's own.
     if view.exists():
         raise InputError(f"{view} exists already. Remove it, or name a new folder.")
@@ -63,6 +63,7 @@ def write_view(site: Path, view: Path, edits: Edits) -> None:
 
     with ThreadPoolExecutor(usable_cores()) as pool:
         list(pool.map(write, scan(site).keys() - edits.dropped))
+    return sorted(map(Path, [*edits.rewritten, *edits.dropped]))
 
 
 def link_or_copy(source: Path, target: Path) -> None:

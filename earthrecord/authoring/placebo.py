@@ -50,9 +50,7 @@ def placebo_edits(
 
 def write_placebo_view(site: Path, view: Path, seed: int) -> list[Path]:
     """Write the placebo of `site` to the new folder `view`. Gives the paths that differ."""
-    edits = placebo_edits(site, find_layers(site), scan(site), seed)
-    write_view(site, view, edits)
-    return sorted(map(Path, [*edits.rewritten, *edits.dropped]))
+    return write_view(site, view, placebo_edits(site, find_layers(site), scan(site), seed))
 
 
 def _clear_share(site: Path, layers: list[Layer]) -> float:

@@ -2,14 +2,15 @@
 
 import json
 import re
-import threading
 from collections import Counter
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
+from support.loopback import LoopbackServer
 
-class Catalogue(ThreadingHTTPServer):
+
+class Catalogue(LoopbackServer):
     daemon_threads, block_on_close, request_queue_size = True, False, 128
 
     def __init__(self):
@@ -19,14 +20,6 @@ class Catalogue(ThreadingHTTPServer):
         self.items, self.files, self.broken = [], {}, set()
         self.sent, self.busy = Counter(), {"search", "token", "storage"}
         self.searches = self.reads = self.signature = 0
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def add(self, item, rasters):
         """`rasters` has a file's name and path for each asset. The others are left out."""

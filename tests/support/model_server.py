@@ -1,11 +1,11 @@
 """A model that plays a script, served on loopback in each provider's dialect."""
 
 import json
-import threading
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 from support.dialects import Refusal, dialect_of
+from support.loopback import LoopbackServer
 
 MODEL = "openai-api/scripted/player"
 NOTES = {"confidence": 80, "datasets_used": [], "method_summary": "Scripted.", "caveats": "None."}
@@ -106,7 +106,7 @@ def counting(request):
     return COUNTER(request) if "bash" in request.tools else submit(request, count=1)
 
 
-class ModelServer(ThreadingHTTPServer):
+class ModelServer(LoopbackServer):
     daemon_threads = True
     block_on_close = False
     request_queue_size = 128
@@ -128,14 +128,6 @@ class ModelServer(ThreadingHTTPServer):
         urls = {"OPENAI": f"{self.url}/v1", "ANTHROPIC": self.url, "GOOGLE": self.url}
         keys = {f"{name}_API_KEY": "sk-scripted-key" for name in urls}
         return {f"{name}_BASE_URL": url for name, url in urls.items()} | keys
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def handle_error(self, request, client_address):
         """A client that was killed mid-request is part of several tests."""
