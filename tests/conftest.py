@@ -31,6 +31,7 @@ def _own_home(tmp_path_factory):
             patch.delenv(name)
         for name in ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "EARTHRECORD_DATASET"):
             patch.delenv(name, raising=False)
+        patch.setenv("HF_ENDPOINT", "http://127.0.0.1:9")
         patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hub")))
         yield
 

@@ -3,6 +3,7 @@
 import pytest
 
 from earthrecord.report import load_report
+from earthrecord.suites import SuiteOptions, score_suite, write_suite_sample
 from support.benchmarks import question, reference, runs_of, write_benchmark, write_lines
 
 MARKUP = '</script><img src=x onerror="document.title=1"><b id=injected>'
@@ -78,3 +79,19 @@ def test_the_detailed_page_is_private_and_model_text_stays_text(opened, report):
     assert all(part in shown for part in (f"Secret words {MARKUP}", f"Mine {MARKUP}", "48151"))
     assert page.locator("img, #injected").count() == 0
     assert page.title().startswith("Private")
+
+
+def test_a_suites_page_shows_names_as_text_and_fetches_nothing(tmp_path, browser):
+    patches = write_suite_sample("bigearthnet-txt", tmp_path / "data").parent
+    name = "<img src=x onerror=alert(1)>.jsonl"
+    path = (patches / "predictions.jsonl").rename(tmp_path / name)
+    score_suite("bigearthnet-txt", path, SuiteOptions(data_dir=patches)).write_html(
+        tmp_path / "r.html"
+    )
+    page, requests = browser.new_page(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((tmp_path / "r.html").as_uri())
+    assert name in page.inner_text(".lead")
+    assert "mcq_accuracy" in page.inner_text("#overall")
+    assert "released no scorer" in page.inner_text("#conventions")
+    assert len(requests) == 1

@@ -95,6 +95,12 @@ class Attempt:
         self, state: TaskState, generate: Generate, sandbox: Sandbox | None
     ) -> str | None:
         brief, own = self.job.brief, self.job.agent
+        if brief.answer_schema is None:
+            state.output = output = await self.meter.model.generate(state.messages)
+            state.messages.append(output.message)
+            if output.stop_reason not in _STOP_ENDINGS:
+                self._accept({"text": output.completion, "cut": output.stop_reason == "max_tokens"})
+            return None
         prompt = _relocated(brief.system_prompt, sandbox.moved if sandbox else {})
         stage = loops.Stage(
             brief.model_copy(update={"system_prompt": prompt}),
@@ -154,7 +160,7 @@ class Attempt:
         own, output = self.job.agent, self.meter.last_output
         if self.job.needs_answer:
             raise Fault("The model gave no valid answer.")
-        if own and own.command:
+        if own and own.command and self.job.brief.answer_schema:
             written = await loops.written_answer(self.job.brief.answer_schema)
             if isinstance(written, dict):
                 self.answer, self.ending = written, "submitted"

@@ -23,8 +23,10 @@ class Brief(BaseModel, frozen=True):
     system_prompt: str
     user_message: str
     tools: tuple[ToolName, ...]
-    answer_schema: dict[str, Any]
-    """JSON Schema of the arguments of `submit`."""
+    answer_schema: dict[str, Any] | None
+    """JSON Schema of the arguments of `submit`. With None, the first reply is the answer."""
+    images: tuple[str, ...] = ()
+    """Data URLs, which come before the user message."""
 
     @property
     def question_sha256(self) -> str:

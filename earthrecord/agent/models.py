@@ -79,6 +79,10 @@ class ModelEntry(Line, frozen=True, extra="forbid"):
     def changed(self, place: str, **changes: object) -> "ModelEntry":
         return validated(ModelEntry, {**self.model_dump(), **changes}, place)
 
+    def with_defaults(self, **generate: object) -> "ModelEntry":
+        """Its own `generate` wins."""
+        return self.model_copy(update={"generate": generate | self.generate})
+
     @property
     def is_baseline(self) -> bool:
         return self.model in BASELINE_MODELS

@@ -11,11 +11,12 @@ import inspect_ai
 from inspect_ai import SampleSource, Task, enqueue_sample
 from inspect_ai.dataset import Sample
 from inspect_ai.log import EvalSample, transcript
+from inspect_ai.model import ChatMessage, ChatMessageUser, Content, ContentImage, ContentText
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from earthrecord.agent.attempt import TICK_S, Attempt
 from earthrecord.agent.inspect_sandbox import closing_sandboxes, sandbox_of
-from earthrecord.agent.job import Feed, Outcome
+from earthrecord.agent.job import Brief, Feed, Outcome
 from earthrecord.agent.meter import Meter, MeteredModel
 from earthrecord.agent.outcomes import record_of, sample_id, write_transcript
 from earthrecord.agent.pauses import Pauses
@@ -178,7 +179,7 @@ class _Source(SampleSource):
             self._in_flight[name] = Attempt(job, meter, self._pauses, work)
             sample = Sample(
                 id=name,
-                input=job.brief.user_message,
+                input=_opening(job.brief),
                 metadata={"pair": job.key.question, "version": job.key.version},
                 sandbox=sandbox_of(job),
             )
@@ -190,6 +191,13 @@ class _Source(SampleSource):
             yield
         except Exception as error:  # requests in flight may still bring answers, to be saved
             self.stop(error)
+
+
+def _opening(brief: Brief) -> str | list[ChatMessage]:
+    if not brief.images:
+        return brief.user_message
+    images: list[Content] = [ContentImage(image=address) for address in brief.images]
+    return [ChatMessageUser(content=[*images, ContentText(text=brief.user_message)])]
 
 
 def _play(source: _Source) -> Solver:

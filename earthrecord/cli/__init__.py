@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import earthrecord
-from earthrecord.cli import authoring, data, demo, reports, run, sandbox
+from earthrecord.cli import authoring, data, demo, reports, run, sandbox, suites
 from earthrecord.errors import EarthRecordError, Fault
 
 app = typer.Typer(
@@ -40,6 +40,7 @@ for command in (
     app.command()(command)
 app.command()(authoring.build)
 app.command()(authoring.pack)
+app.add_typer(suites.app, name="suite")
 app.command()(sandbox.doctor)
 app.add_typer(sandbox.app, name="sandbox")
 

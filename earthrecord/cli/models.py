@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from earthrecord.cli.options import split
+from earthrecord.cli.options import key_values, split
 from earthrecord.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,6 +20,13 @@ Models = Annotated[
         help="An Inspect model (openai/gpt-6-sol), a name from models.yaml ('Opus 5.5'), "
         "baseline/naive, baseline/careful, or all.",
     ),
+]
+Model = Annotated[
+    str,
+    Option("--model", metavar="NAME", help="An Inspect model, or a name from models.yaml."),
+]
+ServerWait = Annotated[
+    float, Option(metavar="SECONDS", min=0, help="Wait for a model server that is starting.")
 ]
 Config = Annotated[
     Path | None, Option(metavar="FILE", help="A models.yaml in place of the built-in one.")
@@ -68,17 +75,28 @@ def chosen_models(
     changes: dict[str, object] = {"name": name, "record_as": name} if name else {}
     changes |= {"price": Price.parse(price)} if price else {}
     changes |= {"reasoning_effort": reasoning_effort} if reasoning_effort else {}
-    added = dict(map(_argument, arguments or []))
+    added = {k: _typed(v) for k, v in key_values(arguments, "--model-arg").items()}
     return [e.changed(e.name, **changes, model_args=e.model_args | added) for e in entries]
 
 
-def _argument(text: str) -> tuple[str, object]:
+def chosen_model(
+    model: str,
+    config: Path | None,
+    name: str | None,
+    price: str | None,
+    reasoning_effort: str | None,
+    arguments: list[str] | None,
+) -> "ModelEntry":
+    entry, *others = chosen_models([model], config, name, price, reasoning_effort, arguments)
+    if others:
+        raise InputError("This command takes one model at a time.")
+    return entry
+
+
+def _typed(value: str) -> object:
     import json
 
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"--model-arg takes KEY=VALUE, not {text!r}.")
     try:
-        return key, json.loads(value.lower() if value in ("True", "False") else value)
+        return json.loads(value.lower() if value in ("True", "False") else value)
     except ValueError:
-        return key, value
+        return value

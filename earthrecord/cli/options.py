@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, overload
 
 from typer import Option
 
+from earthrecord.errors import InputError
+
 if TYPE_CHECKING:
     from earthrecord.sandbox import Resources
 
@@ -40,8 +42,15 @@ def split(text: str | None) -> list[str] | None:
     return None if text is None else [item.strip() for item in text.split(",") if item.strip()]
 
 
+def key_values(texts: list[str] | None, flag: str) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts or ()]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"{flag} takes KEY=VALUE, not {key!r}.")
+    return {key: value for key, _, value in pairs}
+
+
 def resources(cpus: float, memory: str, work_size: str) -> "Resources":
-    from earthrecord.errors import InputError
     from earthrecord.sandbox import Resources
     from earthrecord.units import parse_size
 

@@ -54,9 +54,7 @@ def run(
     config: models.Config = None,
     reasoning_effort: models.Effort = None,
     model_arg: models.ModelArguments = None,
-    server_wait: Annotated[
-        float, Option(metavar="SECONDS", min=0, help="Wait for a model server that is starting.")
-    ] = 120,
+    server_wait: models.ServerWait = 120,
     system_prompt: Annotated[
         Path | None, Option(metavar="FILE", help="A system prompt in place of ours.")
     ] = None,

@@ -4,12 +4,12 @@ import csv
 import io
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from earthrecord.data.text import LARGEST_TEXT_BYTES, read_json, read_json_lines, read_text
+from earthrecord.data.text import LARGEST_TEXT_BYTES, read_json, read_json_lines, read_lines
 from earthrecord.errors import InputError, some_of
 from earthrecord.files import write_whole
 
@@ -36,16 +36,23 @@ def column_key(header: object) -> str:
     return re.sub(r"[\s_-]+", "_", str(header).strip("\ufeff \t\xa0").casefold())
 
 
-def read_sheet(path: Path, key_columns: Collection[str]) -> Sheet:
-    """A CSV file's header is the first row that has one of `key_columns`."""
+def read_sheet(
+    path: Path, key_columns: Collection[str], on_damage: Callable[[str], None] | None = None
+) -> Sheet:
+    """A CSV file's header is the first row that has one of `key_columns`.
+
+    Args:
+        on_damage: As for `read_json_lines`.
+    """
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix == ".parquet":
         return Sheet(list(_rows(_parquet(path))))
     if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a workbook. Save its sheet as CSV.")
-    if suffix in (".csv", ".tsv") or not read_text(path).lstrip().startswith(("{", "[")):
+    start = next((line.lstrip()[0] for line in read_lines(path) if line.strip()), "")
+    if suffix in (".csv", ".tsv") or (start not in ("{", "[") and suffix != ".jsonl"):
         return _csv(path, key_columns)
-    return Sheet(list(_rows(_json(path, key_columns))), is_json=True)
+    return Sheet(list(_rows(_json(path, key_columns, on_damage))), is_json=True)
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
@@ -74,14 +81,19 @@ def _rows(found: Iterable[tuple[str, Any]]) -> Iterator[Row]:
         yield Row(place, cells)
 
 
-def _json(path: Path, key_columns: Collection[str]) -> Iterator[tuple[str, Any]]:
+def _json(
+    path: Path, key_columns: Collection[str], on_damage: Callable[[str], None] | None
+) -> Iterator[tuple[str, Any]]:
     try:
         document = read_json(path)
     except InputError as error:
         has_more = getattr(error.__cause__, "msg", "") == "Extra data"
         if not has_more and ".jsonl" not in path.name.lower():
             raise
-        yield from ((f"{path}, line {number}", row) for number, row in read_json_lines(path))
+        document = None
+    if document is None:  # outside the handler, whose error holds the whole text
+        lines = read_json_lines(path, on_damage)
+        yield from ((f"{path}, line {number}", row) for number, row in lines)
         return
     if isinstance(document, dict):
         lists = [value for value in document.values() if isinstance(value, list)]
@@ -110,9 +122,8 @@ def _parquet(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _csv(path: Path, key_columns: Collection[str]) -> Sheet:
-    text = read_text(path)
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
-    lines = io.StringIO(text).readlines()
+    lines = list(read_lines(path))
     for start, line in enumerate(lines[:_MOST_LINES_ABOVE_HEADER]):
         headers = {
             delimiter: [column_key(cell) for cell in next(_reader([line], delimiter), [])]

@@ -2,9 +2,11 @@
 
 import codecs
 import gzip
+import io
 import json
+import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +20,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 LARGEST_TEXT_BYTES = 256_000_000
 
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+
 # UTF-32 first: its little-endian mark starts with that of UTF-16.
 _MARKED_ENCODINGS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
@@ -25,56 +29,78 @@ _MARKED_ENCODINGS = (
 )
 
 
-def _read_bytes(path: Path, most_bytes: int) -> bytearray:
-    content = bytearray()
+def read_lines(path: Path, most_bytes: int = LARGEST_TEXT_BYTES) -> Iterator[str]:
+    """UTF-8, or whatever a byte-order mark announces, with any line ending; gzipped if .gz."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            while len(content) <= most_bytes and (chunk := file.read(1 << 22)):
-                content += chunk
+            start = file.peek(4)
+            encoding = next(
+                (name for marks, name in _MARKED_ENCODINGS if start.startswith(marks)), "utf-8-sig"
+            )
+            errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
+            text, number, left = io.TextIOWrapper(file, encoding, errors), 0, most_bytes
+            while line := text.readline(left + 1):
+                number, left = number + 1, left - len(line)
+                if left < 0:
+                    limit = format_size(most_bytes)
+                    raise InputError(f"{path} holds more than the {limit} of text allowed.")
+                if "\0" in line:
+                    raise InputError(
+                        f"{path} is not UTF-8 text: it holds zero bytes. Save it as UTF-8."
+                    )
+                if not line.isascii() and _STRAY_BYTE.search(line):
+                    raise InputError(
+                        f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8."
+                    )
+                yield line
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}).") from None
+    except UnicodeError:
+        raise InputError(f"{path} starts as {encoding} but is not. Save it as UTF-8.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(content) > most_bytes:
-        raise InputError(f"{path} holds more than the {format_size(most_bytes)} of text allowed.")
-    return content
 
 
 def read_text(path: Path, most_bytes: int = LARGEST_TEXT_BYTES) -> str:
-    """UTF-8, or whatever a byte-order mark announces, with any line ending; gzipped if .gz."""
-    content = _read_bytes(path, most_bytes)
-    encoding = next(
-        (name for marks, name in _MARKED_ENCODINGS if content.startswith(marks)), "utf-8-sig"
-    )
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text: it holds zero bytes. Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text = io.StringIO()  # a list of lines could take fifty times the memory
+    text.writelines(read_lines(path, most_bytes))
+    return text.getvalue()
 
 
-def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object with its line number. Blank lines are skipped."""
-    # Not splitlines(), which also breaks at separators that JSON allows inside strings.
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
+def read_json_lines(
+    path: Path, on_damage: Callable[[str], None] | None = None
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object with its line number. Blank lines are skipped.
+
+    Args:
+        on_damage: Is told of each line that is no object, which is then no error.
+    """
+    for number, line in enumerate(read_lines(path), start=1):
         if not line.strip():
             continue
-        place = f"{path}, line {number}"
         try:
-            value = JSON.decode(line.lstrip("\ufeff"))
-        except json.JSONDecodeError as error:
-            raise InputError(
-                f"{place}, column {error.colno}: not valid JSON ({error.msg}). "
-                "Each line must be one whole object."
-            ) from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{place}: {error}.") from None
-        if not isinstance(value, dict):
-            raise InputError(f"{place}: each line must be one JSON object, in braces.")
-        yield number, value
+            value = _json_line(line, f"{path}, line {number}")
+        except InputError as error:
+            if on_damage is None:
+                raise
+            on_damage(str(error))
+        else:
+            yield number, value
+
+
+def _json_line(line: str, place: str) -> dict[str, Any]:
+    try:
+        value = JSON.decode(line.lstrip("\ufeff").rstrip("\n"))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{place}, column {error.colno}: not valid JSON ({error.msg}). "
+            "Each line must be one whole object."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{place}: {error}.") from None
+    if not isinstance(value, dict):
+        raise InputError(f"{place}: each line must be one JSON object, in braces.")
+    return value
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from earthrecord.report.blocks import Block, Table
-from earthrecord.report.summary import caveats, faults, figure
+from earthrecord.report.summary import caveats, fault_list, figure
 from earthrecord.study import StudyResult
 from earthrecord.study.plan import Item
 from earthrecord.units import counted
@@ -43,7 +43,7 @@ def side_by_side(results: Sequence[StudyResult]) -> Iterator[Block]:
             )
     yield "\n".join(lines)
     for result in results:
-        yield from faults(result)
+        yield from fault_list(result.faults, result.folder)
     yield "\n".join([*caveats(results), f"The runs are in {results[0].folder}."])
 
 

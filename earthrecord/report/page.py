@@ -22,10 +22,10 @@ from earthrecord.scoring.reasons import why_wrong
 _FOLDER = Path(__file__).parent / "templates"
 
 
-def render_page(template: str, **values: Any) -> bytes:
+def render_page(template: Path, **values: Any) -> bytes:
     """Only the page's own script may run, and nothing may be fetched."""
     environment = Environment(
-        loader=FileSystemLoader(_FOLDER),
+        loader=FileSystemLoader([template.parent, _FOLDER]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -37,7 +37,7 @@ def render_page(template: str, **values: Any) -> bytes:
         "blocks": lambda blocks: Markup(as_html(blocks)),
     }
     style, script = ((_FOLDER / name).read_text("utf-8") for name in ("page.css", "page.js"))
-    page = environment.get_template(template).render(
+    page = environment.get_template(template.name).render(
         style=Markup(style),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -58,7 +58,7 @@ def write_page(report: Report, path: Path, *, details: bool) -> None:
     ]
     further = () if is_discreet else (tables.controls(report), *tables.further_tables(report))
     page = render_page(
-        "report.html",
+        _FOLDER / "report.html",
         report=report,
         private=details,
         warnings=list(report.warnings()),

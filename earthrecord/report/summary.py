@@ -1,10 +1,11 @@
 """What `run` says at the end: the score, and all that qualifies it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from earthrecord.analysis import PassScore
-from earthrecord.records import RunLimits
+from earthrecord.records import FaultRecord, Run, RunKey, RunLimits
 from earthrecord.report.blocks import Block
 from earthrecord.sandbox.backends import describe
 from earthrecord.study import StudyResult
@@ -16,12 +17,9 @@ _MOST_FAULTS_SHOWN = 10
 
 def summary(result: StudyResult) -> Iterator[Block]:
     runs = result.runs.values()
-    tokens = sum(sum(run.tokens) for run in runs)
-    costs = [run.cost_usd for run in runs if run.cost_usd is not None]
-    cost = f", {format_dollars(sum(costs))}" if any(costs) and len(costs) == len(runs) else ""
     lines = [
         f"{result.model.name}: {len(runs):,} of {counted(len(runs) + len(result.missing), 'run')} "
-        f"done, {tokens:,} tokens{cost}. They are in {result.folder}."
+        f"done, {usage(runs)}. They are in {result.folder}."
     ]
     if result.cap and result.spent:
         lines.append(
@@ -32,11 +30,17 @@ def summary(result: StudyResult) -> Iterator[Block]:
         reasons = ", ".join(f"{n:,} by {ending.replace('_', ' ')}" for ending, n in cut.items())
         lines.append(f"Ended without submitting: {reasons}.")
     yield "\n".join([*lines, *caveats([result])])
-    yield from faults(result)
+    yield from fault_list(result.faults, result.folder)
     for setting, version in dict.fromkeys(
         (i.setting, i.question.version) for i in result.plan.items
     ):
         yield "\n".join(_scores(result, setting, version))
+
+
+def usage(runs: Collection[Run]) -> str:
+    costs = [run.cost_usd for run in runs if run.cost_usd is not None]
+    cost = f", {format_dollars(sum(costs))}" if any(costs) and len(costs) == len(runs) else ""
+    return f"{sum(sum(run.tokens) for run in runs):,} tokens{cost}"
 
 
 def spending(spent: Spent) -> str:
@@ -92,15 +96,15 @@ def caveats(results: Sequence[StudyResult]) -> Iterator[str]:
         )
 
 
-def faults(result: StudyResult) -> Iterator[Block]:
-    if not result.faults:
+def fault_list(faults: Mapping[RunKey, FaultRecord], folder: Path) -> Iterator[str]:
+    if not faults:
         return
-    listed = list(result.faults.values())[:_MOST_FAULTS_SHOWN]
+    listed = list(faults.values())[:_MOST_FAULTS_SHOWN]
     lines = [f"  {fault.key}: {' '.join(fault.cause.split())[-200:]}" for fault in listed]
     yield "\n".join(
         [
-            f"{counted(len(result.faults), 'run')} met faults, which are not scored "
-            f"(see {result.folder / 'faults'}). The same command tries again.",
+            f"{counted(len(faults), 'run')} met faults, which are not scored "
+            f"(see {folder / 'faults'}). The same command tries again.",
             *lines,
         ]
     )

@@ -10,6 +10,14 @@ from earthrecord.study.own_agent import AgentChoice
 from earthrecord.study.plan import Plan
 
 
+def model_terms(model: ModelEntry) -> dict[str, Any]:
+    return {
+        "model": model.model,
+        "reasoning effort": model.reasoning_effort,
+        "model options": model.options,
+    }
+
+
 def protocol_terms(
     model: ModelEntry,
     plan: Plan,
@@ -19,10 +27,8 @@ def protocol_terms(
 ) -> dict[str, Any]:
     """Limits are the requested ones: what a host clamps them to is recorded with each run."""
     terms = {
-        "model": model.model,
+        **model_terms(model),
         "agent": agent.identity,
-        "reasoning effort": model.reasoning_effort,
-        "model options": model.options,
         "working time limit (s)": options.limits.working_time_s,
         "message limit": options.limits.messages,
     }

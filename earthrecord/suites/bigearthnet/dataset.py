@@ -1,0 +1,82 @@
+"""The `bench` rows of the one large Parquet file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow
+from pyarrow import compute, parquet
+
+from earthrecord.errors import InputError, some_of, unknown
+from earthrecord.suites.predictions import as_id
+from earthrecord.suites.suite import Item
+
+TEXT_FILE = "BigEarthNet.txt.parquet"
+KINDS = ("binary", "mcq", "bounding box", "captioning")
+
+# Place, country, season and climate zone give answers away, so they are never even read.
+_COLUMNS = ["ID", "patch_id", "s1_name", "input", "output", "type", "category", "split"]
+_BATCH_ROWS = 16_384
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task(Item):
+    kind: str
+    text: str
+    reference: str
+    patch_id: str
+    s1_name: str
+
+    @property
+    def options(self) -> list[str]:
+        """Their texts may hold commas, so only the markers part them."""
+        starts: list[re.Match[str]] = []
+        for letter in "abcdefgh":
+            marker = re.compile(rf"(?<![\w(]){letter}\)\s")
+            if not (found := marker.search(self.text, starts[-1].end() if starts else 0)):
+                break
+            starts.append(found)
+        ends = [*(start.start() for start in starts[1:]), len(self.text)]
+        return [
+            self.text[s.end() : end].strip(" ,;\n") for s, end in zip(starts, ends, strict=False)
+        ]
+
+
+def read_tasks(path: Path) -> list[Task]:
+    try:
+        tasks = [_task(row, path) for row in _bench_rows(path)]
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"Cannot read {path} as Parquet: {error}") from None
+    if not tasks:
+        raise InputError(f"{path} has no row whose split is `bench`.")
+    return tasks
+
+
+def _bench_rows(path: Path) -> Iterator[dict[str, Any]]:
+    # With a buffer and no reading ahead, not even one huge row group is held whole.
+    file = parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
+    if absent := [name for name in _COLUMNS if name not in file.schema_arrow.names]:
+        raise InputError(f"{path} lacks the columns {some_of(absent, 8)}.")
+    for batch in file.iter_batches(_BATCH_ROWS, columns=_COLUMNS, use_threads=False):
+        split = batch["split"].cast(pyarrow.string())
+        yield from batch.filter(compute.equal(split, "bench")).to_pylist()
+
+
+def _task(row: dict[str, Any], path: Path) -> Task:
+    if row["type"] not in KINDS:
+        raise unknown(f"type in {path}:", str(row["type"]), KINDS)
+    if empty := [name for name in ("ID", "patch_id", "input", "output") if row[name] is None]:
+        raise InputError(f"{path}: the row with the ID {row['ID']} has no {empty[0]}.")
+    category = f"{row['type']}: {row['category']}" if row["category"] else row["type"]
+    return Task(
+        id=as_id(row["ID"]),
+        groups={"type": row["type"], "category": category},
+        scene=row["patch_id"],
+        kind=row["type"],
+        text=row["input"],
+        reference=row["output"].strip(),
+        patch_id=row["patch_id"],
+        s1_name=row["s1_name"] or "",
+    )

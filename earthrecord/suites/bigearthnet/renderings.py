@@ -1,0 +1,60 @@
+"""Band files as 8-bit images of 120 pixels a side."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from PIL import Image
+
+from earthrecord.errors import InputError
+from earthrecord.suites.pictures import encoded, stretched
+
+SIDE_PX = 120
+
+_RADAR_DB = {"VV": (-25.0, 0.0), "VH": (-32.0, -5.0), "difference": (0.0, 15.0)}
+_INFRARED_SCALE = 6000  # vegetation is brighter there than the true-colour scale allows
+
+
+class Picture(NamedTuple):
+    description: str
+    bands: tuple[str, ...]
+
+
+_TRUE_COLOUR = Picture("Sentinel-2 true colour", ("B04", "B03", "B02"))
+RENDERINGS = {
+    "rgb": (_TRUE_COLOUR,),
+    "multispectral": (
+        _TRUE_COLOUR,
+        Picture("Sentinel-2 near infrared (B08, B04, B03)", ("B08", "B04", "B03")),
+        Picture("Sentinel-2 red edge (B07, B06, B05)", ("B07", "B06", "B05")),
+        Picture("Sentinel-2 short-wave infrared (B12, B11, B8A)", ("B12", "B11", "B8A")),
+    ),
+    "sar": (Picture("Sentinel-1 radar (VV, VH and their difference)", ("VV", "VH")),),
+}
+
+
+def band_file(folder: Path, patch_id: str, s1_name: str, band: str) -> Path:
+    is_radar = band in _RADAR_DB
+    name = s1_name if is_radar else patch_id
+    if Path(name).name != name or name.startswith("."):
+        raise InputError(f"{name!r} is not the name of a patch.")
+    parent = name.rsplit("_", 3 if is_radar else 2)[0]
+    return folder / f"BigEarthNet-S{1 if is_radar else 2}" / parent / name / f"{name}_{band}.tif"
+
+
+def draw(files: dict[str, Path], rgb_scale: float) -> bytes:
+    """`files` has the picture's bands, in order."""
+    bands = {band: _read(path) for band, path in files.items()}
+    if "VV" in bands:
+        bands["difference"] = bands["VV"] - bands["VH"]
+    ranges = _RADAR_DB | dict.fromkeys(_TRUE_COLOUR.bands, (0, rgb_scale))
+    layers = [stretched(bands[band], *ranges.get(band, (0, _INFRARED_SCALE))) for band in bands]
+    return encoded(Image.fromarray(np.dstack(layers)))
+
+
+def _read(path: Path) -> NDArray[Any]:
+    with rasterio.open(path) as file:
+        values: NDArray[Any] = file.read(1, out_shape=(SIDE_PX, SIDE_PX))  # nearest neighbour
+        return values

@@ -1,0 +1,5 @@
+"""Earth-Bench and Earth-Bench-Pro: an agent's answers and tool calls, against gold runs."""
+
+from earthrecord.suites.earth_bench.suite import EarthBench
+
+__all__ = ["EarthBench"]

@@ -1,0 +1,125 @@
+"""A chat model sees a resized image and answers in text. Its shapes are mapped back."""
+
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from PIL import Image
+
+from earthrecord.data.masks import polygon_mask
+from earthrecord.suites.ovearth.shapes import Size
+from earthrecord.suites.pictures import encoded, stretched
+from earthrecord.suites.replies import without_thinking
+
+_SHAPE_KEYS = ("polygon", "points", "segmentation", "box", "bbox", "bbox_2d")
+_NOTHING = re.compile(
+    r"\W*(none|null|nothing|absent|not (found|present)|no|there (is|are) no)\b", re.I
+)
+_MOST_STARTS_TRIED = 200
+
+
+def shown_size(size: Size, longest_side_px: int) -> Size:
+    scale = min(1, longest_side_px / max(size.height, size.width))
+    return Size(max(1, round(size.height * scale)), max(1, round(size.width * scale)))
+
+
+@lru_cache(maxsize=4)
+def resized(path: Path, size: Size, shown: Size) -> bytes:
+    with warnings.catch_warnings(action="ignore"), rasterio.open(path) as file:
+        if Size(*file.shape) != size:
+            raise ValueError(f"{path} is not {size.width} by {size.height} pixels, as annotated.")
+        bands = file.read(
+            [1, 2, 3] if file.count >= 3 else [1, 1, 1],
+            out_shape=(3, shown.height, shown.width),
+            resampling=rasterio.enums.Resampling.average,
+        )
+    if bands.dtype != np.uint8:
+        low, high = np.nanpercentile(bands, [2, 98])
+        bands = stretched(bands, low, max(high, low + 1e-9))
+    return encoded(Image.fromarray(np.dstack(bands)), "JPEG")
+
+
+def read_outlines(text: str) -> list[Any] | None:
+    """The points of each shape, with a box as its four corners. None if the reply is unclear."""
+    text = without_thinking(text).strip().replace("(", "[").replace(")", "]")
+    position = 0
+    for _ in range(_MOST_STARTS_TRIED):
+        if not (start := re.compile(r"[\[{]").search(text, position)):
+            break
+        try:
+            value, position = json.JSONDecoder().raw_decode(text, start.start())
+        except RecursionError:
+            return None
+        except ValueError as error:
+            # A list that was cut short is no answer, and nor is the first shape inside it.
+            if re.match(r"[\[{]\s*[\[{\"]", text[start.start() :][:80]):
+                return None
+            position = max(start.end(), getattr(error, "pos", 0))
+            continue
+        try:
+            return list(_outlines(value))
+        except (ValueError, TypeError, OverflowError, RecursionError):
+            continue
+    return [] if _NOTHING.match(text) else None
+
+
+def _outlines(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict):
+        inner = [value[key] for key in _SHAPE_KEYS if key in value]
+        inner = inner or [each for each in value.values() if isinstance(each, list)]
+        if not inner:
+            raise ValueError
+        yield from _outlines(inner[0] or [])
+    elif not isinstance(value, list):
+        raise ValueError
+    elif value and all(map(_is_point, value)):
+        yield from _outlines([number for point in value for number in point])
+    elif value and all(map(_is_number, value)):
+        points = np.array(value, float).reshape(-1, 2)
+        if len(points) < 2 or not np.isfinite(points).all():
+            raise ValueError
+        if len(points) == 2:
+            (x1, y1), (x2, y2) = points
+            points = np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]])
+        yield points
+    else:
+        for each in value:
+            yield from _outlines(each)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _is_point(value: object) -> bool:
+    return isinstance(value, list) and len(value) == 2 and all(map(_is_number, value))
+
+
+def seems_off_scale(outlines: list[Any], frame: tuple[float, float]) -> bool:
+    """Well outside the image, or all within its first pixel."""
+    return any((p > np.multiply(frame, 1.2)).any() or p.max() <= 1 < min(frame) for p in outlines)
+
+
+def as_prediction(outlines: list[Any], size: Size, frame: tuple[float, float]) -> dict[str, Any]:
+    """`frame` is the image's width and height in the outlines' coordinates."""
+    import shapely
+
+    extent = np.array([size.width, size.height])
+    mapped = [np.clip(points / frame, 0, 1) * extent for points in outlines]
+    turned = [
+        shapely.get_coordinates(shapely.oriented_envelope(shapely.multipoints(p))) for p in mapped
+    ]
+    flat = [points.ravel().tolist() for points in mapped]
+    return {
+        "segmentation": polygon_mask(flat, size.height, size.width) if flat else [],
+        "bbox": [
+            [*points.min(axis=0).tolist(), *np.ptp(points, axis=0).tolist()] for points in mapped
+        ],
+        "oriented_bbox": [np.resize(corners, (4, 2)).tolist() for corners in turned],
+    }

@@ -1,0 +1,21 @@
+"""Pixels as the files that a model is sent."""
+
+import io
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+_OPTIONS: dict[str, dict[str, Any]] = {"JPEG": {"quality": 92}, "TIFF": {"compression": "tiff_lzw"}}
+
+
+def stretched(values: NDArray[np.generic], low: float, high: float) -> NDArray[np.uint8]:
+    shares = np.clip((np.nan_to_num(values.astype(float), nan=low) - low) / (high - low), 0, 1)
+    levels: NDArray[np.uint8] = np.round(255 * shares).astype(np.uint8)
+    return levels
+
+
+def encoded(image: Image.Image, form: str = "PNG") -> bytes:
+    image.save(file := io.BytesIO(), form, **_OPTIONS.get(form, {}))
+    return file.getvalue()

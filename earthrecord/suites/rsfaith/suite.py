@@ -1,0 +1,174 @@
+"""RSFaith-Bench as a suite."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+from earthrecord.data.text import read_json, validated
+from earthrecord.errors import InputError
+from earthrecord.suites.archives import dataset_file
+from earthrecord.suites.figures import Grading, mean_of, ratio_of
+from earthrecord.suites.judge import Judge
+from earthrecord.suites.predictions import Predictions, nested, read_predictions
+from earthrecord.suites.replies import read_choice, without_thinking
+from earthrecord.suites.rsfaith.claims import checked_claims, vocabulary
+from earthrecord.suites.rsfaith.dataset import ASSETS, Graph, Question, read_questions
+from earthrecord.suites.rsfaith.extraction import Evidence, extract_claims
+from earthrecord.suites.rsfaith.sample import write_sample
+from earthrecord.suites.rsfaith.sufficiency import is_sufficient
+from earthrecord.suites.rsfaith.words import is_gold, key, split_reply, to_choice
+from earthrecord.suites.suite import AskedSuite, Settings
+from earthrecord.units import counted
+
+_REPLY_COLUMNS = ("response", "raw_response", "prediction", "output", "text", "answer")
+_FAITH_METRICS = ("cp", "fa", "C-CUR", "M-CUR")
+_INSTRUCTION = (
+    "Examine the image closely. First describe the visual evidence that bears on the question, "
+    "then answer from that evidence. Begin with `Evidence:`, and end with a line that begins "
+    "with `Answer:`."
+)
+
+
+class RSFaithSettings(Settings, frozen=True):
+    claims: Path | None = None
+    """A file of `question_id` and `claims`. They replace those in the predictions."""
+
+
+class RSFaith(AskedSuite[Question, RSFaithSettings]):
+    title = "RSFaith-Bench"
+    credit = "RSFaith-Bench is by its authors (2026), github.com/Lixingming18/RSFaith-Bench."
+    conventions = (
+        "The scoring rules are the authors'. The wording of the prompt and of the judge's "
+        "instructions is ours, and no published score was there to check against.",
+        "aa reads answers as the authors do. aa_reread is ours: it also sees `**Answer:** B`, and "
+        "does not take the article in `a ship` for option A.",
+    )
+    id_columns = ("question_id",)
+    settings_type = RSFaithSettings
+    source = (
+        "The authors' subset of 600 records comes with their code:\n"
+        "  git clone https://github.com/Lixingming18/RSFaith-Bench {folder}\n"
+        "For the full release, give its name on the Hugging Face hub:\n"
+        "  earthrecord suite fetch rsfaith --source OWNER/NAME --data-dir {folder}"
+    )
+    generate = {"temperature": 0, "max_tokens": 512}  # noqa: RUF012
+
+    def load(self) -> list[Question]:
+        return read_questions(self.folder)
+
+    def write_sample(self) -> str:
+        return write_sample(self.folder)
+
+    def prompt(self, item: Question) -> str:
+        choices = map("{}. {}".format, ascii_uppercase, item.record.choices)
+        return "\n".join(
+            [f"Question: {item.record.question}", *choices, "Image: [image]", _INSTRUCTION]
+        )
+
+    def image_files(self, item: Question) -> list[Path]:
+        names = filter(None, (item.record.images.t1, item.record.images.t2))
+        return [dataset_file(item.folder, name, ASSETS, self.progress) for name in names]
+
+    def read_reply(self, item: Question, text: str) -> dict[str, Any]:
+        return {"response": text}
+
+    def grade(
+        self, items: Sequence[Question], predictions: Predictions, judge: Judge | None
+    ) -> Grading:
+        predictions.require("final_answer", *_REPLY_COLUMNS)
+        grading = Grading({}, {"aa": mean_of("aa")})
+        evidence = {}
+        for item in items:
+            reply, record = predictions.text(item.id, _REPLY_COLUMNS), item.record
+            evidence[item.id], answer = split_reply(reply)
+            stated = predictions.text(item.id, ["final_answer"])
+            answer = stated or answer
+            reread = read_choice(stated or _last_answer(reply), record.choices)
+            grading.counts[item.id] = {
+                "aa": bool(answer) and is_gold(answer, record.answer, record.choices),
+                "reread": reread is not None and key(record.choices[reread]) == key(record.answer),
+            }
+            if (
+                item.id in predictions.rows
+                and to_choice(answer, record.choices) not in record.choices
+            ):
+                grading.unreadable.append(item.id)
+        claims = self._given_claims(items, predictions, grading)
+        if judge:
+            lacking = [item for item in items if item.id not in claims and evidence[item.id]]
+            found = extract_claims(
+                {item.id: Evidence(evidence[item.id], self._labels(item)) for item in lacking},
+                judge,
+            )
+            claims |= found or {}
+            grading.awaiting_judge += _FAITH_METRICS if found is None else ()
+        if not (claims or judge):
+            grading.notes.append("Accuracy alone. The evidence needs claims, or --judge MODEL.")
+        elif not grading.awaiting_judge:
+            self._grade_evidence(items, claims, grading)
+        grading.metrics["aa_reread"] = mean_of("reread")
+        return grading
+
+    def _given_claims(
+        self, items: Sequence[Question], predictions: Predictions, grading: Grading
+    ) -> dict[str, list[Any]]:
+        sources, claims = [predictions], {}
+        if self.settings.claims:
+            known = {item.id for item in self.load()}
+            sources.append(read_predictions(self.settings.claims, self.id_columns, known))
+            sources[-1].require("claims")
+            grading.notes += sources[-1].notes
+        for source in sources:
+            for item in (item for item in items if item.id in source.rows):
+                try:
+                    given = nested(source.cells(item.id).get("claims"))
+                except ValueError:
+                    given = ""
+                if isinstance(given, list):
+                    claims[item.id] = given
+                elif given is not None:
+                    raise InputError(f"{source.rows[item.id].place}: `claims` must be a JSON list.")
+        return claims
+
+    def _grade_evidence(
+        self, items: Sequence[Question], claims: dict[str, list[Any]], grading: Grading
+    ) -> None:
+        unmapped = 0
+        for item in items:
+            counts, given = grading.counts[item.id], claims.get(item.id, [])
+            graph = self._graph(item) if given else Graph(nodes=[])
+            checked = checked_claims(given, item.record, graph)
+            unmapped += len(given) - len(checked)
+            labels = [claim.label for claim in checked]
+            right, wrong = labels.count("support"), labels.count("contradict")
+            if right + wrong:
+                counts |= {"cp": right / (right + wrong), "has_cp": 1}
+            if counts["aa"] and wrong:
+                counts["C-CUR"] = 1
+            elif counts["aa"]:
+                counts["fa" if is_sufficient(checked, item.record, graph) else "M-CUR"] = 1
+        grading.metrics |= {name: mean_of(name) for name in _FAITH_METRICS}
+        grading.metrics["cp"] = ratio_of("cp", "has_cp")
+        if bare := sum(not claims.get(item.id) for item in items):
+            grading.notes.append(
+                f"Without any claim, and so never faithful: {counted(bare, 'item')}."
+            )
+        if unmapped:
+            grading.notes.append(
+                f"Ignored, as the scene has no such label: {counted(unmapped, 'claim')}."
+            )
+
+    def _graph(self, item: Question) -> Graph:
+        path = dataset_file(item.folder, item.record.scene_graph, ASSETS, self.progress)
+        return validated(Graph, read_json(path), str(path))
+
+    def _labels(self, item: Question) -> list[str]:
+        return sorted(vocabulary(item.record, self._graph(item)) | set(item.record.choices))
+
+
+def _last_answer(reply: str) -> str:
+    """From the last `Answer:` on, wherever it stands and however it is adorned."""
+    text = without_thinking(reply).replace("*", "").replace("\uff1a", ":")
+    start = text.lower().rfind("answer:")
+    return text if start < 0 else text[start + len("answer:") :]

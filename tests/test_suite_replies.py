@@ -1,0 +1,188 @@
+"""Hard cases of reading an answer, both ways: what must be read, and what must not be guessed."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from earthrecord.suites import read_choice, read_yes_no
+from earthrecord.suites.bigearthnet.boxes import corners
+from earthrecord.suites.earth_bench.metrics import read_letter
+from earthrecord.suites.ovearth.chat import read_outlines
+from earthrecord.suites.rsfaith.words import split_reply, to_choice
+
+OPTIONS = ["Spring", "mixed forest", "forest", "Cold, no dry season"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "letter"),
+    [
+        *[
+            (reply, "b")
+            for reply in ("b", "B", "**B**", "(b).", "b)", "[B]", "b: it is", "`b`", "'b'")
+        ],
+        *[(reply, "b") for reply in ("\\boxed{B}", "<answer>b</answer>", "B - mixed forest")],
+        ("a", "a"),
+        ("A.", "a"),
+        ("**b)** mixed forest", "b"),
+        ("b) mixed forest, because a) is too early", "b"),
+        ("b) mixed forest. a) is wrong", "b"),
+        ("The answer is b.", "b"),
+        ("The correct answer is **(C)**", "c"),
+        ("I see a lake.\nAnswer: D", "d"),
+        ("The answer is a.", "a"),
+        ("The answer is A because of the blossom", "a"),
+        ("Option a) looks close, but the answer is c.", "c"),
+        ("<think>a) or c)? The answer is a.</think>d", "d"),
+        ("It is a mixed forest.", "b"),
+        ("A forest.", "c"),
+        ("The answer is a forest", "c"),
+        ("cold, no dry season", "d"),
+        ("a lake", None),
+        ("A field of wheat", None),
+        ("The answer is a lake.", None),
+        ("a or b", None),
+        ("a) or c)", None),
+        ("B/C", None),
+        ("b, c", None),
+        ("The answer is b or c.", None),
+        ("The answer is b. No, the answer is c.", None),
+        ("a) Spring, b) mixed forest, c) forest, d) Cold, no dry season", None),
+        ("a) Spring\nb) mixed forest", None),
+        ("Spring, in a forest", None),
+        ("Offspring of forests", None),
+        ("e", None),
+        ("c.f. the map", None),
+        ("", None),
+    ],
+)
+def test_a_choice(reply, letter):
+    assert read_choice(reply, OPTIONS) == (letter and "abcd".index(letter))
+
+
+@pytest.mark.parametrize(("reply", "index"), [("12", 2), ("There are 2.", 1), ("1.2 or so", None)])
+def test_a_number_is_not_found_inside_another(reply, index):
+    assert read_choice(reply, ["1", "2", "12"]) == index
+
+
+@pytest.mark.parametrize(
+    ("reply", "word"),
+    [
+        ("Yes", "yes"),
+        ("**No**.", "no"),
+        ("Yes, there is no doubt.", "yes"),
+        ("I would say no.", "no"),
+        ("<think>yes?</think>No", "no"),
+        ("It could be yes, it could be no.", None),
+        ("Yes or no", None),
+        ("Nothing is known; my eyes fail.", None),
+        ("A no-data strip hides it.", None),
+        ("", None),
+    ],
+)
+def test_yes_or_no(reply, word):
+    assert read_yes_no(reply) == word
+
+
+@pytest.mark.parametrize(
+    ("reply", "box"),
+    [
+        ("[0.49 0.0, 1.0 0.2]", (0.49, 0, 1, 0.2)),
+        ("At (0.83, 0.06) lies [1,.2,0.5,0]", (0.5, 0, 1, 0.2)),
+        ('[{"bbox_2d": [10, 20, 30, 40], "label": "lake"}]', (10, 20, 30, 40)),
+        ("[[0.1, 0.2], [0.3, 0.4]]", (0.1, 0.2, 0.3, 0.4)),
+        ("(0.1,0.2),(0.3,0.4)", (0.1, 0.2, 0.3, 0.4)),
+        ("[0.1 0.2 0.3]", None),
+        ("[1, 2, 3, 4, 5]", None),
+        ("0.1 0.2 0.3 0.4", None),
+    ],
+)
+def test_a_box(reply, box):
+    assert corners(reply) == box
+
+
+@pytest.mark.parametrize(
+    ("reply", "sizes"),
+    [
+        ('```json\n[{"box": [1, 2, 3, 4]}, {"polygon": [[0, 0], [4, 0], [2, 3]]}]\n```', [4, 3]),
+        ("[[1, 2, 3, 4], [5, 6, 7, 8]]", [4, 4]),
+        ("The pond (see [1]) is at [(0, 0), (4, 0), (2, 3)].", [3]),
+        ('{"objects": [{"label": "pond", "bbox_2d": [1, 2, 3, 4]}]}', [4]),
+        ("[]", []),
+        ("None.", []),
+        ("There is no runway.", []),
+        ('[{"box": [1, 2, 3, 4]}, {"box": [5, 6', None),
+        ("It is in the north.", None),
+        ("[1, 2, NaN, 4]", None),
+        ("", None),
+    ],
+)
+def test_shapes(reply, sizes):
+    outlines = read_outlines(reply)
+    assert (None if outlines is None else list(map(len, outlines))) == sizes
+
+
+@pytest.mark.parametrize(
+    ("reply", "read"),
+    [
+        ("Evidence: a hull.\nAnswer: B", "ship"),
+        ("Answer: A\nFINAL ANSWER\uff1a\n(b).", "ship"),
+        ("Answer: **B**", "ship"),
+        ("b) tank", "ship"),
+        ("Ship!", "ship"),
+        ("Answer: B or C", "ship"),
+        # The authors' traps, which their scores include.
+        ("a ship", "car"),
+        ("A380", "car"),
+        ("I see it.\n**Answer:** B", ""),
+        ("I see it.\nSo my Answer: B", ""),
+        ("I think B", "I think B"),
+    ],
+)
+def test_rsfaith_reads_as_its_authors_do(reply, read):
+    assert to_choice(split_reply(reply)[1], ["car", "ship", "tank"]) == read
+
+
+@pytest.mark.parametrize(
+    ("reply", "letter"),
+    [
+        ("<Answer>B</Answer> <answer>c<ANSWER>", "C"),
+        ("A or <Answer>B</Answer>, not D", "B"),
+        ("A, or rather **B**", "B"),
+        ("(b).", None),
+        ("<Answer>B<Answer> FAILED", None),
+        ("<Answer>G<Answer>", None),
+    ],
+)
+def test_earth_bench_reads_as_its_authors_do(reply, letter):
+    assert read_letter(reply) == letter
+
+
+PIECES = [
+    *"ab[](){},.:*\n -",
+    "answer is ",
+    "0.5",
+    "1e999",
+    "9" * 400,
+    '"box"',
+    "yes",
+    "null",
+    "\ud800",
+]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=30).map("".join))
+def test_no_reply_breaks_a_reader(reply):
+    assert read_choice(reply, OPTIONS) in (None, 0, 1, 2, 3)
+    assert read_yes_no(reply) in (None, "yes", "no")
+    assert (box := corners(reply)) is None or box[0] <= box[2]
+    assert all(len(points) >= 3 for points in read_outlines(reply) or ())
+
+
+@pytest.mark.parametrize("piece", ["[", "[1 ", "a) ", " ", "answer ", "(", "1", "answer:\n", ", "])
+def test_a_model_that_repeats_itself_is_read_in_good_time(piece):
+    reply = piece * 300_000
+    assert read_yes_no(reply) is None
+    assert corners(reply) is None
+    assert read_outlines(reply) is None
+    assert read_choice(reply, OPTIONS) in (None, 0)
