@@ -51,6 +51,7 @@ make_base_image() {
 start_components() {
     command -v bwrap >/dev/null || apt_install bubblewrap
     command -v chromium >/dev/null || apt_install chromium fonts-liberation
+    [ -e /usr/share/wordnet/index.sense ] || apt_install wordnet-base wordnet-sense-index
     [ -x "$STATE/tools/bin/apptainer" ] ||
         micromamba create --quiet --yes --prefix "$STATE/tools" --channel conda-forge apptainer
     export PATH=$PATH:$STATE/tools/bin

@@ -44,6 +44,26 @@ def write_whole(
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """Give an empty draft to fill; it takes the name `path`, which must be free or empty."""
+    (draft := path.resolve().with_name(f".draft-{secrets.token_hex(8)}")).mkdir(parents=True)
+    try:
+        yield draft
+        draft.rename(path.resolve())
+    finally:
+        remove_tree(draft)
+
+
+def open_to_all(folder: Path) -> None:
+    """Let a sandbox's user read it, whatever the umask."""
+    for parent, _, names in os.walk(folder):
+        Path(parent).chmod(0o755)
+        for path in (Path(parent, name) for name in names):
+            if (mode := path.stat().st_mode) & 0o444 != 0o444 and path.stat().st_nlink == 1:
+                path.chmod(mode | 0o444)
+
+
 def lacks_links(error: OSError) -> bool:
     """Whether a link failed because the file system or the file's owner does not allow it."""
     return error.errno in _NO_LINKS

@@ -18,6 +18,15 @@ def parse_size(text: str, *, base: int = 1000) -> int:
     return int(float(number) * (1024 if binary else base) ** power)
 
 
+def parse_duration(text: str) -> int:
+    """Seconds in `90`, `90s`, `30m` or `1.5h`."""
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*([smh]?)", text.strip().lower())
+    seconds = round(float(match[1]) * {"m": 60, "h": 3600}.get(match[2], 1)) if match else 0
+    if seconds < 1:
+        raise InputError(f"Cannot read {text!r} as a time. Write it like 90s, 30m or 12h.")
+    return seconds
+
+
 def format_size(size_bytes: float, *, base: int = 1000) -> str:
     units = ("kB", "MB", "GB", "TB") if base == 1000 else ("KiB", "MiB", "GiB", "TiB")
     for power, unit in reversed(list(enumerate(units, start=1))):

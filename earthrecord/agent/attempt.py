@@ -15,8 +15,9 @@ from inspect_ai.solver import Generate, TaskState
 from inspect_ai.util import apply_limits, message_limit, working_limit
 
 from earthrecord.agent import loops
+from earthrecord.agent.hosted import HostedTool
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
-from earthrecord.agent.job import Job
+from earthrecord.agent.job import Host, Job
 from earthrecord.agent.meter import Meter, current_meter
 from earthrecord.agent.pauses import Pauses
 from earthrecord.agent.tools import make_tools, submit_tool
@@ -42,6 +43,7 @@ class Attempt:
     pauses: Pauses
     work_archive: Path | None = None
     """Where to save /work. It becomes None if that fails."""
+    host: Host | None = None
     answer: dict[str, Any] | None = None
     conditions: Conditions | None = None
     memory_kills: int = 0
@@ -49,6 +51,7 @@ class Attempt:
     """Stays None unless the attempt reached an end that is the model's own."""
     reason: str | None = None
     called_off: bool = False
+    _hosted: HostedTool | None = None
 
     async def play(self, state: TaskState, generate: Generate, goes_on: Callable[[], bool]) -> None:
         """`goes_on` is asked several times a second whether the study still does."""
@@ -63,9 +66,17 @@ class Attempt:
         def has_slept() -> bool:
             return self.pauses.longest_since(began) > tolerated_s
 
+        def ticks_on() -> bool:
+            if self.host and not has_slept():
+                self.host.tick(caps[0].usage)
+            return goes_on() and not (self._hosted and self._hosted.failure)
+
+        if self.host and sandbox:
+            await in_thread(partial(self.host.begin, sandbox))
+            self._hosted = HostedTool(self.host, sandbox)
         try:
             async with anyio.create_task_group() as group:
-                group.start_soon(self._watch, group.cancel_scope, goes_on, has_slept)
+                group.start_soon(self._watch, group.cancel_scope, ticks_on, has_slept)
                 try:
                     with apply_limits(caps, catch_errors=True) as scope:
                         crash = await self._loop(state, generate, sandbox)
@@ -81,6 +92,9 @@ class Attempt:
                     self.ending = "submitted"
         if self.ending:
             return
+        if self._hosted and self._hosted.failure:
+            self.called_off = False
+            raise self._hosted.failure
         if self.called_off or self.meter.is_over:
             self.called_off = True
             raise Fault("The study was stopped.")
@@ -102,16 +116,17 @@ class Attempt:
                 self._accept({"text": output.completion, "cut": output.stop_reason == "max_tokens"})
             return None
         prompt = _relocated(brief.system_prompt, sandbox.moved if sandbox else {})
+        tools = make_tools(brief.tools, self.job.limits.tool_timeout_s)
         stage = loops.Stage(
             brief.model_copy(update={"system_prompt": prompt}),
             self.meter.model,
-            make_tools(brief.tools, self.job.limits.tool_timeout_s),
+            [*tools, self._hosted.as_tool()] if self._hosted else tools,
             submit_tool(brief.answer_schema, self._accept),
             state,
             generate,
         )
         if own and own.command:
-            return await loops.command_loop(stage, own.command)
+            return await loops.command_loop(stage, own.command, self._hosted)
         await (loops.own_loop(stage, own) if own else loops.built_in_loop(stage))
         return None
 
@@ -141,6 +156,10 @@ class Attempt:
             raise Fault("The host slept, or this process was stopped, during the run.")
         if self.meter.failure:
             raise self.meter.failure
+        if self._hosted and self._hosted.failure:
+            raise self._hosted.failure
+        if sandbox and self.host:
+            await in_thread(partial(self.host.end, sandbox))
         if sandbox:
             await in_thread(sandbox.check)
             self.memory_kills = sandbox.notices.memory_kills

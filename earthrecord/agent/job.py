@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 
 from earthrecord.records import FaultRecord, Run, RunKey, RunLimits
 from earthrecord.records.ledger import Spending
-from earthrecord.sandbox import SandboxSpec
+from earthrecord.sandbox import Sandbox, SandboxSpec
 
 AGENT_FOLDER = "/agent"
 
@@ -67,6 +68,26 @@ class Outcome:
     """An Inspect log in a temporary folder, to be moved or copied at once."""
     work: Path | None = None
     """Likewise, the archive of /work."""
+
+
+class Host(Protocol):
+    """Serves a job one tool that runs outside its sandbox. All calls but `tick` may block."""
+
+    tool_name: str
+    tool_description: str
+    tool_parameters: Mapping[str, str]
+    """What each means. All are optional, and text."""
+
+    def begin(self, sandbox: Sandbox) -> None: ...
+
+    def tick(self, working_s: float) -> None:
+        """The attempt's working time so far, several times a second."""
+
+    def call(self, sandbox: Sandbox, arguments: Mapping[str, str]) -> str:
+        """Whatever it raises is a fault, and is not shown to the agent."""
+
+    def end(self, sandbox: Sandbox) -> None:
+        """The agent has ended, and its sandbox is still there."""
 
 
 class Feed(Protocol):

@@ -4,12 +4,14 @@ import importlib.util
 import inspect
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import anyio
 from inspect_ai.agent import AgentPrompt, AgentState, AgentSubmit, is_agent, react
 from inspect_ai.agent import sandbox_agent_bridge as bridge
 from inspect_ai.model import ChatMessageSystem, Model
@@ -17,6 +19,7 @@ from inspect_ai.solver import Generate, TaskState
 from inspect_ai.tool import Tool, ToolDef
 from inspect_ai.util import sandbox as environment
 
+from earthrecord.agent.hosted import COMMAND_FOLDER, HostedTool
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import AGENT_FOLDER, Brief, OwnAgent
 from earthrecord.agent.tools import why_invalid
@@ -79,7 +82,7 @@ def load_agent(own: OwnAgent) -> Callable[..., Any]:
     return found  # type: ignore[no-any-return]
 
 
-async def command_loop(stage: Stage, command: str) -> str | None:
+async def command_loop(stage: Stage, command: str, hosted: HostedTool | None) -> str | None:
     """Gives what the program said last, if it failed."""
     brief, sandbox = stage.brief, current_sandbox()
     question = {
@@ -98,16 +101,32 @@ async def command_loop(stage: Stage, command: str) -> str | None:
         "GOOGLE_GEMINI_BASE_URL": address,
         **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"), "not-needed"),
     }
+    if hosted:
+        await in_thread(hosted.install_command)
+        command = f'PATH="$PATH:{COMMAND_FOLDER}"\n{command}'
     conversation = AgentState(messages=list(stage.state.messages))
     try:
         async with bridge(conversation, port=_BRIDGE_PORT) as opened:
             conversation = opened.state
             await in_thread(partial(sandbox.run, ["bash", "-c", _AWAIT_BRIDGE], timeout_s=60))
-            result = await environment().exec(["bash", "--login", "-c", command], env=environ)
+            async with _beside(hosted):
+                result = await environment().exec(["bash", "--login", "-c", command], env=environ)
     finally:
         stage.state.messages, stage.state.output = list(conversation.messages), conversation.output
     said = (result.stderr or result.stdout).strip()[-400:]
     return None if result.success else f"The agent's command ended with {result.returncode}: {said}"
+
+
+@asynccontextmanager
+async def _beside(hosted: HostedTool | None) -> AsyncIterator[None]:
+    try:
+        async with anyio.create_task_group() as group:
+            if hosted:
+                group.start_soon(hosted.serve_command)
+            yield
+            group.cancel_scope.cancel()
+    except ExceptionGroup as errors:  # the caller tells a limit from a fault by its type
+        raise errors.exceptions[0] from None
 
 
 async def written_answer(schema: dict[str, Any]) -> dict[str, Any] | str:

@@ -15,7 +15,9 @@ from earthrecord.errors import InputError, unknown
 from earthrecord.files import StrPath, bundled
 from earthrecord.records import Tokens
 
-BASELINE_MODELS = tuple(f"baseline/{name}" for name in BASELINES)
+SELF_TRAINING = "baseline/self-training"
+"""For verifier tasks. The other baselines answer questions."""
+BASELINE_MODELS = (*(f"baseline/{name}" for name in BASELINES), SELF_TRAINING)
 
 # How a model is reached is no part of what it is, and may be secret.
 _SECRET_ARGUMENT = re.compile(r"key|secret|password|credential|header|(^|_)token$", re.I)

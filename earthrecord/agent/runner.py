@@ -16,7 +16,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from earthrecord.agent.attempt import TICK_S, Attempt
 from earthrecord.agent.inspect_sandbox import closing_sandboxes, sandbox_of
-from earthrecord.agent.job import Brief, Feed, Outcome
+from earthrecord.agent.job import Brief, Feed, Host, Outcome
 from earthrecord.agent.meter import Meter, MeteredModel
 from earthrecord.agent.outcomes import record_of, sample_id, write_transcript
 from earthrecord.agent.pauses import Pauses
@@ -27,14 +27,16 @@ from earthrecord.records.ledger import Spending
 _NOTE_AGAIN_AFTER_S = 20.0
 
 
-def run_jobs(feed: Feed, models: Mapping[str, MeteredModel], at_once: int) -> None:
+def run_jobs(
+    feed: Feed, models: Mapping[str, MeteredModel], at_once: int, host: Host | None = None
+) -> None:
     """Return when the feed is spent. An error that the feed raises is raised here.
 
     Args:
         models: By their names in the jobs' keys.
     """
     with owned_folder() as scratch, Pauses.watching() as pauses, closing_sandboxes():
-        source = _Source(feed, models, at_once, scratch, pauses)
+        source = _Source(feed, models, at_once, scratch, pauses, host)
         try:
             logs = inspect_ai.eval(
                 Task(name="earthrecord", dataset=source, solver=_play(source)),
@@ -69,10 +71,11 @@ class _Source(SampleSource):
         at_once: int,
         scratch: Path,
         pauses: Pauses,
+        host: Host | None,
     ) -> None:
         self.error: Exception | None = None
         self._feed, self._models, self._pauses = feed, models, pauses
-        self._at_once, self._scratch = at_once, scratch
+        self._at_once, self._scratch, self._host = at_once, scratch, host
         self._in_flight: dict[str, Attempt] = {}
         self._ended: dict[str, Callable[[], EvalSample]] = {}
         self._numbers = itertools.count(1)
@@ -176,7 +179,7 @@ class _Source(SampleSource):
             name = f"{sample_id(job.key)} #{(number := next(self._numbers))}"
             meter = Meter(job.key, self._models[job.key.model], self)
             work = self._scratch / f"{number}.tar.gz" if job.keep_work else None
-            self._in_flight[name] = Attempt(job, meter, self._pauses, work)
+            self._in_flight[name] = Attempt(job, meter, self._pauses, work, self._host)
             sample = Sample(
                 id=name,
                 input=_opening(job.brief),

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import earthrecord
-from earthrecord.cli import authoring, data, demo, reports, run, sandbox, suites
+from earthrecord.cli import authoring, data, demo, reports, run, sandbox, suites, verifier
 from earthrecord.errors import EarthRecordError, Fault
 
 app = typer.Typer(
@@ -41,6 +41,7 @@ for command in (
 app.command()(authoring.build)
 app.command()(authoring.pack)
 app.add_typer(suites.app, name="suite")
+app.add_typer(verifier.app, name="verifier")
 app.command()(sandbox.doctor)
 app.add_typer(sandbox.app, name="sandbox")
 

@@ -53,6 +53,11 @@ MaxCost = Annotated[
 MaxTokens = Annotated[
     int | None, Option(metavar="N", help="A cap on the whole study, cached tokens included.")
 ]
+Agent = Annotated[str | None, Option(metavar="FILE.py:NAME", help="Your Inspect agent or solver.")]
+AgentCommand = Annotated[
+    str | None, Option(metavar="COMMAND", help="Your agent, as a program in the sandbox.")
+]
+AgentDir = Annotated[Path | None, Option(metavar="FOLDER", help="Shown read-only at /agent.")]
 Judge = Annotated[str | None, Option(metavar="MODEL", help="A model that gives the verdicts.")]
 MaxSamples = Annotated[
     int | None, Option(metavar="N", min=1, help="Runs at once.  [default: suits the host]")

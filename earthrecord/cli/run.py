@@ -61,15 +61,9 @@ def run(
     closed_book_prompt: Annotated[
         Path | None, Option(metavar="FILE", help="The same for the closed book, with --full.")
     ] = None,
-    agent: Annotated[
-        str | None, Option(metavar="FILE.py:NAME", help="Your Inspect agent or solver.")
-    ] = None,
-    agent_command: Annotated[
-        str | None, Option(metavar="COMMAND", help="Your agent, as a program in the sandbox.")
-    ] = None,
-    agent_dir: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Shown read-only at /agent.")
-    ] = None,
+    agent: models.Agent = None,
+    agent_command: models.AgentCommand = None,
+    agent_dir: models.AgentDir = None,
     keep_work: Annotated[bool, Option("--keep-work", help="Save each run's /work.")] = False,
     fetch: Annotated[bool, Option("--fetch", help="Fetch each view as it is needed.")] = False,
     source: Annotated[

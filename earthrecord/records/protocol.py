@@ -26,14 +26,18 @@ def check_protocol(
     study: StudyFolder, model: str, terms: Protocol, *, in_use: bool = False
 ) -> None:
     """Refuse terms that differ from those of the model's runs, recorded or under way."""
+    differences = protocol_differences(study, model, terms)
+    if differences and (in_use or study.has_runs(model)):
+        raise changed_protocol(study, model, differences)
+
+
+def protocol_differences(study: StudyFolder, model: str, terms: Protocol) -> list[str]:
     stored = read_protocol(study, model)
-    differences = [
+    return [
         f"{name}: {_change(stored[name], value)}"
         for name, value in terms.items()
         if stored.get(name, value) != value
     ]
-    if differences and (in_use or study.has_runs(model)):
-        raise changed_protocol(study, model, differences)
 
 
 def changed_protocol(study: StudyFolder, model: str, differences: list[str]) -> InputError:

@@ -22,9 +22,12 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
             "Apptainer is not installed. On a cluster, try `module load apptainer`; "
             "conda-forge has it too."
         )
+    if spec.gpus not in (None, "all"):
+        raise PrerequisiteError("Apptainer passes on all the job's GPUs. Use --gpus all.")
     with scratch_folder() as scratch:
         root = lay_out(spec, scratch, (os.geteuid(), os.getegid()))
         command = [apptainer, "--silent", "exec", *_ISOLATION, "--pwd", WORK]
+        command += ["--nv"] * bool(spec.gpus)
         if os.geteuid() == 0:
             command += ["--userns", "--no-privs"]
         for bind in [*root.binds, *kernel_settings()]:

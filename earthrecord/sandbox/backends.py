@@ -1,6 +1,7 @@
 """The backends by name, and the choice of one that really works."""
 
 import importlib
+import re
 from dataclasses import dataclass
 
 from earthrecord.errors import Fault, InputError, PrerequisiteError, unknown
@@ -67,6 +68,8 @@ def choose_sandbox(
     """
     progress = progress or Progress()
     check_backend_name(wanted.backend)
+    if not re.fullmatch(r"all|[1-9]\d?", wanted.gpus or "all"):
+        raise InputError(f"--gpus takes `all` or a number, not {wanted.gpus!r}.")
     failures = []
     for backend in _candidates(wanted, trusted_code):
         spec = wanted.model_copy(update={"backend": backend})
@@ -116,6 +119,8 @@ def _ensure_image(progress: Progress) -> None:
 def _try(spec: SandboxSpec) -> Choice:
     with start_sandbox(spec) as sandbox:
         broken = [claim for claim, holds in isolation(sandbox, spec).items() if not holds]
+        if spec.gpus and sandbox.run(["sh", "-c", "ls /dev/nvidia[0-9]* || ls /dev/dxg"]).status:
+            raise PrerequisiteError("It starts, but it has no NVIDIA GPU.")
     conditions = sandbox.conditions
     if broken and conditions.isolated:
         raise Fault(f"It starts, but this does not hold in it: {'; '.join(broken).lower()}.")

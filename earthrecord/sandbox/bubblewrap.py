@@ -22,6 +22,8 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
             "bubblewrap is not installed. On Linux, install the package `bubblewrap` "
             "(apt, dnf or conda-forge)."
         )
+    if spec.gpus:
+        raise PrerequisiteError("GPUs need Docker or Apptainer.")
     with scratch_folder() as scratch:
         root = lay_out(spec, scratch, (USER_ID, USER_ID))
         command = [bwrap, *_ISOLATION, "--ro-bind", str(root.folder), "/"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from docker.types import LogConfig
+from docker.types import DeviceRequest, LogConfig
 from docker.types import Mount as DockerMount
 from docker.utils.socket import STDOUT, frames_iter
 
@@ -91,7 +91,9 @@ def _host_config(docker: Engine, spec: SandboxSpec, conditions: Conditions) -> A
     memory_bytes = None if "memory_bytes" in conditions.polled else conditions.memory_bytes
     # These folders are memory. Full, they must leave enough for a command that deletes a file.
     most_bytes = (conditions.memory_bytes or spec.resources.memory_bytes) // 3
+    gpus = -1 if spec.gpus == "all" else int(spec.gpus or 0)
     return docker.api.create_host_config(
+        device_requests=[DeviceRequest(count=gpus, capabilities=[["gpu"]])] if gpus else None,
         auto_remove=True,
         network_mode="none",
         dns=["127.0.0.1"],

@@ -97,6 +97,9 @@ def lay_out(spec: SandboxSpec, scratch: Path, user: tuple[int, int]) -> Root:
         work_bytes=spec.resources.work_bytes,
         polled=("memory_bytes", "processes", "work_bytes"),
     )
+    if spec.gpus:  # where Apptainer puts the driver's libraries
+        libraries = filter(None, [environ.get("LD_LIBRARY_PATH"), "/.singularity.d/libs"])
+        environ = {**environ, "LD_LIBRARY_PATH": ":".join(libraries)}
     variables = [f"{name}={value}" for name, value in environ.items()]
     return Root(folder, binds, ["/usr/bin/env", "-i", *variables, "python3"], conditions)
 

@@ -43,6 +43,8 @@ class SandboxSpec(BaseModel, frozen=True):
     image: str | None = None
     """A Docker image in place of ours; or for the other backends `host`, this very Python."""
     resources: Resources = Resources()
+    gpus: str | None = None
+    """NVIDIA's: `all`, or how many."""
     mounts: tuple[Mount, ...] = ()
     hidden: tuple[Path, ...] = ()
     """Host folders to keep out of sight even if they lie inside the host's Python environment."""

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
-from earthrecord.agent.models import ModelEntry
+from earthrecord.agent.models import SELF_TRAINING, ModelEntry
 from earthrecord.data.views import View, open_views
 from earthrecord.download.shelf import Shelf
-from earthrecord.errors import PrerequisiteError, needs_extra, some_of
+from earthrecord.errors import InputError, PrerequisiteError, needs_extra, some_of
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions
 from earthrecord.records.claims import Claims
@@ -47,6 +47,8 @@ def run_models(
     """As `run_study`, for several models in turn. All are checked before the first is asked."""
     options, progress = options or StudyOptions(), progress or Progress()
     standing = Standing(models, options)
+    if any(model.model == SELF_TRAINING for model in standing.models):
+        raise InputError(f"{SELF_TRAINING} answers no questions. See `earthrecord verifier`.")
     with ExitStack() as stack:
         views: dict[str, View] = {}
         if not (options.cluster or (options.fetch and standing.missing)):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from earthrecord.agent.job import Feed
+from earthrecord.agent.job import Feed, Host
 from earthrecord.agent.models import ModelEntry
 from earthrecord.data.views import View
 from earthrecord.progress import Progress
@@ -24,11 +24,12 @@ class Machine:
     spec: SandboxSpec | None
     conditions: Conditions | None
     at_once: int
+    host: Host | None = None
 
     def run(self, feed: Feed) -> None:
         from earthrecord.agent.runner import run_jobs
 
-        run_jobs(feed, self.models, self.at_once)
+        run_jobs(feed, self.models, self.at_once, self.host)
 
 
 def prepare_machine(
@@ -39,15 +40,16 @@ def prepare_machine(
     progress: Progress,
     *,
     needs_sandbox: bool,
+    is_trusted: bool = True,
 ) -> Machine:
-    """Asks no model anything."""
+    """Asks no model anything. Only baselines may go without isolation, if `is_trusted`."""
     from earthrecord.agent.connect import connect
     from earthrecord.agent.loops import load_agent
 
     models = {entry.id: connect(entry, options.server_wait_s) for entry in entries}
     if agent.own and agent.own.file:
         load_agent(agent.own)
-    are_baselines = not agent.own and all(entry.is_baseline for entry in entries)
+    are_baselines = is_trusted and not agent.own and all(entry.is_baseline for entry in entries)
     choice = None
     if needs_sandbox or agent.needs_sandbox:
         choice = prepare_sandbox(options, views, progress, agent.mounts, trusted_code=are_baselines)

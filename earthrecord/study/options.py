@@ -36,6 +36,8 @@ class StudyOptions:
     build_image: bool = True
     """Build our image if Docker lacks it. Otherwise `auto` passes over Docker."""
     resources: Resources = field(default_factory=Resources)
+    gpus: str | None = None
+    """`all`, or how many."""
     max_samples: int | None = None
     """Runs at once. None chooses a number that suits this machine."""
     max_cost_usd: float | None = None

@@ -35,6 +35,7 @@ def prepare_sandbox(
         backend=options.sandbox,
         image=options.image,
         resources=options.resources,
+        gpus=options.gpus,
         hidden=tuple(Path(p).resolve() for p in (options.data_dir, options.out, hub_home())),
     )
     choice = choose_sandbox(

@@ -16,6 +16,8 @@ from inspect_ai.model import (
 from inspect_ai.tool import ToolChoice, ToolInfo, ToolParam
 
 from earthrecord.agent.baselines import analysis_program
+from earthrecord.agent.baselines.self_training import next_call
+from earthrecord.agent.models import SELF_TRAINING
 from earthrecord.agent.tools import SUBMIT
 from earthrecord.errors import Fault
 from earthrecord.sandbox.spec import DATA
@@ -35,6 +37,8 @@ class Baseline(ModelAPI):
         tool_choice: ToolChoice,
         config: GenerateConfig,
     ) -> ModelOutput:
+        if f"baseline/{self.model_name}" == SELF_TRAINING:
+            return self._call(*next_call(input))
         offered = {tool.name: tool for tool in tools}
         last = input[-1]
         if isinstance(last, ChatMessageTool) and last.function == "python":

@@ -1,0 +1,82 @@
+"""Plain folders of images and labels, and the table that says more of any dataset's samples."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from earthrecord.data.numbers import NumberReader
+from earthrecord.data.sheets import Row, read_sheet
+from earthrecord.errors import InputError, MissingDataError, some_of, unknown
+from earthrecord.verifier.making.samples import SPLITS, Dataset, Sample
+from earthrecord.verifier.metrics import Rules
+from earthrecord.verifier.metrics.folders import files_by_stem
+from earthrecord.verifier.metrics.rules import TILE_SUFFIXES
+
+SAMPLES_FILE = "samples.csv"
+
+_IMAGE_SUFFIXES = (*TILE_SUFFIXES, ".jpg", ".jpeg")
+_SPLIT_NAMES = {name: name for name in SPLITS} | {"val": "validation", "training": "train"}
+_COLUMNS = ("id", "split", "stratum", "group", "lon", "lat")
+
+
+def plain_folders(folder: Path, rules: Rules) -> Dataset:
+    """images/ and labels/, also below train/, val/ and test/. An image without a label is pool."""
+    samples = []
+    for name in ("", *_SPLIT_NAMES):
+        images, labels = folder / name / "images", folder / name / "labels"
+        if not images.is_dir():
+            continue
+        trues = files_by_stem(labels, rules.suffixes) if labels.is_dir() else {}
+        files = files_by_stem(images, _IMAGE_SUFFIXES)
+        if strays := [trues[stem] for stem in trues if stem not in files]:
+            raise InputError(f"{images} has no image for the labels {some_of(strays)}.")
+        for stem, file in files.items():
+            label = labels / trues[stem] if stem in trues else None
+            inputs = {f"image{Path(file).suffix.lower()}": images / file}
+            split = _SPLIT_NAMES.get(name) or (None if label else "pool")
+            samples.append(
+                Sample(stem, inputs, label, label.suffix.lower() if label else "", split)
+            )
+    if not any(sample.label for sample in samples):
+        raise MissingDataError(
+            f"{folder} needs the folders images and labels, with files of the same names."
+        )
+    return Dataset(samples, f"{next(iter(samples[0].inputs))} is the image.")
+
+
+def with_table(samples: list[Sample], path: Path) -> list[Sample]:
+    """A row's `id` names a sample, or a whole stratum, as when regions are given continents."""
+    sheet = read_sheet(path, ["id"])
+    known = {name for sample in samples for name in (sample.id, sample.stratum) if name}
+    texts = (str(row.cells.get(name)) for row in sheet.rows for name in ("lon", "lat"))
+    numbers, changes = NumberReader(texts, sheet.delimiter), {}
+    for row in sheet.rows:
+        for column in row.cells.keys() - set(_COLUMNS):
+            raise unknown(f"column in {path}:", column, _COLUMNS)
+        if (name := str(row.cells.get("id"))) not in known:
+            raise unknown(f"sample in {row.place}:", name, sorted(known))
+        changes[name] = _changes(row, numbers)
+    if twice := [
+        n for n, times in Counter(str(r.cells["id"]) for r in sheet.rows).items() if times > 1
+    ]:
+        raise InputError(f"{path} lists these more than once: {some_of(twice)}.")
+    return [replace(s, **changes.get(s.stratum or "", {}) | changes.get(s.id, {})) for s in samples]
+
+
+def _changes(row: Row, numbers: NumberReader) -> dict[str, Any]:
+    given = {name: str(value) for name, value in row.cells.items() if value not in (None, "")}
+    changes: dict[str, Any] = {name: given[name] for name in ("stratum", "group") if name in given}
+    if split := given.get("split", "").lower():
+        if split not in _SPLIT_NAMES:
+            raise unknown(f"split in {row.place}:", split, SPLITS)
+        changes["split"] = _SPLIT_NAMES[split]
+    if given.keys() & {"lon", "lat"}:
+        try:
+            lon, lat = (numbers.read(given.get(name, "")) for name in ("lon", "lat"))
+        except ValueError as error:
+            raise InputError(f"{row.place}: {error}.") from None
+        if lon is None or lat is None or abs(lon) > 360 or abs(lat) > 90:
+            raise InputError(f"{row.place}: `lon` and `lat` must both be degrees.")
+        changes["lon_lat"] = (lon, lat)
+    return changes

@@ -1,0 +1,115 @@
+"""Open-Canopy's layout: a mosaic for each year, from which the listed tiles are cut."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from pyarrow import parquet
+from rasterio import features, windows
+from rasterio.io import MemoryFile
+
+from earthrecord.errors import InputError, MissingDataError, needs_extra
+from earthrecord.verifier.making.geojson import read_features
+from earthrecord.verifier.making.samples import Dataset, Sample, find
+
+_SPLITS = {"train": "train", "val": "validation", "test": "test"}
+_HIGH_VEGETATION = 5
+
+Bounds = tuple[float, float, float, float]
+
+
+def open_canopy(folder: Path) -> Dataset:
+    needs_extra("verifier", "shapely")
+    import shapely
+
+    path, samples = find(folder, "geometries.geojson"), []
+    polygons = parquet.read_table(find(folder, "forest_mask.parquet"), columns=["geometry"])
+    forests = shapely.STRtree(shapely.from_wkb(polygons["geometry"].to_numpy()))
+    for facts, bounds, lon_lat in read_features(path, ("split", "lidar_year")):
+        if facts["split"] not in _SPLITS:  # the buffer between the splits
+            continue
+        year = str(facts["lidar_year"]).removesuffix(".0")
+        if bounds is None or not year.isdecimal():
+            raise InputError(f"{path} has a tile without a place or a year.")
+        mosaics = (
+            find(folder, f"{year}/spot.vrt").parent
+            if not (path.parent / year).is_dir()
+            else path.parent / year
+        )
+        samples.append(
+            Sample(
+                f"{year}_{bounds[0]:.0f}_{bounds[1]:.0f}",
+                {"image.tif": partial(_image, mosaics, bounds)},
+                partial(_label, mosaics, bounds, forests),
+                split=_SPLITS[facts["split"]],
+                stratum=year,
+                lon_lat=lon_lat,
+            )
+        )
+    return Dataset(
+        samples, "image.tif has SPOT's RGB and near infrared, at 1.5 m.", select="spread"
+    )
+
+
+def _image(mosaics: Path, bounds: Bounds) -> bytes:
+    with _open(mosaics / "spot.vrt") as spot:
+        window = _window(spot, bounds)
+        return _geotiff(spot.read(window=window), spot.crs, spot.window_transform(window))
+
+
+def _label(mosaics: Path, bounds: Bounds, forests: Any) -> bytes:
+    """Decimetres, and whether the pixel counts: as high vegetation, or inside a forest."""
+    import shapely
+
+    with _open(mosaics / "spot.vrt") as spot:
+        window, crs = _window(spot, bounds), spot.crs
+        transform, exact = spot.window_transform(window), spot.window_bounds(window)
+    shape, layers = (window.height, window.width), []
+    for name in ("lidar", "lidar_classification"):
+        with _open(mosaics / f"{name}.vrt") as file:
+            own = _window(file, exact)
+            layers.append((file.read(1, window=own, out_shape=shape), file.nodata))
+    (heights, nodata), (classes, _) = layers
+    counts = classes == _HIGH_VEGETATION
+    near = shapely.clip_by_rect(forests.geometries[forests.query(shapely.box(*exact))], *exact)
+    if len(near := near[~shapely.is_empty(near)]):
+        counts |= features.rasterize(near, shape, transform=transform, dtype="uint8") > 0
+    if nodata:
+        counts &= heights != nodata
+    return _geotiff(np.stack([heights, counts.astype(heights.dtype)]), crs, transform)
+
+
+def _open(path: Path) -> Any:
+    if not path.is_file():
+        raise MissingDataError(f"{path} is missing.")
+    return rasterio.open(path)
+
+
+def _window(file: Any, bounds: Bounds) -> Any:
+    column, row = (round(value) for value in ~file.transform * (bounds[0], bounds[3]))
+    right, bottom = (round(value) for value in ~file.transform * (bounds[2], bounds[1]))
+    if min(column, row) < 0 or right > file.width or bottom > file.height:
+        raise InputError(
+            f"{file.name} does not cover the tile at {bounds[0]:.0f}, {bounds[1]:.0f}."
+        )
+    return windows.Window(column, row, right - column, bottom - row)
+
+
+def _geotiff(bands: Any, crs: Any, transform: Any) -> bytes:
+    count, height, width = bands.shape
+    with MemoryFile() as memory:
+        with memory.open(
+            "GTiff",
+            width,
+            height,
+            count,
+            crs,
+            transform,
+            bands.dtype,
+            compress="deflate",
+            photometric="minisblack",
+        ) as file:
+            file.write(bands)
+        return bytes(memory.read())

@@ -1,0 +1,54 @@
+"""A dataset's samples, whatever its layout."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from earthrecord.errors import MissingDataError, some_of
+
+SPLITS = ("test", "validation", "train", "pool")
+"""From the most sealed to the least."""
+
+Content = Path | Callable[[], bytes]
+
+
+@dataclass(frozen=True)
+class Sample:
+    id: str
+    inputs: Mapping[str, Content]
+    """By their names in the sample's folder."""
+    label: Content | None = None
+    label_suffix: str = ".tif"
+    split: str | None = None
+    stratum: str | None = None
+    group: str | None = None
+    """A drawn split never parts the samples of one group."""
+    lon_lat: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    samples: list[Sample]
+    description: str
+    """Of a sample's files, for the agent."""
+    validation_share: float = 0.15
+    """Of the training samples, where the dataset has no such split."""
+    select: str = "stratum"
+    extras: Mapping[str, Path] = field(default_factory=dict)
+    """Files that hold no label, for the agent."""
+
+
+def find(folder: Path, pattern: str) -> Path:
+    """In the folder, or up to two below it, as an unpacked archive has it."""
+    for start in ("", "*/", "*/*/"):
+        if found := sorted(folder.glob(start + pattern)):
+            return found[0]
+    raise MissingDataError(f"{folder} has no {pattern}.")
+
+
+def check_present(dataset: Dataset, advice: str = "") -> None:
+    files = (
+        f for s in dataset.samples for f in (*s.inputs.values(), s.label) if isinstance(f, Path)
+    )
+    if absent := [str(file) for file in dict.fromkeys(files) if not file.is_file()]:
+        raise MissingDataError(f"Listed, but missing: {some_of(absent, 3)}. {advice}".strip())

@@ -1,0 +1,197 @@
+"""Writes a task folder, whole or not at all."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import tomli_w
+from jinja2 import StrictUndefined, Template
+
+from earthrecord.errors import InputError, unknown
+from earthrecord.files import StrPath, open_to_all, whole_folder
+from earthrecord.progress import Progress
+from earthrecord.records.folder import file_name
+from earthrecord.sandbox.image import image_tag
+from earthrecord.verifier.making import layouts, synthetic
+from earthrecord.verifier.making.folders import SAMPLES_FILE, plain_folders, with_table
+from earthrecord.verifier.making.labels import checked_rules
+from earthrecord.verifier.making.open_canopy import open_canopy
+from earthrecord.verifier.making.options import MakeOptions
+from earthrecord.verifier.making.placing import Placer, split_folder
+from earthrecord.verifier.making.samples import SPLITS, Dataset, check_present
+from earthrecord.verifier.making.splits import check_filled, split_samples
+from earthrecord.verifier.metrics import Rules, rules_of
+from earthrecord.verifier.task import (
+    ENTRY_FILE,
+    FORMAT_VERSION,
+    HARNESS,
+    RULES_FILE,
+    SEALED,
+    Facts,
+    Task,
+)
+
+_PUBLISHED = {
+    "openearthmap": layouts.open_earth_map,
+    "bright": layouts.bright,
+    "hrsid": layouts.hrsid,
+    "pastis": layouts.pastis,
+    "open-canopy": open_canopy,
+    "lrs-gro": layouts.lrs_gro,
+}
+LAYOUTS = (*_PUBLISHED, "folders", "sample")
+
+_HERE = Path(__file__).parent
+_TEST_SCRIPT = """#!/bin/sh
+# Scores /work/pipeline on the test split, in a sandbox of its own.
+exec earthrecord verifier grade "$(dirname "$0")" "${1:-/work/pipeline}" --split test \\
+    --reward "${2:-/logs/verifier/reward.json}"
+"""
+_SOLVE_SCRIPT = "#!/bin/sh\nmkdir -p /work/pipeline && cp -R /data/starter/. /work/pipeline\n"
+
+
+def make_task(
+    layout: str,
+    source: StrPath | None,
+    to: StrPath,
+    options: MakeOptions | None = None,
+    progress: Progress | None = None,
+) -> Task:
+    """Make a task of the dataset in `source`. The layout `sample` needs none."""
+    options, progress, folder = options or MakeOptions(), progress or Progress(), Path(to)
+    if layout not in LAYOUTS:
+        raise unknown("layout", layout, LAYOUTS)
+    if (layout == "sample") != (source is None) or (source and not Path(source).is_dir()):
+        raise InputError(
+            "Name the dataset's folder, unless the layout is `sample`, which has none."
+        )
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Remove it, or name another with --to.")
+    rules = _rules(layout, options)
+    with TemporaryDirectory() as scratch, whole_folder(folder) as draft:
+        if source is None:
+            synthetic.write_synthetic(Path(scratch))
+            options = replace(options, few=options.few or synthetic.LABELLED)
+        dataset = _dataset(layout, Path(source or scratch), rules, options)
+        placer = Placer(draft)
+        samples = placer.place_samples(
+            split_samples(dataset, options), progress, drop_duplicates=options.drop_duplicates
+        )
+        check_filled(samples)
+        for name, path in {**dataset.extras, **_extras(options.extra, source)}.items():
+            placer.place(path, draft / HARNESS / "extra" / name)
+        counts = Counter(sample.split for sample in samples)
+        facts = Facts(
+            format=FORMAT_VERSION,
+            name=folder.resolve().name,
+            samples={split: counts[split] for split in reversed(SPLITS)},
+            data_sha256=placer.sha256,
+            synthetic=source is None,
+            max_calls=options.max_calls,
+        )
+        rules = checked_rules(rules, draft)
+        _write_texts(draft, dataset, rules, facts)
+        (draft / "task.toml").write_text(tomli_w.dumps(_config(layout, facts, options)), "utf-8")
+        _fit_starter(draft / HARNESS, rules)
+        open_to_all(draft)
+        Task.load(draft)
+    return Task.load(folder)
+
+
+def _rules(layout: str, options: MakeOptions) -> Rules:
+    if layout in _PUBLISHED and (options.metric or options.ignore is not None):
+        raise InputError(f"{layout} has its own metric. --metric and --ignore are for `folders`.")
+    rules = rules_of(layout if layout in _PUBLISHED else options.metric or "miou", options.ignore)
+    if layout not in _PUBLISHED and rules.kind == "answers":
+        raise InputError("Questions need the layout lrs-gro.")
+    return rules
+
+
+def _dataset(layout: str, source: Path, rules: Rules, options: MakeOptions) -> Dataset:
+    dataset = _PUBLISHED[layout](source) if layout in _PUBLISHED else plain_folders(source, rules)
+    check_present(dataset)
+    table = Path(options.samples or source / SAMPLES_FILE)
+    if options.samples or table.is_file():
+        return replace(dataset, samples=with_table(dataset.samples, table))
+    return dataset
+
+
+def _extras(extra: StrPath | None, source: StrPath | None) -> dict[str, Path]:
+    if extra is None:
+        return {}
+    folder = Path(extra).resolve()
+    if not folder.is_dir() or (source and Path(source).resolve().is_relative_to(folder)):
+        raise InputError(f"--extra {extra} must be a folder that does not hold the dataset.")
+    return {
+        str(path.relative_to(folder)): path for path in sorted(folder.rglob("*")) if path.is_file()
+    }
+
+
+def _write_texts(task: Path, dataset: Dataset, rules: Rules, facts: Facts) -> None:
+    template = Template(
+        (_HERE / "instruction.md").read_text("utf-8"), undefined=StrictUndefined, trim_blocks=True
+    )
+    has_extra = (task / HARNESS / "extra").exists()
+    texts = {
+        "instruction.md": template.render(
+            dataset=dataset, rules=rules, facts=facts, has_extra=has_extra
+        ),
+        f"{HARNESS}/task.json": json.dumps({"metric": rules.figure, "classes": rules.classes}),
+        "environment/Dockerfile": f"FROM {image_tag()}\nCOPY data /data\n",
+        f"{SEALED}/{RULES_FILE}": rules.model_dump_json(indent=1),
+        f"{SEALED}/test.sh": _TEST_SCRIPT,
+        "solution/solve.sh": _SOLVE_SCRIPT,
+    }
+    (split_folder(task, "pool") / "inputs").mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        (task / name).parent.mkdir(exist_ok=True)
+        (task / name).write_text(text.rstrip() + "\n", "utf-8")
+        (task / name).chmod(0o755 if name.endswith(".sh") else 0o644)
+
+
+def _config(layout: str, facts: Facts, options: MakeOptions) -> dict[str, Any]:
+    made = {"layout": layout, "seed": options.seed} | ({"few": options.few} if options.few else {})
+    offline = {"network_mode": "no-network"}
+    return {
+        "schema_version": "1.4",
+        "artifacts": ["/work/pipeline"],
+        "task": {"name": f"earthrecord/{file_name(facts.name).replace('+', '-')}"},
+        "metadata": {"earthrecord": facts.model_dump(exclude_none=True) | made},
+        "agent": {"timeout_sec": options.budget_s},
+        "verifier": {
+            "timeout_sec": options.pipeline_timeout_s,
+            "environment_mode": "separate",
+            "environment": offline,
+        },
+        "environment": {
+            "cpus": 4,
+            "memory_mb": 24 << 10,
+            "storage_mb": 50 << 10,
+            "gpus": 0,
+            "workdir": "/work",
+            **offline,
+        },
+    }
+
+
+def _fit_starter(harness: Path, rules: Rules) -> None:
+    name = rules.kind if rules.kind in ("instances", "answers") else "pixels"
+    (harness / "starter").mkdir()
+    program = shutil.copyfile(
+        _HERE.parent / "starter" / f"{name}.py", harness / "starter" / ENTRY_FILE
+    )
+    fitted = subprocess.run(
+        [sys.executable, program, "--fit", harness], capture_output=True, text=True
+    )
+    if fitted.returncode:
+        said = fitted.stderr.strip().rpartition("\n")[2]
+        raise InputError(
+            "The starter cannot learn from the training samples. Check that all images have the "
+            f"same bands, and their labels' size. It said: {said}"
+        )

@@ -1,0 +1,132 @@
+"""What sets the benchmarks' metrics apart, and what a metric is."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from pydantic import BaseModel
+
+from earthrecord.errors import InputError, unknown
+
+Kind = Literal["classes", "heights", "instances", "answers"]
+
+TILE_SUFFIXES = (".npy", ".tif", ".tiff", ".png")
+_FIGURES = {"classes": "mIoU", "heights": "MAE in m", "instances": "mask AP", "answers": "accuracy"}
+_SUFFIXES = {"instances": (".json",), "answers": (".json", ".jsonl", ".txt")}
+
+
+class Rules(BaseModel, frozen=True):
+    name: str
+    kind: Kind
+    classes: dict[int, str] = {}
+    """Those in the mean. Without any, all that occur."""
+    ignored: tuple[int, ...] | None = ()
+    """True values that are dropped. None drops all that are no class."""
+    empty_class_scores_zero: bool = False
+    """Otherwise a class that is neither true nor predicted is left out of the mean."""
+    convention: str = ""
+    """What is ours or unconfirmed."""
+
+    @property
+    def figure(self) -> str:
+        return _FIGURES[self.kind]
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return _SUFFIXES.get(self.kind, TILE_SUFFIXES)
+
+    @property
+    def sign(self) -> int:
+        """1 where higher is better."""
+        return -1 if self.kind == "heights" else 1
+
+
+def _numbered(names: str, start: int = 0) -> dict[int, str]:
+    return dict(enumerate(names.split(", "), start))
+
+
+_ALL = (
+    Rules(
+        name="openearthmap",
+        kind="classes",
+        classes=_numbered("bareland, grass, pavement, road, tree, water, cropland, building", 1),
+        ignored=(0,),
+        convention="The leaderboard's scorer is unpublished. It is our rule that unknown pixels "
+        "are dropped, and that a class which never occurs is left out.",
+    ),
+    Rules(
+        name="bright",
+        kind="classes",
+        classes=_numbered("background, intact, damaged, destroyed"),
+        ignored=None,
+        empty_class_scores_zero=True,
+    ),
+    Rules(
+        name="hrsid",
+        kind="instances",
+        convention="HRSID has no scorer of its own. That its mask AP is COCO's is unconfirmed.",
+    ),
+    Rules(
+        name="pastis",
+        kind="classes",
+        classes=_numbered(
+            "background, meadow, soft winter wheat, corn, winter barley, winter rapeseed, "
+            "spring barley, sunflower, grapevine, beet, winter triticale, winter durum wheat, "
+            "fruits and vegetables and flowers, potatoes, leguminous fodder, soybeans, orchard, "
+            "mixed cereal, sorghum"
+        ),
+        ignored=(19,),
+        convention="Unlike in the authors' code, predicting void does not erase an error.",
+    ),
+    Rules(name="open-canopy", kind="heights"),
+    Rules(name="lrs-gro", kind="answers"),
+    Rules(name="miou", kind="classes", ignored=(255,)),
+)
+
+
+def rules_of(name: str, ignore: Sequence[int] | None = None) -> Rules:
+    known = {rules.name.replace("-", ""): rules for rules in _ALL}
+    if not (rules := known.get(name.lower().replace("-", "").replace("_", ""))):
+        raise unknown("metric", name, [rules.name for rules in _ALL])
+    if ignore is not None and rules.name != "miou":
+        raise InputError(f"{rules.name} has its own rule for what is ignored.")
+    return rules if ignore is None else rules.model_copy(update={"ignored": tuple(ignore)})
+
+
+@dataclass
+class Score:
+    score: float
+    """On the paper's scale: percent, or metres."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Further figures, and maps of them by class or type."""
+    notes: list[str] = field(default_factory=list)
+
+
+class Metric(Protocol):
+    """Adds up a split file by file."""
+
+    def count(self, prediction: Path, label: Path) -> Any:
+        """Changes nothing, so any thread may call it. Raises ValueError for a bad prediction."""
+
+    def add(self, counts: Any) -> None: ...
+
+    def result(self) -> Score: ...
+
+
+class BadPredictions(InputError):
+    """Some are missing, misshapen or no numbers. None is ever skipped."""
+
+
+class BadLabels(InputError):
+    """No fault of whoever made the predictions."""
+
+
+@contextmanager
+def reading_label(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        cause = str(error).removeprefix(str(path)).strip(":,. ")
+        raise BadLabels(f"The label {path.name} cannot be used: {cause}.") from error

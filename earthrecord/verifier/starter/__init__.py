@@ -1,0 +1,1 @@
+"""Plain pipelines. One is copied into each task as predict.py, so each stands alone."""
