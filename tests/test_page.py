@@ -4,6 +4,8 @@ import pytest
 
 from earthrecord.report import load_report
 from earthrecord.suites import SuiteOptions, score_suite, write_suite_sample
+from earthrecord.verifier import VerifierResult, make_task
+from earthrecord.verifier.lineage import Submission
 from support.benchmarks import question, reference, runs_of, write_benchmark, write_lines
 
 MARKUP = '</script><img src=x onerror="document.title=1"><b id=injected>'
@@ -95,3 +97,25 @@ def test_a_suites_page_shows_names_as_text_and_fetches_nothing(tmp_path, browser
     assert "mcq_accuracy" in page.inner_text("#overall")
     assert "released no scorer" in page.inner_text("#conventions")
     assert len(requests) == 1
+
+
+def test_the_lineage_is_drawn_and_notes_stay_text(tmp_path, browser):
+    task = make_task("sample", None, tmp_path / "task")
+    facts = {"submission_sha256": "0" * 64, "status": "scored", "note": "<img src=x>"}
+    log = [(None, 0, 50, 50), (1, 1, 70, 70), (1, 1, 60, 70), (2, 2, None, 70)]
+    submissions = [
+        Submission(n=n, elapsed_s=600 * n, parent=p, generation=g, score=s, best_so_far=b, **facts)
+        for n, (p, g, s, b) in enumerate(log, start=1)
+    ]
+    VerifierResult(task, "m", tmp_path, submissions, 3000, None, None, []).write_html(
+        tmp_path / "r.html"
+    )
+    page = browser.new_page()
+    page.goto((tmp_path / "r.html").as_uri())
+    first, best, worse, failed = (
+        dot.bounding_box() for dot in page.locator("#progress circle").all()
+    )
+    assert best["y"] < worse["y"] < first["y"] <= failed["y"]
+    assert first["x"] < best["x"] < worse["x"]
+    assert (page.locator("#lineage .guide").count(), page.locator("img").count()) == (3, 0)
+    assert "20.0 minutes" in page.inner_text("table")

@@ -88,8 +88,8 @@ def _open(path: Path) -> Any:
 
 
 def _window(file: Any, bounds: Bounds) -> Any:
-    column, row = (round(value) for value in ~file.transform * (bounds[0], bounds[3]))
-    right, bottom = (round(value) for value in ~file.transform * (bounds[2], bounds[1]))
+    row, column = map(int, file.index(bounds[0], bounds[3], op=np.round))
+    bottom, right = map(int, file.index(bounds[2], bounds[1], op=np.round))
     if min(column, row) < 0 or right > file.width or bottom > file.height:
         raise InputError(
             f"{file.name} does not cover the tile at {bounds[0]:.0f}, {bounds[1]:.0f}."

@@ -1,7 +1,9 @@
 """Arrays from .npy, GeoTIFF and PNG files. A pipeline wrote some, so their headers are checked."""
 
+import io
 import math
 import warnings
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,8 @@ from numpy.typing import NDArray
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 MOST_VALUES = 500_000_000
+
+_LONGEST_HEADER_BYTES = 10_000
 
 # For good, since catching warnings is not safe among threads.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
@@ -39,18 +43,27 @@ def read_tile(path: Path, like: tuple[int, ...] | None = None) -> tuple[NDArray[
 
 
 def _read_npy(path: Path, like: tuple[int, ...] | None) -> NDArray[Any]:
-    headers = {1: np.lib.format.read_array_header_1_0, 2: np.lib.format.read_array_header_2_0}
     with path.open("rb") as file:
-        try:
-            shape, is_fortran, dtype = headers[np.lib.format.read_magic(file)[0]](file)
-        except Exception:  # the header is Python, and its parser has many kinds
-            raise ValueError("it is not a .npy array") from None
+        # A header ends at its first line break after the two or four bytes of its length.
+        shape, is_fortran, dtype = _npy_header(file.read(12) + file.readline(_LONGEST_HEADER_BYTES))
         bands = (1, *shape) if len(shape) == 2 else shape
         _check(bands, dtype, like)
-        values = np.fromfile(file, dtype, math.prod(shape))
-    if values.size != math.prod(shape):
+        content = file.read(size_bytes := math.prod(shape) * dtype.itemsize)
+    if len(content) < size_bytes:
         raise ValueError("it is cut short")
-    return values.reshape(bands, order="F" if is_fortran else "C")
+    return np.frombuffer(content, dtype).reshape(bands, order="F" if is_fortran else "C")
+
+
+@lru_cache(maxsize=16)  # parsing one takes as long as scoring a small tile, and most are alike
+def _npy_header(start: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    readers = {1: np.lib.format.read_array_header_1_0, 2: np.lib.format.read_array_header_2_0}
+    try:
+        header = readers[np.lib.format.read_magic(file := io.BytesIO(start))[0]](file)
+    except Exception:  # the header is Python, and its parser has many kinds
+        raise ValueError("it is not a .npy array") from None
+    if file.read():
+        raise ValueError("it is not a .npy array")
+    return header
 
 
 def _check(shape: tuple[int, ...], dtype: Any, like: tuple[int, ...] | None) -> None:
