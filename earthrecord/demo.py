@@ -1,16 +1,13 @@
 """The demo: the sample benchmark, and both baselines on all its versions."""
 
-import json
-import shutil
-import tempfile
 from pathlib import Path
 
-from earthrecord.agent.models import BASELINE_MODELS
+from earthrecord.agent.models import QUESTION_BASELINES
 from earthrecord.authoring import write_sample
 from earthrecord.data.questions import read_questions
 from earthrecord.data.views import seal_views
 from earthrecord.errors import InputError
-from earthrecord.files import StrPath
+from earthrecord.files import StrPath, whole_folder, write_json
 from earthrecord.progress import Progress
 from earthrecord.report import load_report
 from earthrecord.sandbox.backends import check_backend_name
@@ -35,7 +32,7 @@ def run_demo(
     options = StudyOptions(
         data_dir=data_dir, out=out, full=True, sandbox=sandbox, build_image=False
     )
-    results = run_models(BASELINE_MODELS, options, progress)
+    results = run_models(QUESTION_BASELINES, options, progress)
     if any(result.runs for result in results):
         load_report(out, data_dir=data_dir, labels=None).write_html(Path(out, PAGE), details=True)
     return results
@@ -52,14 +49,7 @@ def ensure_sample(data_dir: StrPath, seed: int = 0, progress: Progress | None = 
             "Give the demo a new or empty --data-dir."
         )
     (progress or Progress()).note(f"Generating the synthetic sample benchmark in {folder}.")
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{folder.name}-", dir=folder.parent))
-    try:
-        draft = scratch / "sample"
+    with whole_folder(folder) as draft:
         write_sample(draft, seed)
         seal_views(draft, read_questions(draft))
-        (draft / _MARKER).write_text(json.dumps({"synthetic": True, "seed": seed}) + "\n")
-        draft.replace(folder)
-    finally:
-        shutil.rmtree(scratch)
+        write_json(draft / _MARKER, {"synthetic": True, "seed": seed})

@@ -1,6 +1,7 @@
 """Files that appear whole or not at all, and files that ship with the package."""
 
 import errno
+import json
 import os
 import secrets
 import shutil
@@ -62,6 +63,11 @@ def open_to_all(folder: Path) -> None:
         for path in (Path(parent, name) for name in names):
             if (mode := path.stat().st_mode) & 0o444 != 0o444 and path.stat().st_nlink == 1:
                 path.chmod(mode | 0o444)
+
+
+def write_json(path: Path, value: object, *, replace: bool = True) -> None:
+    # The standard encoder keeps whatever a model may submit: NaN, huge integers, half a character.
+    write_whole(path, json.dumps(value, indent=1) + "\n", replace=replace)
 
 
 def lacks_links(error: OSError) -> bool:

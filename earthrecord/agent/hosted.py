@@ -60,8 +60,9 @@ class HostedTool:
         async def execute(**kwargs: Any) -> str:
             return await self.call(kwargs)
 
+        kinds = [ToolParam(type="string"), ToolParam(type="integer")]
         meanings = self.host.tool_parameters.items()
-        properties = {name: ToolParam(type="string", description=text) for name, text in meanings}
+        properties = {name: ToolParam(anyOf=kinds, description=text) for name, text in meanings}
         parameters = ToolParams(properties=properties)
         return ToolDef(
             execute, self.host.tool_name, self.host.tool_description, parameters, parallel=False

@@ -16,8 +16,9 @@ from earthrecord.files import StrPath, bundled
 from earthrecord.records import Tokens
 
 SELF_TRAINING = "baseline/self-training"
-"""For verifier tasks. The other baselines answer questions."""
-BASELINE_MODELS = (*(f"baseline/{name}" for name in BASELINES), SELF_TRAINING)
+"""For verifier tasks."""
+QUESTION_BASELINES = tuple(f"baseline/{name}" for name in BASELINES)
+BASELINE_MODELS = (*QUESTION_BASELINES, SELF_TRAINING)
 
 # How a model is reached is no part of what it is, and may be secret.
 _SECRET_ARGUMENT = re.compile(r"key|secret|password|credential|header|(^|_)token$", re.I)

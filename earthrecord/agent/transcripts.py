@@ -15,6 +15,7 @@ from inspect_ai.log import (
 from inspect_ai.model import ChatMessageAssistant, ChatMessageTool, ContentReasoning, ModelUsage
 
 from earthrecord.agent.tools import SUBMIT
+from earthrecord.data.packed import check_members
 from earthrecord.errors import InputError
 from earthrecord.records import RunLimits
 
@@ -37,6 +38,7 @@ class Transcript:
 def read_transcript(path: str, sample_id: str | None, epoch: int) -> Transcript:
     """Our own logs hold one sample, and need no id."""
     try:
+        check_members(Path(path))
         if sample_id is None:
             (sample,) = read_eval_log(path).samples or []
         else:
@@ -57,6 +59,7 @@ def read_transcript(path: str, sample_id: str | None, epoch: int) -> Transcript:
 
 def runs_in_log(path: Path) -> Iterator[dict[str, Any] | None]:
     """Each sample as a run, or None for one that failed and has no score."""
+    check_members(path)
     try:
         header = read_eval_log(str(path), header_only=True)
         if "earthrecord" not in header.eval.task:

@@ -12,7 +12,7 @@ import numpy as np
 from earthrecord.authoring.edits import Edits, write_view
 from earthrecord.data.checksums import scan
 from earthrecord.errors import InputError, unknown
-from earthrecord.rasters.layers import Layer, find_layers, open_raster
+from earthrecord.rasters.layers import Layer, find_layers, read_layers
 from earthrecord.rasters.products import Pixels
 from earthrecord.units import counted
 
@@ -130,15 +130,16 @@ def _scaled(layer: Layer, factor: float, stored: Pixels, nodata: float | None) -
 
 def _effect(site: Path, layers: list[Layer], edits: Edits) -> str:
     """On a sample, spread over the period."""
-    sums, pixels = np.zeros(2), 0
-    for layer in layers[:: 1 + len(layers) // _LAYERS_MEASURED]:
-        with open_raster(site / layer.path) as raster:
-            stored = raster.read(layer.index)
-            altered = edits.rewritten[layer.path][layer.index](stored, raster.nodata)
-            both = [layer.physical(raster, each) for each in (stored, altered)]
-        sums += [np.nansum(values) for values in both]
-        pixels += int(np.isfinite(both[0]).sum())
+
+    def measure(layer: Layer, raster: Any) -> list[float]:
+        stored = raster.read(layer.index)
+        altered = edits.rewritten[layer.path][layer.index](stored, raster.nodata)
+        before, after = (layer.physical(raster, each) for each in (stored, altered))
+        return [np.nansum(before), np.nansum(after), np.isfinite(before).sum()]
+
+    measured = read_layers(site, layers[:: 1 + len(layers) // _LAYERS_MEASURED], measure)
+    *sums, pixels = np.sum([figures for _, figures in measured], axis=0)
     if not pixels:
         return f"but its {layers[0].band} has no valid pixel in the scenes measured"
-    before, after = sums / pixels
+    before, after = (total / pixels for total in sums)
     return f"mean {layers[0].band} about {before:.3f}, now {after:.3f} ({after - before:+.3f})"

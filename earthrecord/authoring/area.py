@@ -41,7 +41,7 @@ class Area:
     def covering(cls, rasters: Iterable[Path]) -> Self | None:
         boxes = []
         for path in rasters:
-            with open_raster(path) as raster:
+            with open_raster(path, header_only=True) as raster:
                 if raster.crs:
                     boxes.append(transform_bounds(raster.crs, "EPSG:4326", *raster.bounds))
         if not boxes:

@@ -4,8 +4,9 @@ import random
 from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from earthrecord.authoring.edits import Edits, write_view
 from earthrecord.data.checksums import scan
 from earthrecord.errors import InputError
 from earthrecord.files import usable_cores
-from earthrecord.rasters.layers import Layer, Scene, find_layers, open_raster
-from earthrecord.rasters.products import LANDSAT, PRODUCTS
+from earthrecord.rasters.layers import Layer, Scene, find_layers, read_layers
+from earthrecord.rasters.products import LANDSAT, PRODUCTS, Mask
 from earthrecord.units import counted
 
 PLACEBO_SHARE = 0.05
@@ -31,10 +32,12 @@ def placebo_edits(
     for layer in [x for x in layers if x.collection == LANDSAT] or layers:
         if layer.collection not in _STATIC:
             scenes[layer.scene].append(layer)
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        shares = dict(
-            zip(scenes, pool.map(partial(_clear_share, site), scenes.values()), strict=True)
-        )
+    telling = [_telling_layer(own) for own in scenes.values()]
+    cores = usable_cores()
+    with ThreadPoolExecutor(cores) as pool:
+        parts = (read_layers(site, telling[start::cores], _clear_share) for start in range(cores))
+        found: dict[Layer, float] = dict(chain.from_iterable(pool.map(list, parts)))
+    shares = {layer.scene: found[layer] for layer in telling}
     # Beside the best scene, since a clip to an outline leaves fill in every one.
     least = _CLEAR_SHARE * max(shares.values(), default=0)
     clear = [scene for scene, share in shares.items() if share >= least > 0]
@@ -53,15 +56,17 @@ def write_placebo_view(site: Path, view: Path, seed: int) -> list[Path]:
     return write_view(site, view, placebo_edits(site, find_layers(site), scan(site), seed))
 
 
-def _clear_share(site: Path, layers: list[Layer]) -> float:
-    mask = PRODUCTS[layers[0].collection].mask if layers[0].collection in PRODUCTS else None
-    quality = next((x for x in layers if mask and x.band in mask.bands.values()), None)
-    layer = quality or next((x for x in layers if x.coding), layers[0])
-    with open_raster(site / layer.path) as raster:
-        stored = raster.read(layer.index)
-        usable = (
-            mask.is_clear(stored)
-            if mask and quality
-            else np.isfinite(layer.physical(raster, stored))
-        )
+def _mask_in(layer: Layer) -> Mask | None:
+    mask = PRODUCTS[layer.collection].mask if layer.collection in PRODUCTS else None
+    return mask if mask and layer.band in mask.bands.values() else None
+
+
+def _telling_layer(scene: list[Layer]) -> Layer:
+    """Its quality band, or else one with values."""
+    return next(filter(_mask_in, scene), None) or next((x for x in scene if x.coding), scene[0])
+
+
+def _clear_share(layer: Layer, raster: Any) -> float:
+    stored, mask = raster.read(layer.index), _mask_in(layer)
+    usable = mask.is_clear(stored) if mask else np.isfinite(layer.physical(raster, stored))
     return float(usable.mean())

@@ -9,6 +9,7 @@ import rasterio
 import rasterio.shutil
 from rasterio.enums import Resampling
 
+from earthrecord.rasters.layers import check_image_size
 from earthrecord.rasters.products import Pixels
 
 Change = Callable[[Pixels, float | None], Pixels]
@@ -27,6 +28,7 @@ def rewrite_pixels(source: Path, target: Path, changes: Mapping[int, Change]) ->
     try:
         with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR", GDAL_PAM_ENABLED="NO"):
             with rasterio.open(scratch, "r+", IGNORE_COG_LAYOUT_BREAK="YES") as raster:
+                check_image_size(source, raster.shape, raster.dtypes[0])
                 layout = _layout(raster)
                 for index, change in changes.items():
                     raster.write(change(raster.read(index), raster.nodata), index)

@@ -89,6 +89,8 @@ def _report(error: Exception) -> int:
     elif isinstance(error, OSError) and error.strerror:
         thing = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str) else ""
         message, status = f"{thing}{error.strerror}. Mend that and run the command again.", 2
+    elif isinstance(error, MemoryError):
+        message, status = "The memory ran out. Check the inputs' sizes, or use a larger machine.", 2
     else:
         message, status = f"Unexpected {error!r}. Add --debug to see where it happened.", 1
     Progress().note(f"Error: {message}")

@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from earthrecord.cli.options import ALL_VERSIONS, DataDir, Ids, Versions, split
+from earthrecord.cli.output import print_blocks
 from earthrecord.cli.stopping import resumable
 
 
@@ -16,10 +17,9 @@ def list_questions(
     """List the questions, and whether their views are here."""
     from earthrecord.data.questions import read_questions, select_questions
     from earthrecord.report.questions import question_list
-    from earthrecord.report.terminal import show
 
     questions = select_questions(read_questions(data_dir), split(ids), split(versions))
-    show(question_list(questions, data_dir))
+    print_blocks(question_list(questions, data_dir))
 
 
 def download(
@@ -59,14 +59,15 @@ def download(
     """Fetch and verify views. Also resumes and repairs."""
     from earthrecord import download as library
     from earthrecord.report.downloads import download_summary
-    from earthrecord.report.terminal import show
     from earthrecord.units import parse_size
 
     if published and not dry_run:
         from earthrecord.download.published import download_published
 
         folder = download_published(data_dir)
-        show([f"The published runs are in {folder}. `earthrecord report --published` adds them."])
+        print_blocks(
+            [f"The published runs are in {folder}. `earthrecord report --published` adds them."]
+        )
     if published and not (metadata_only or ids or within):
         return
     options = library.DownloadOptions(
@@ -85,12 +86,12 @@ def download(
     with resumable():
         result = library.download(options)
     if dry_run:
-        show([str(result.plan)])
+        print_blocks([str(result.plan)])
         result.plan.check_fits(data_dir)
     elif metadata_only:
-        show([f"The questions and references of {result.plan.source} are in {data_dir}."])
+        print_blocks([f"The questions and references of {result.plan.source} are in {data_dir}."])
     else:
-        show(download_summary(result, verified=options.verify))
+        print_blocks(download_summary(result, verified=options.verify))
     if result.failed:
         raise typer.Exit(1)
 
@@ -101,10 +102,9 @@ def verify(
     """Hash the views again, and name each file that is wrong."""
     from earthrecord import download as library
     from earthrecord.report.downloads import verification_summary
-    from earthrecord.report.terminal import show
 
     result = library.verify(data_dir, split(ids), split(versions))
-    show(verification_summary(result))
+    print_blocks(verification_summary(result))
     if not result.passed:
         raise typer.Exit(1)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import typer
 
 from earthrecord.cli.options import Backend, DataDir, Out
+from earthrecord.cli.output import print_blocks
 from earthrecord.cli.stopping import resumable
 
 
@@ -16,10 +17,9 @@ def demo(
     """Run two built-in agents on a synthetic sample. Needs no key."""
     from earthrecord.demo import PAGE, run_demo
     from earthrecord.report.demo import side_by_side
-    from earthrecord.report.terminal import show
 
     with resumable():
         results = run_demo(data_dir, out, sandbox=sandbox)
-    show([*side_by_side(results), f"Open {out / PAGE} for the full report."])
+    print_blocks([*side_by_side(results), f"Open {out / PAGE} for the full report."])
     if any(result.missing for result in results):
         raise typer.Exit(1)

@@ -31,6 +31,7 @@ Memory = Annotated[str, Option(metavar="SIZE", help="Memory of each sandbox.")]
 WorkSize = Annotated[str, Option(metavar="SIZE", help="The most that /work may hold.")]
 
 ALL_VERSIONS = "original,altered,placebo"
+CPUS, MEMORY, WORK_SIZE = 4, "24G", "50G"
 
 
 @overload

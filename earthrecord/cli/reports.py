@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from earthrecord.cli import models
 from earthrecord.cli.options import DataDir, Ids, split
-from earthrecord.cli.output import Format, HtmlFile, JsonFile, print_blocks, say, write_json
+from earthrecord.cli.output import Format, HtmlFile, JsonFile, print_blocks, save_json, say
 from earthrecord.cli.stopping import resumable
 from earthrecord.errors import InputError
 
@@ -63,7 +63,7 @@ def report(
         config=config,
     )
     print_blocks(loaded.blocks(), form)
-    write_json(json_file, json_file and loaded.to_dict())
+    save_json(json_file, json_file and loaded.to_dict())
     if html_file:
         loaded.write_html(html_file, details=details)
         say(f"Wrote {html_file}. {_PRIVATE if details else 'It can be shared.'}")
@@ -92,7 +92,7 @@ def compare(
     loaded = load(published=published or (data_dir / PUBLISHED_FOLDER).exists())
     comparison = library.compare(loaded, a, b)
     print_blocks(comparison.blocks(), form)
-    write_json(json_file, comparison.to_dict())
+    save_json(json_file, comparison.to_dict())
 
 
 def audit(
@@ -106,7 +106,7 @@ def audit(
 
     found = library.audit(library.load_report(*paths or (), data_dir=data_dir, ids=split(ids)))
     print_blocks(found.blocks())
-    write_json(json_file, [each._asdict() | {"key": str(each.key)} for each in found.findings])
+    save_json(json_file, [each._asdict() | {"key": str(each.key)} for each in found.findings])
 
 
 def label(
@@ -173,4 +173,4 @@ def score(
 
     scored = score_file(file, data_dir)
     print_blocks(scored.blocks())
-    write_json(json_file, scored.runs)
+    save_json(json_file, scored.runs)

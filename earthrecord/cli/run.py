@@ -8,6 +8,9 @@ from typer import Option
 
 from earthrecord.cli import models
 from earthrecord.cli.options import (
+    CPUS,
+    MEMORY,
+    WORK_SIZE,
     Backend,
     Cpus,
     DataDir,
@@ -20,6 +23,7 @@ from earthrecord.cli.options import (
     resources,
     split,
 )
+from earthrecord.cli.output import print_blocks
 from earthrecord.cli.stopping import resumable
 from earthrecord.errors import InputError
 
@@ -80,9 +84,9 @@ def run(
     ] = None,
     sandbox: Backend = "auto",
     image: Image = None,
-    cpus: Cpus = 4,
-    memory: Memory = "24G",
-    work_size: WorkSize = "50G",
+    cpus: Cpus = CPUS,
+    memory: Memory = MEMORY,
+    work_size: WorkSize = WORK_SIZE,
     working_limit: Annotated[
         int, Option(metavar="SECONDS", min=1, help="Working time of each run.")
     ] = 3600,
@@ -95,7 +99,6 @@ def run(
     from earthrecord.records import RunLimits
     from earthrecord.report.preview import preview_summary
     from earthrecord.report.summary import summary
-    from earthrecord.report.terminal import show
     from earthrecord.study import StudyOptions, preview_study, run_models
     from earthrecord.units import parse_size
 
@@ -134,11 +137,11 @@ def run(
     )
     entries = models.chosen_models(model, config, name, price, reasoning_effort, model_arg)
     if dry_run:
-        show(preview_summary(preview_study(entries, options)))
+        print_blocks(preview_summary(preview_study(entries, options)))
         return
     with resumable():
         results = run_models(entries, options)
-    show(block for result in results for block in summary(result))
+    print_blocks(block for result in results for block in summary(result))
     if any(result.missing for result in results):
         raise typer.Exit(1)
 

@@ -6,7 +6,20 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from earthrecord.cli.options import Backend, Cpus, DataDir, Image, Memory, Out, WorkSize, resources
+from earthrecord.cli.options import (
+    CPUS,
+    MEMORY,
+    WORK_SIZE,
+    Backend,
+    Cpus,
+    DataDir,
+    Image,
+    Memory,
+    Out,
+    WorkSize,
+    resources,
+)
+from earthrecord.cli.output import print_blocks
 
 app = typer.Typer(help="Build, open or clean up sandboxes.", no_args_is_help=True)
 
@@ -49,9 +62,9 @@ def shell(
     ] = None,
     sandbox: Backend = "auto",
     image: Image = None,
-    cpus: Cpus = 4,
-    memory: Memory = "24G",
-    work_size: WorkSize = "50G",
+    cpus: Cpus = CPUS,
+    memory: Memory = MEMORY,
+    work_size: WorkSize = WORK_SIZE,
 ) -> None:
     """Open a shell in the very sandbox that an agent gets."""
     from earthrecord.progress import Progress
@@ -87,9 +100,8 @@ def doctor(
     """Try each sandbox, and check the data, disks and keys."""
     from earthrecord.doctor import diagnose
     from earthrecord.report.diagnosis import diagnosis_summary
-    from earthrecord.report.terminal import show
 
     diagnosis = diagnose(data_dir, out, sandbox=sandbox)
-    show(diagnosis_summary(diagnosis))
+    print_blocks(diagnosis_summary(diagnosis))
     if not diagnosis.passed:
         raise typer.Exit(1)

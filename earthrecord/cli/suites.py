@@ -1,18 +1,15 @@
 """`earthrecord suite`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from earthrecord.cli import models
 from earthrecord.cli.options import Out, key_values, split
-from earthrecord.cli.output import Format, HtmlFile, JsonFile, print_blocks, say, write_json
+from earthrecord.cli.output import Format, HtmlFile, JsonFile, finish, print_blocks
 from earthrecord.cli.stopping import resumable
-
-if TYPE_CHECKING:
-    from earthrecord.suites import SuiteResult
 
 app = typer.Typer(help="Run and score the neighbouring benchmarks.", no_args_is_help=True)
 
@@ -125,7 +122,9 @@ def run(
         result = run_suite(suite, entry, options)
     if predictions and result.predictions:
         write_json_lines(predictions, result.predictions)
-    _finish(result, form, json_file, html_file)
+    finish(result, form, json_file, html_file)
+    if not result.is_complete:
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -167,14 +166,6 @@ def score(
     )
     with resumable():
         result = score_suite(suite, predictions, options)
-    _finish(result, form, json_file, html_file)
-
-
-def _finish(result: "SuiteResult", form: str, json_file: Path | None, html: Path | None) -> None:
-    print_blocks(result.blocks(), form)
-    write_json(json_file, result.to_dict())
-    if html:
-        result.write_html(html)
-        say(f"Wrote {html}.")
+    finish(result, form, json_file, html_file)
     if not result.is_complete:
         raise typer.Exit(1)

@@ -1,20 +1,17 @@
 """`earthrecord verifier`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from earthrecord.cli import models
 from earthrecord.cli.options import Backend, Image, Out, split
-from earthrecord.cli.output import Format, HtmlFile, JsonFile, print_blocks, say, write_json
+from earthrecord.cli.output import Format, HtmlFile, JsonFile, finish, print_blocks, save_json
 from earthrecord.cli.stopping import resumable
 from earthrecord.errors import InputError
 from earthrecord.units import parse_duration
-
-if TYPE_CHECKING:
-    from earthrecord.verifier import VerifierResult
 
 app = typer.Typer(
     help="Let an agent build a model, and score it on data it never sees.", no_args_is_help=True
@@ -63,7 +60,7 @@ def make(
         Path | None, Option(metavar="FOLDER", help="For the agent, such as pretrained encoders.")
     ] = None,
     budget: Annotated[str, Option(metavar="TIME", help="The agent's working time.")] = "12h",
-    pipeline_timeout: Annotated[str, Option(metavar="TIME", help="For one split.")] = "1h",
+    pipeline_timeout: Annotated[str, Option(metavar="TIME", help="For one `verify`.")] = "1h",
     max_calls: Annotated[int | None, Option(metavar="N", min=0, help="Of `verify`.")] = None,
 ) -> None:
     """Turn a labelled dataset into a task folder."""
@@ -103,8 +100,11 @@ def run(
     budget: Annotated[str | None, Option(metavar="TIME", help=f"Such as 30m or 12h.{_OWN}")] = None,
     max_calls: Annotated[int | None, Option(metavar="N", min=0, help=f"Of `verify`.{_OWN}")] = None,
     pipeline_timeout: Annotated[
-        str | None, Option(metavar="TIME", help=f"For one split.{_OWN}")
+        str | None, Option(metavar="TIME", help=f"For one `verify`.{_OWN}")
     ] = None,
+    finish: Annotated[
+        bool, Option("--finish", help="Stop here, and test the best so far.")
+    ] = False,
     message_limit: Annotated[int, Option(metavar="N", min=3, help="Of the agent.")] = 10_000,
     max_cost: models.MaxCost = None,
     max_tokens: models.MaxTokens = None,
@@ -142,6 +142,7 @@ def run(
         max_calls=max_calls,
         pipeline_timeout_s=parse_duration(pipeline_timeout) if pipeline_timeout else None,
         messages=message_limit,
+        finish=finish,
         cpus=cpus,
         memory_bytes=sizes.memory_bytes if memory else None,
         work_bytes=sizes.work_bytes if work_size else None,
@@ -159,8 +160,8 @@ def run(
     entry = models.chosen_model(model, config, name, price, reasoning_effort, model_arg)
     with resumable():
         result = run_task(task, entry, options)
-    _show(result, form, json_file, html_file)
-    if not result.tested:
+    finish(result, form, json_file, html_file)
+    if result.test_score is None:
         raise typer.Exit(1)
 
 
@@ -178,7 +179,7 @@ def report(
     """Show a run's lineage, also while it goes on."""
     from earthrecord.verifier import load_result
 
-    _show(load_result(task, model, out), form, json_file, html_file)
+    finish(load_result(task, model, out), form, json_file, html_file)
 
 
 @app.command()
@@ -204,7 +205,7 @@ def grade(
         print_blocks([f"No score ({status.replace('_', ' ')}). {cause}"])
         raise typer.Exit(1)
     print_blocks([f"{value:.4f} on the {split_name} split."])
-    write_json(reward, {"score": value})
+    save_json(reward, {"score": value})
 
 
 @app.command()
@@ -221,7 +222,7 @@ def score(
 
     found = score_folders(name, predictions, labels, _values(ignore))
     print_blocks(score_blocks(found))
-    write_json(json_file, {"score": found.score, **found.details, "notes": found.notes})
+    save_json(json_file, {"score": found.score, **found.details, "notes": found.notes})
 
 
 def _values(text: str | None) -> list[int] | None:
@@ -229,11 +230,3 @@ def _values(text: str | None) -> list[int] | None:
         return None if text is None else list(map(int, split(text)))
     except ValueError:
         raise InputError(f"--ignore takes whole numbers, such as 0,255, not {text!r}.") from None
-
-
-def _show(result: "VerifierResult", form: str, json_file: Path | None, html: Path | None) -> None:
-    print_blocks(result.blocks(), form)
-    write_json(json_file, result.to_dict())
-    if html:
-        result.write_html(html)
-        say(f"Wrote {html}.")

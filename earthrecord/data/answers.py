@@ -12,7 +12,7 @@ from typing import Any
 from earthrecord.data.numbers import NumberReader
 from earthrecord.data.questions import COMMON_ANSWER_FIELDS, AnswerField, Question
 from earthrecord.data.sheets import Row, column_key, read_sheet
-from earthrecord.data.text import JSON
+from earthrecord.data.text import parse_json
 from earthrecord.errors import InputError, unknown
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE
 
@@ -107,8 +107,8 @@ class _Reader:
         is_a_field = any(column_key(field.name) == "answer" for field in question.fields)
         if isinstance(whole, str) and whole.lstrip().startswith("{"):
             try:
-                return JSON.decode(whole)
-            except (json.JSONDecodeError, RecursionError):
+                return parse_json(whole)
+            except json.JSONDecodeError:
                 raise ValueError("`answer` is not valid JSON") from None
         if isinstance(whole, dict):
             if self._numbers is None:

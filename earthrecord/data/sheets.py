@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from earthrecord.data.text import LARGEST_TEXT_BYTES, read_json, read_json_lines, read_lines
 from earthrecord.errors import InputError, some_of
 from earthrecord.files import write_whole
+from earthrecord.units import format_size
 
 _DELIMITERS = ",;\t|"
 _MOST_LINES_ABOVE_HEADER = 50
@@ -110,11 +111,18 @@ def _parquet(path: Path) -> Iterator[tuple[str, Any]]:
     import pyarrow
     from pyarrow import parquet
 
+    too_large = InputError(f"{path} unpacks to more than {format_size(LARGEST_TEXT_BYTES)}.")
     try:
         file, number, size_bytes = parquet.ParquetFile(path), 0, 0
-        for batch in file.iter_batches(1024):
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        if (
+            sum(group.total_byte_size + 50 * group.num_rows for group in groups)
+            > LARGEST_TEXT_BYTES
+        ):
+            raise too_large
+        for batch in file.iter_batches(64):
             if (size_bytes := size_bytes + batch.nbytes + 100 * len(batch)) > LARGEST_TEXT_BYTES:
-                raise InputError(f"{path} unpacks to more than {LARGEST_TEXT_BYTES:,} bytes.")
+                raise too_large
             for row in batch.to_pylist(maps_as_pydicts="strict"):
                 yield f"{path}, row {(number := number + 1)}", row
     except (pyarrow.ArrowException, OSError) as error:

@@ -5,11 +5,13 @@ import gzip
 import io
 import json
 import re
+import stat
 import zlib
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError, model_validator
 
@@ -19,6 +21,11 @@ from earthrecord.units import format_size
 Model = TypeVar("Model", bound=BaseModel)
 
 LARGEST_TEXT_BYTES = 256_000_000
+MOST_PARTS = 5_000_000
+"""Lines, lists and objects together. Each takes far more memory than its text."""
+MOST_VALUES = 50_000_000
+MOST_DEPTH = 100
+TOO_DEEP = f"it is nested more than {MOST_DEPTH} deep"
 
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
@@ -32,18 +39,15 @@ _MARKED_ENCODINGS = (
 def read_lines(path: Path, most_bytes: int = LARGEST_TEXT_BYTES) -> Iterator[str]:
     """UTF-8, or whatever a byte-order mark announces, with any line ending; gzipped if .gz."""
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            start = file.peek(4)
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as source:
+            file = _within_limits(source, path, most_bytes)
+            start = file.read(4)
+            file.seek(0)
             encoding = next(
                 (name for marks, name in _MARKED_ENCODINGS if start.startswith(marks)), "utf-8-sig"
             )
             errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
-            text, number, left = io.TextIOWrapper(file, encoding, errors), 0, most_bytes
-            while line := text.readline(left + 1):
-                number, left = number + 1, left - len(line)
-                if left < 0:
-                    limit = format_size(most_bytes)
-                    raise InputError(f"{path} holds more than the {limit} of text allowed.")
+            for number, line in enumerate(io.TextIOWrapper(file, encoding, errors), start=1):
                 if "\0" in line:
                     raise InputError(
                         f"{path} is not UTF-8 text: it holds zero bytes. Save it as UTF-8."
@@ -61,10 +65,29 @@ def read_lines(path: Path, most_bytes: int = LARGEST_TEXT_BYTES) -> Iterator[str
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
+def _within_limits(file: Any, path: Path, most_bytes: int) -> BinaryIO:
+    """Measures it without holding it, and gives it back from its start."""
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise InputError(f"{path} is a pipe or a device. Save it as a file first.")
+    size_bytes = parts = values = 0
+    while chunk := file.read(1 << 20):
+        size_bytes += len(chunk)
+        lines = max(chunk.count(b"\n"), chunk.count(b"\r"))
+        parts += lines + chunk.count(b"[") + chunk.count(b"{")
+        values += sum(map(chunk.count, b",;\t|"))
+        for count, most, limit in (
+            (size_bytes, most_bytes, f"{format_size(most_bytes)} of text"),
+            (parts, MOST_PARTS, f"{MOST_PARTS:,} lines, lists and objects"),
+            (values, MOST_VALUES, f"{MOST_VALUES:,} values"),
+        ):
+            if count > most:
+                raise InputError(f"{path} holds more than the {limit} allowed.")
+    file.seek(0)
+    return cast(BinaryIO, file)
+
+
 def read_text(path: Path, most_bytes: int = LARGEST_TEXT_BYTES) -> str:
-    text = io.StringIO()  # a list of lines could take fifty times the memory
-    text.writelines(read_lines(path, most_bytes))
-    return text.getvalue()
+    return "".join(read_lines(path, most_bytes))
 
 
 def read_json_lines(
@@ -90,13 +113,13 @@ def read_json_lines(
 
 def _json_line(line: str, place: str) -> dict[str, Any]:
     try:
-        value = JSON.decode(line.lstrip("\ufeff").rstrip("\n"))
+        value = parse_json(line.lstrip("\ufeff").rstrip("\n"))
     except json.JSONDecodeError as error:
         raise InputError(
             f"{place}, column {error.colno}: not valid JSON ({error.msg}). "
             "Each line must be one whole object."
         ) from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InputError(f"{place}: {error}.") from None
     if not isinstance(value, dict):
         raise InputError(f"{place}: each line must be one JSON object, in braces.")
@@ -111,18 +134,38 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return value
 
 
-JSON = json.JSONDecoder(object_pairs_hook=_without_repeats)
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
+def parse_json(text: str) -> Any:
+    """Raises ValueError, also for a repeated key and for deep nesting."""
+    try:
+        value = _DECODER.decode(text)
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    if text.count("[") + text.count("{") > MOST_DEPTH and is_too_deep(value):
+        raise ValueError(TOO_DEEP)
+    return value
+
+
+def is_too_deep(value: object) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MOST_DEPTH):
+        inner = chain.from_iterable(v.values() if isinstance(v, dict) else v for v in level)
+        if not (level := [each for each in inner if isinstance(each, (dict, list))]):
+            return False
+    return True
 
 
 def read_json(path: Path) -> Any:
     try:
-        return JSON.decode(read_text(path))
+        return parse_json(read_text(path))
     except json.JSONDecodeError as error:
         place = f"{path}, line {error.lineno}, column {error.colno}"
         raise InputError(f"{place}: not valid JSON ({error.msg}).") from error
     except InputError:
         raise
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InputError(f"{path}: {error}.") from None
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from rasterio.warp import transform_bounds
 from earthrecord.data.views import view_dir
 from earthrecord.errors import InputError, unknown
 from earthrecord.files import StrPath
-from earthrecord.rasters.layers import Layer, Scene, find_layers, open_raster
+from earthrecord.rasters.layers import Layer, Scene, find_layers, open_raster, read_layers
 from earthrecord.rasters.products import PRODUCTS, Pixels
 
 _CHUNK_PIXELS = 4_000_000
@@ -145,25 +145,14 @@ class _Reader:
         block = np.full(
             shape, *((self.fill, self.stored_type) if self.is_raw else (np.nan, "float32"))
         )
-        pairs = [self.scenes[time] for time in times]
-        for row, values in self._each([layer for layer, _ in pairs], self._values):
-            block[row] = values
-        for row, is_clear in self._each([quality for _, quality in pairs], self._is_clear):
-            block[row][~is_clear] = np.nan
+        layers, qualities = (
+            {self.scenes[t][i]: row for row, t in enumerate(times)} for i in (0, 1)
+        )
+        for layer, values in read_layers(self.folder, filter(None, layers), self._values):
+            block[layers[layer]] = values
+        for layer, is_clear in read_layers(self.folder, filter(None, qualities), self._is_clear):
+            block[qualities[layer]][~is_clear] = np.nan
         return block
-
-    def _each(
-        self, layers: list[Layer | None], read: Callable[[Layer, Any], Pixels]
-    ) -> Iterator[tuple[int, Pixels]]:
-        """Opens a file once for all its layers: a stack of many bands is slow to open."""
-        by_path = defaultdict(list)
-        for row, layer in enumerate(layers):
-            if layer:
-                by_path[layer.path].append((row, layer))
-        for path, in_file in by_path.items():
-            with open_raster(self.folder / path) as raster:
-                found = [(row, read(layer, raster)) for row, layer in in_file]
-            yield from found
 
     def _values(self, layer: Layer, raster: Any) -> Pixels:
         stored = self._on_grid(raster, layer.index, self.fill)

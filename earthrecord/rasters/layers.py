@@ -1,15 +1,17 @@
 """The dated bands in a folder of rasters. Files that providers named are not opened."""
 
+import math
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import rasterio
@@ -20,13 +22,21 @@ from earthrecord.data.sheets import Row, read_sheet
 from earthrecord.errors import InputError
 from earthrecord.rasters.names import Label, band_in, recognise, satellite_named
 from earthrecord.rasters.products import PRODUCTS, SENTINEL, Coding, Pixels
+from earthrecord.units import format_size
 
 LAYERS_FILE = "layers.csv"
+LARGEST_IMAGE_BYTES = 500_000_000
+"""Of one band. That of a whole Sentinel-2 tile has 241 MB."""
+
+Result = TypeVar("Result")
 
 Scene = tuple[date, str, str, str]
 """Day, collection, satellite and tile."""
 
 _OFFSET_FROM = date(2022, 1, 25)
+
+# For good, since catching warnings is not safe among threads.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,13 +82,36 @@ def label_of(path: str) -> Label:
 
 
 @contextmanager
-def open_raster(path: Path) -> Iterator[Any]:
+def open_raster(path: Path, *, header_only: bool = False) -> Iterator[Any]:
     try:
         # Or GDAL lists the folder for every file, which makes large sites quadratic.
         with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"), rasterio.open(path) as raster:
+            if not header_only:
+                check_image_size(path, raster.shape, raster.dtypes[0])
             yield raster
     except RasterioError as error:
         raise InputError(f"Cannot read {path} as a GeoTIFF: {error.__cause__ or error}") from None
+
+
+def check_image_size(thing: object, shape: tuple[int, ...], dtype: Any) -> None:
+    if (size_bytes := math.prod(shape) * np.dtype(dtype).itemsize) > LARGEST_IMAGE_BYTES:
+        raise InputError(
+            f"{thing} decodes to {format_size(size_bytes)}, and {format_size(LARGEST_IMAGE_BYTES)} "
+            "is the most. Clip it or cut it into tiles."
+        )
+
+
+def read_layers(
+    folder: Path, layers: Iterable[Layer], read: Callable[[Layer, Any], Result]
+) -> Iterator[tuple[Layer, Result]]:
+    """File by file. Each is opened once, since a stack of many bands is slow to open."""
+    by_path = defaultdict(list)
+    for layer in layers:
+        by_path[layer.path].append(layer)
+    for path, in_file in by_path.items():
+        with open_raster(folder / path) as raster:
+            found = [(layer, read(layer, raster)) for layer in in_file]
+        yield from found
 
 
 def find_layers(folder: Path, paths: Iterable[str] | None = None) -> list[Layer]:
@@ -102,10 +135,7 @@ def _table(path: Path) -> list[Row]:
 
 def _stack(folder: Path, path: str, table: list[Row]) -> Iterator[Layer]:
     name = os.path.basename(path)
-    with (
-        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-        open_raster(folder / path) as raster,
-    ):
+    with open_raster(folder / path, header_only=True) as raster:
         descriptions = raster.descriptions
     rows = [row for row in table if row.cells.get("file") in (name, None, "")]
     if len(descriptions) != len(rows) and not any(row.cells.get("file") for row in rows):

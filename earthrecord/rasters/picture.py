@@ -2,8 +2,8 @@
 
 import filecmp
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from itertools import groupby
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,13 @@ from matplotlib.figure import Figure
 
 from earthrecord.errors import InputError
 from earthrecord.files import whole_file
-from earthrecord.rasters.layers import Layer, find_layers, open_raster
+from earthrecord.rasters.layers import Layer, find_layers, read_layers
 from earthrecord.rasters.products import PRODUCTS, Pixels
 
 _SIDE_PX = 400
 _SCENES_TRIED = 24
 _MOST_POINTS = 700
+_IMAGES_AT_ONCE = 100
 _FAVOURITES = ("NDVI", "nir08", "B08", "B8A", "NDSI_Snow_Cover")
 _BLUE, _ORANGE = "#11698e", "#c4501b"
 
@@ -113,17 +114,30 @@ def _mean(image: Pixels) -> float:
     return float(known.mean()) if known.size > image.size / 10 else np.nan
 
 
-def _images(folder: Path, layers: list[Layer], wanted: list[Layer]) -> Iterable[Pixels]:
+def _images(folder: Path, layers: list[Layer], wanted: list[Layer]) -> Iterator[Pixels]:
     """Small, scaled and masked."""
     found = {(layer.scene, layer.band): layer for layer in layers}
-    for path, in_file in groupby(wanted, lambda layer: layer.path):
-        with open_raster(folder / path) as raster:
-            shrink = max(1, max(raster.shape) // _SIDE_PX)
-            shape = tuple(max(1, side // shrink) for side in raster.shape)
-            for layer in in_file:
-                image = layer.physical(raster, raster.read(layer.index, out_shape=shape))
-                mask = PRODUCTS[layer.collection].mask if layer.coding else None
-                if mask and (quality := found.get((layer.scene, mask.band_for(layer.band) or ""))):
-                    with open_raster(folder / quality.path) as flags:
-                        image[~mask.is_clear(flags.read(quality.index, out_shape=shape))] = np.nan
-                yield image
+
+    def quality_of(layer: Layer) -> Layer | None:
+        mask = PRODUCTS[layer.collection].mask if layer.coding else None
+        return found.get((layer.scene, mask.band_for(layer.band) or "")) if mask else None
+
+    for start in range(0, len(wanted), _IMAGES_AT_ONCE):
+        some = wanted[start : start + _IMAGES_AT_ONCE]
+        images = dict(read_layers(folder, some, _small))
+        masked = {quality: images[layer] for layer in some if (quality := quality_of(layer))}
+        for quality, is_clear in read_layers(folder, masked, partial(_is_clear, masked)):
+            masked[quality][~is_clear] = np.nan
+        yield from (images[layer] for layer in some)
+
+
+def _small(layer: Layer, raster: Any) -> Pixels:
+    shrink = max(1, max(raster.shape) // _SIDE_PX)
+    shape = tuple(max(1, side // shrink) for side in raster.shape)
+    return layer.physical(raster, raster.read(layer.index, out_shape=shape))
+
+
+def _is_clear(images: dict[Layer, Pixels], quality: Layer, raster: Any) -> Pixels:
+    mask = PRODUCTS[quality.collection].mask
+    assert mask
+    return mask.is_clear(raster.read(quality.index, out_shape=images[quality].shape))

@@ -13,7 +13,7 @@ from typing import Any
 
 from earthrecord.data.text import validated
 from earthrecord.errors import InputError, PrerequisiteError
-from earthrecord.files import StrPath, write_whole
+from earthrecord.files import StrPath, write_json
 from earthrecord.records.run import FaultRecord, Run, RunKey
 
 FORMAT_VERSION = 1
@@ -31,16 +31,22 @@ class StudyFolder:
         self._marker = self.path / "study.json"
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file, and a study needs a folder.")
-        if self._marker.exists() and read_json(self._marker).get("format") != FORMAT_VERSION:
+        if self._marker.exists() and read_record(self._marker).get("format") != FORMAT_VERSION:
             raise PrerequisiteError(
                 f"{self._marker} does not state format {FORMAT_VERSION}, the one that this "
                 "earthrecord reads. If a newer release wrote it, upgrade earthrecord."
             )
 
-    def create(self) -> None:
+    @property
+    def holds_other_work(self) -> bool:
+        """Its runs are not at EarthRecord's questions."""
+        return self._marker.exists() and bool(read_record(self._marker).get("other_work"))
+
+    def create(self, *, other_work: bool = False) -> None:
         if not self._marker.exists():
             with suppress(FileExistsError):
-                write_json(self._marker, {"format": FORMAT_VERSION}, replace=False)
+                facts = {"format": FORMAT_VERSION} | ({"other_work": True} if other_work else {})
+                write_json(self._marker, facts, replace=False)
 
     def add_run(self, run: Run) -> bool:
         """False, and nothing changes, if that run has a record already."""
@@ -66,7 +72,7 @@ class StudyFolder:
 
     def faults(self) -> Iterator[FaultRecord]:
         for path in _records_below(self.path / "faults"):
-            yield validated(FaultRecord, read_json(path), str(path))
+            yield validated(FaultRecord, read_record(path), str(path))
 
     def fresh_path(self, kind: str, key: RunKey, suffix: str) -> Path:
         """A name for one attempt's file, which no other attempt at that run will take."""
@@ -95,10 +101,10 @@ def _records_below(root: Path) -> list[str]:
 
 
 def _read_run(path: StrPath) -> Run:
-    return validated(Run, read_json(path), str(path))
+    return validated(Run, read_record(path), str(path))
 
 
-def read_json(path: StrPath) -> dict[str, Any]:
+def read_record(path: StrPath) -> dict[str, Any]:
     try:
         with open(path, "rb", buffering=0) as file:
             value = json.loads(file.read())
@@ -109,8 +115,3 @@ def read_json(path: StrPath) -> dict[str, Any]:
             f"{path} is damaged: it is not a JSON object. Restore it from a copy, or move it away."
         )
     return value
-
-
-def write_json(path: Path, value: object, *, replace: bool = True) -> None:
-    # The standard encoder keeps whatever a model may submit: NaN, huge integers, half a character.
-    write_whole(path, json.dumps(value, indent=1) + "\n", replace=replace)

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from earthrecord.errors import InputError
+from earthrecord.files import write_json
 from earthrecord.records.claims import Claims
-from earthrecord.records.folder import StudyFolder, file_name, read_json, write_json
+from earthrecord.records.folder import StudyFolder, file_name, read_record
 
 Protocol = Mapping[str, Any]
 """Named terms. A new term extends a study; a term with another value conflicts with it."""
@@ -19,7 +20,7 @@ _MOST_DIFFERENCES_SHOWN = 8
 
 def read_protocol(study: StudyFolder, model: str) -> dict[str, Any]:
     path = _path(study, model)
-    return read_json(path) if path.exists() else {}
+    return read_record(path) if path.exists() else {}
 
 
 def check_protocol(

@@ -39,7 +39,9 @@ class Sources:
             )
         found = list(_sources_in(path))
         if not found:
-            raise InputError(f"{path} holds no study, no runs.jsonl and no Inspect log.")
+            raise InputError(
+                f"{path} holds no EarthRecord study, no runs.jsonl and no Inspect log."
+            )
         self.folders += [path if path.is_dir() else path.parent]
         for source in found:
             if source.is_dir():
@@ -94,7 +96,8 @@ def read_sources(paths: Iterable[StrPath]) -> Sources:
 
 def _sources_in(path: Path) -> Iterator[Path]:
     if not path.is_dir() or (path / "study.json").exists():
-        yield path
+        if not (path.is_dir() and StudyFolder(path).holds_other_work):
+            yield path
         return
     yield from [path / name for name in _RUN_FILES if (path / name).exists()][:1]
     for entry in sorted(path.iterdir()):

@@ -50,7 +50,7 @@ class Batch:
         machine = machine or prepare_machine(
             [self.model], self.options, AgentChoice(), {}, progress, needs_sandbox=False
         )
-        self.study.create()
+        self.study.create(other_work=True)
         done = list(self.runs.values())
         with closing(Claims(self.study)) as claims:
             if self.terms:

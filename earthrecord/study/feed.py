@@ -183,5 +183,6 @@ class StudyFeed:
 
     def _show(self, newly_done: int) -> None:
         cost = f", {format_dollars(self._cost_usd)}" if self._cost_usd else ""
-        right = "" if self._verdicts[None] else f"{self._verdicts[True]:,} right, "
+        judged = self._verdicts[True] + self._verdicts[False]
+        right = f"{self._verdicts[True]:,} right, " if judged else ""
         self._bar.advance(newly_done, f"{right}{self._tokens:,} tokens{cost}")

@@ -1,9 +1,12 @@
 """Putting a suite to a model, on the one runner."""
 
 import base64
+import hashlib
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from earthrecord.agent.job import Brief, Job
@@ -11,7 +14,7 @@ from earthrecord.agent.models import ModelEntry, resolve_models
 from earthrecord.data.sheets import Row
 from earthrecord.errors import Fault, InputError, MissingDataError
 from earthrecord.progress import Progress
-from earthrecord.records import RunKey
+from earthrecord.records import Run, RunKey
 from earthrecord.records.protocol import changed_protocol
 from earthrecord.report.summary import fault_list, usage
 from earthrecord.study.batch import Batch
@@ -24,17 +27,41 @@ from earthrecord.suites.result import SuiteResult
 from earthrecord.suites.suite import AskedSuite, Item
 from earthrecord.units import counted
 
+_FINGERPRINT_BYTES = 1 << 16
+
 
 @dataclass(frozen=True)
 class _Questions(Work):
     suite: AskedSuite[Any, Any]
     items: Mapping[RunKey, Item]
+    _fingerprints: dict[Path, bytes] = field(default_factory=dict)
 
     def brief(self, key: RunKey, images: tuple[str, ...] = ()) -> Brief:
         text = self.suite.prompt(self.items[key])
         return Brief(
             system_prompt="", user_message=text, tools=(), answer_schema=None, images=images
         )
+
+    def additions(self, run: Run) -> dict[str, object]:
+        return {"view_sha256": self.images_sha256(run.key)}
+
+    def images_sha256(self, key: RunKey) -> str | None:
+        """None if a file is gone, as it may be once its reply is there."""
+        try:
+            marks = map(self._fingerprint, self.suite.image_files(self.items[key]))
+            return hashlib.sha256(b"".join(marks)).hexdigest()
+        except OSError:
+            return None
+
+    def _fingerprint(self, path: Path) -> bytes:
+        """Of its size and its middle: a resume should not have to read gigabytes."""
+        if path not in self._fingerprints:
+            with path.open("rb") as file:
+                size_bytes = file.seek(0, os.SEEK_END)
+                file.seek(max(0, size_bytes - _FINGERPRINT_BYTES) // 2)
+                content = b"%d %b" % (size_bytes, file.read(_FINGERPRINT_BYTES))
+            self._fingerprints[path] = hashlib.sha256(content).digest()
+        return self._fingerprints[path]
 
     def job(self, key: RunKey) -> Job:
         try:
@@ -92,9 +119,10 @@ def run_suite(
 
 def _check_inputs(work: _Questions, batch: Batch) -> None:
     changed = [
-        f"item {key.question}: its prompt has changed"
+        f"item {key.question}: its prompt or its images have changed"
         for key, run in batch.runs.items()
         if run.question_sha256 != work.brief(key).question_sha256
+        or work.images_sha256(key) not in (None, run.view_sha256)
     ]
     if changed:
         raise changed_protocol(batch.study, batch.model.id, changed)

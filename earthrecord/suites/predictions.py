@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from earthrecord.data.sheets import Row, column_key, read_sheet
+from earthrecord.data.text import parse_json
 from earthrecord.errors import InputError, some_of
 from earthrecord.files import write_whole
 from earthrecord.units import counted
@@ -22,18 +23,24 @@ class Predictions:
         return self.rows[item_id].cells if item_id in self.rows else {}
 
     def text(self, item_id: str, columns: Sequence[str]) -> str:
-        """Of the first of these columns that is there, even empty: a later one may be gold."""
+        """Of the first of these columns that its row has."""
         cells = self.cells(item_id)
         value = next((cells[column] for column in columns if column in cells), None)
         return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+
+    def drop_gold(self, column: str, telltales: Sequence[str]) -> None:
+        """In rows copied from the dataset, which have its `telltales`, the column is the gold."""
+        for row in self.rows.values():
+            if not row.cells.keys().isdisjoint(telltales):
+                row.cells.pop(column, None)
 
     def require(self, *columns: str) -> None:
         """Otherwise a misnamed column would score as a model that never answers."""
         if self.rows and not any(c in row.cells for row in self.rows.values() for c in columns):
             first = next(iter(self.rows.values()))
             raise InputError(
-                f"{first.place} has {some_of(list(first.cells), 8)}, and no row has any of "
-                f"{', '.join(columns)}. Rename the column that holds the prediction."
+                f"No row has a prediction: {first.place} has {some_of(list(first.cells), 12)}. "
+                f"Rename the column that holds it to {columns[0]}."
             )
 
 
@@ -51,10 +58,7 @@ def nested(value: Any) -> Any:
     """A list or an object, which a CSV cell holds as JSON text. Bad JSON is a ValueError."""
     if not isinstance(value, str):
         return value
-    try:
-        return json.loads(value) if value.strip() else None
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+    return parse_json(value) if value.strip() else None
 
 
 def read_rows(path: Path, id_columns: Sequence[str]) -> tuple[list[tuple[str, Row]], list[str]]:

@@ -9,17 +9,23 @@ NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)"
 _LONGEST_READ = 20_000
 # What may come before a letter and after it, from the surest form to the least sure.
 _LETTER_FORMS = (
-    (r"\A[(\[']?", r"(?=[)\].:,/]|'?$|\s(?:or|and|-)\s)"),
     (r"\banswer\b(?: is| would be)?[\s:\uff1a=-]*(?:option\s)?[(\[]?", ""),
+    (r"\A[(\[']?", r"(?=[)\].:,/]|'?$|\s(?:or|and|-)\s)"),
     (r"\b(?:option|choice)\b(?: is)?[\s:]*[(\[]?", ""),
+    (r"(?<![\w)])\(?", r"(?=\))"),
 )
 _JOINED = r"\s?(?:[,;/&]|\s|\bor\b|\band\b|\bmaybe\b){1,6}"
-# After these, a small "a" can be no article.
-_NO_NOUN = r"(?:because|since|as|which|given|based|or|and)\b"
+# Before these, an "a" can be no article.
+_NO_NOUN = r"(?:because|since|as|which|given|based|or|and|is|looks|seems)\b"
+_DENIED_BEFORE = re.compile(
+    r"(?:\bnot|n't|\brules? out|\bexcept|\brather than)(?: an?| the)? \(?$", re.I
+)
+_DENIED_AFTER = r"(?: is (?:not|wrong|incorrect|unlikely)|: no)\b"
 
 
 def without_thinking(text: str) -> str:
-    return text.rpartition("</think>")[2]
+    """Thinking that was cut short is no answer either."""
+    return text.rpartition("</think>")[2].partition("<think>")[0]
 
 
 def _plain(text: str) -> str:
@@ -44,7 +50,7 @@ def read_yes_no(text: str) -> str | None:
 
 
 def read_choice(text: str, options: Sequence[str]) -> int | None:
-    """The index of the option that is named: by a leading letter, a stated one, or its text."""
+    """The index of the option that is named: by a stated letter, a leading one, or its text."""
     plain, letters = _plain(text), ascii_lowercase[: len(options)]
     if not letters:
         return None
@@ -59,15 +65,23 @@ def read_choice(text: str, options: Sequence[str]) -> int | None:
 def _named_at(mark: re.Match[str], plain: str, options: Sequence[str]) -> list[int]:
     """The letter's option, and a second one if the reply goes straight on to offer it."""
     index, rest = ascii_lowercase.index(mark[1].lower()), plain[mark.end() :]
-    if mark[1] == "a" and re.match(rf" (?!{_NO_NOUN})\w", rest):
+    own = rf"[)\].:]?(?: {re.escape(options[index])})?"
+    is_article = index == 0 and re.match(
+        rf" (?!{_NO_NOUN}|{re.escape(options[0])}$)\w", rest, re.I | re.M
+    )
+    if is_article or _is_denied(mark) or re.match(own + _DENIED_AFTER, rest, re.I):
         return []
     other = re.match(
-        rf"[)\].:]?(?: {re.escape(options[index])})?{_JOINED}"
-        rf"\(?([{ascii_lowercase[: len(options)]}])(?:[)\]:]|\.(?!\w)|$)(?! is (?:not|wrong|inc))",
+        rf"{own}{_JOINED}\(?([{ascii_lowercase[: len(options)]}])(?:[)\]:]|\.(?!\w)|$)"
+        rf"(?!{_DENIED_AFTER})",
         rest,
         re.I | re.M,
     )
     return [index, *([ascii_lowercase.index(other[1].lower())] if other else [])]
+
+
+def _is_denied(mark: re.Match[str]) -> bool:
+    return bool(_DENIED_BEFORE.search(mark.string[max(0, mark.start() - 30) : mark.start()]))
 
 
 def _by_text(plain: str, options: Sequence[str]) -> int | None:
@@ -76,6 +90,8 @@ def _by_text(plain: str, options: Sequence[str]) -> int | None:
     for index in sorted(range(len(options)), key=lambda index: -len(options[index])):
         words = re.split(r"[\s_]+", options[index].strip(" ."))
         whole = r"(?<![\w-])(?<!\d[.,])" + r"\s".join(map(re.escape, words)) + r"(?![\w-]|[.,]\d)"
-        plain, times = re.subn(whole, "|", plain, flags=re.I) if words[0] else (plain, 0)
-        found |= {index} if times else set()
+        if words[0]:
+            marks = re.finditer(rf"{whole}(?!{_DENIED_AFTER})", plain, re.I)
+            found |= {index for mark in marks if not _is_denied(mark)}
+            plain = re.sub(whole, "|", plain, flags=re.I)
     return found.pop() if len(found) == 1 else None

@@ -8,11 +8,14 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from earthrecord.errors import MissingDataError
+from earthrecord.errors import InputError, MissingDataError
 from earthrecord.progress import Progress
 from earthrecord.suites.figures import Grading
 from earthrecord.suites.judge import Judge
 from earthrecord.suites.predictions import Predictions, read_predictions
+from earthrecord.units import format_size
+
+LARGEST_SENT_IMAGE_BYTES = 100_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +99,10 @@ class AskedSuite(Suite[ItemType, SettingsType]):
 
     def render(self, item: ItemType) -> list[bytes]:
         """The PNG or JPEG images that the model sees."""
-        return [path.read_bytes() for path in self.image_files(item)]
+        files = self.image_files(item)
+        for path in (path for path in files if path.stat().st_size > LARGEST_SENT_IMAGE_BYTES):
+            raise InputError(f"{path} is over {format_size(LARGEST_SENT_IMAGE_BYTES)}.")
+        return [path.read_bytes() for path in files]
 
     @abstractmethod
     def read_reply(self, item: ItemType, text: str) -> dict[str, Any]:

@@ -23,7 +23,7 @@ LARGEST_PIPELINE_BYTES = 20_000_000_000
 _CLOCK_STEP_S = 2.0
 _LONGEST_NOTE = 200
 _FAILURES = {
-    "invalid_submission": "It must be a readable folder with predict.py, of at most 20 GB.",
+    "invalid_submission": "It needs predict.py, readable files, no link loop, and at most 20 GB.",
     "crashed": "predict.py ended with an error. Try it on /data/train/inputs.",
     "timed_out": "predict.py took longer than it may.",
     "invalid_predictions": "A prediction is missing, a link, misshapen or not an allowed value.",

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from earthrecord.data.text import read_json_lines, validated
 from earthrecord.errors import PrerequisiteError
-from earthrecord.files import StrPath, write_whole
-from earthrecord.records.folder import file_name, read_json, write_json
+from earthrecord.files import StrPath, write_json, write_whole
+from earthrecord.records.folder import file_name, read_record
 from earthrecord.verifier.sealed import Status
 from earthrecord.verifier.task import Task
 
@@ -80,7 +80,7 @@ class Lineage:
     @property
     def elapsed_s(self) -> float:
         with suppress(FileNotFoundError):
-            return float(read_json(self.path / "clock.json")["elapsed_s"])
+            return float(read_record(self.path / "clock.json")["elapsed_s"])
         return 0.0
 
     def set_clock(self, elapsed_s: float) -> None:
@@ -90,7 +90,7 @@ class Lineage:
     def left(self) -> str | None:
         """The hash of what the agent left, if none of its submissions has a score."""
         path = self.path / "left.json"
-        return read_json(path)["submission_sha256"] if path.exists() else None
+        return read_record(path)["submission_sha256"] if path.exists() else None
 
     def set_left(self, sha256: str) -> None:
         write_json(self.path / "left.json", {"submission_sha256": sha256})
@@ -98,7 +98,7 @@ class Lineage:
     @property
     def final(self) -> Final | None:
         path = self.path / "final.json"
-        return validated(Final, read_json(path), str(path)) if path.exists() else None
+        return validated(Final, read_record(path), str(path)) if path.exists() else None
 
     def set_final(self, final: Final) -> None:
         write_json(self.path / "final.json", final.model_dump(), replace=False)
@@ -106,7 +106,7 @@ class Lineage:
     @property
     def tested(self) -> Tested | None:
         path = self.path / "test.json"
-        return validated(Tested, read_json(path), str(path)) if path.exists() else None
+        return validated(Tested, read_record(path), str(path)) if path.exists() else None
 
     def set_tested(self, tested: Tested) -> None:
         write_json(self.path / "test.json", tested.model_dump(), replace=False)

@@ -8,7 +8,7 @@ from typing import Any
 from earthrecord.errors import InputError, unknown
 from earthrecord.files import StrPath, write_whole
 from earthrecord.records import Run, RunKey, StudyFolder
-from earthrecord.records.folder import read_json
+from earthrecord.records.folder import read_record
 from earthrecord.report.blocks import MISSING, Block, Table, fixed
 from earthrecord.report.page import render_page
 from earthrecord.sandbox.backends import describe
@@ -161,7 +161,8 @@ def load_result(
     loaded = Task.load(task)
     study = StudyFolder(study_path(loaded, out))
     protocols = {
-        p["recorded as"]: p for p in map(read_json, sorted(study.path.glob("protocols/[!.]*.json")))
+        p["recorded as"]: p
+        for p in map(read_record, sorted(study.path.glob("protocols/[!.]*.json")))
     }
     if not protocols:
         raise InputError(f"{study.path} has no run. Start one with `earthrecord verifier run`.")
@@ -171,6 +172,11 @@ def load_result(
     name = name if name in protocols else name.rpartition("/")[2]
     if name not in protocols:
         raise unknown(f"model in {study.path}:", name, protocols)
+    made, metric = protocols[name]["task"].partition(",")[0], protocols[name]["metric"]["name"]
+    if not loaded.facts.data_sha256.startswith(made) or metric != loaded.rules.name:
+        raise InputError(
+            f"{study.path} is a study of another task of that name. Give its own --out."
+        )
     lineage, run = Lineage(study.path, name), study.run(run_key(loaded, name))
     faults = sum(fault.model == name and not fault.called_off for fault in study.faults())
     warnings = list(_warnings(loaded, lineage, run, faults, protocols[name]))
@@ -192,13 +198,18 @@ def _warnings(
     if task.facts.synthetic:
         yield "The data are synthetic: the scores mean nothing beyond this sample."
     if not (tested := lineage.tested):
-        yield "There is no test score until the agent has ended. `verifier run` goes on."
+        yield (
+            "There is no test score until the agent has ended. `verifier run` goes on; with "
+            "--finish, it tests the best pipeline so far."
+        )
     elif tested.score is None:
         yield f"There is no test score: the final pipeline's outcome was `{tested.status}`."
     if lineage.final and lineage.final.n is None:
         yield "No submission had a score, so the final pipeline is what the agent left."
     if run and run.ending not in ("submitted", "time_limit", "no_answer"):
         yield f"The agent ended before its budget, by {run.ending.replace('_', ' ')}."
+    if tested and not run and lineage.elapsed_s < protocol["budget (s)"] - 1:
+        yield "The run was finished by hand, before its budget was spent."
     if run and run.sandbox:
         yield f"Sandbox: {describe(run.sandbox)}" + " The labels were within reach." * (
             not run.sandbox.isolated

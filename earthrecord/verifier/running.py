@@ -57,6 +57,8 @@ class VerifierOptions:
     sandbox: str = "auto"
     build_image: bool = True
     messages: int = 10_000
+    finish: bool = False
+    """Give the agent no more time, and test its best pipeline so far."""
     agent: str | None = None
     agent_command: str | None = None
     agent_dir: StrPath | None = None
@@ -84,7 +86,7 @@ class _Attempts(Work):
             raise Fault("The budget was spent when the fault came.")
         lines = [
             f"Begin. You have {format_duration(left_s)}, and waiting for `verify` counts. A "
-            f"pipeline may take {format_duration(options.pipeline_timeout_s or 0)}. "
+            f"pipeline may take {format_duration(options.pipeline_timeout_s or 0)} in it. "
             "You may finish early."
         ]
         if options.max_calls is not None:
@@ -136,6 +138,8 @@ def run_task(
     batch = Batch(entry, [run_key(loaded, entry.id)], asked, terms)
     with lineage.held():
         _check_protocol(batch, lineage)
+        if options.finish and not (batch.runs or best_of(lineage.submissions(), 1)):
+            raise InputError(f"There is nothing to finish: {entry.id} has no verified pipeline.")
         if not lineage.tested:
             _finish(loaded, batch, lineage, agent, options, progress)
     result = load_result(loaded.folder, entry.id, options.out)
@@ -154,7 +158,11 @@ def _finish(
     progress: Progress,
 ) -> None:
     def is_over() -> bool:
-        return bool(batch.runs) or round((options.budget_s or 0) - lineage.elapsed_s) < 1
+        return (
+            options.finish
+            or bool(batch.runs)
+            or round((options.budget_s or 0) - lineage.elapsed_s) < 1
+        )
 
     # A test that was cut short needs no model, and so no key.
     entries = [] if lineage.final or is_over() else [batch.model]

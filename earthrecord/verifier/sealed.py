@@ -15,6 +15,8 @@ from earthrecord.verifier.transfer import Unfit, copy_out
 
 PIPELINE, INPUTS = "/pipeline", "/inputs"
 
+_TEST_SLACK = 2
+
 Status = Literal["scored", "invalid_submission", "crashed", "timed_out", "invalid_predictions"]
 
 
@@ -45,12 +47,23 @@ class Grader:
             with start_sandbox(self.spec.model_copy(update={"mounts": mounts})) as self._running:
                 if self._is_stopped:
                     raise Fault("The verifier was stopped.")
-                if failure := self._run(self._running, output, set(os.listdir(inputs))):
+                if failure := self._run(
+                    self._running, output, set(os.listdir(inputs)), self._time_for(split)
+                ):
                     return failure
             try:
                 return Verdict("scored", score_with(self.rules, output, labels, strict=True).score)
             except BadPredictions as error:
                 return Verdict("invalid_predictions", cause=str(error))
+
+    def _time_for(self, split: str) -> float:
+        """A pipeline that was verified in time must not lose its one test to the split's size."""
+        if split == "validation":
+            return self.timeout_s
+        own, verified = (
+            len(os.listdir(self.sealed / name / "inputs")) for name in (split, "validation")
+        )
+        return _TEST_SLACK * self.timeout_s * max(1, own / verified)
 
     def stop(self) -> None:
         """From another thread."""
@@ -58,7 +71,9 @@ class Grader:
         if self._running:
             self._running.close()
 
-    def _run(self, sandbox: Sandbox, output: Path, ids: set[str]) -> Verdict | None:
+    def _run(
+        self, sandbox: Sandbox, output: Path, ids: set[str], timeout_s: float
+    ) -> Verdict | None:
         pipeline, inputs, work = (
             sandbox.moved.get(path, path) for path in (PIPELINE, INPUTS, WORK)
         )
@@ -71,11 +86,11 @@ class Grader:
         ran = sandbox.run(
             ["python3", "-B", ENTRY_FILE, inputs, f"{work}/output"],
             cwd=pipeline,
-            timeout_s=self.timeout_s,
+            timeout_s=timeout_s,
             max_output_bytes=2000,
         )
         if ran.timed_out:
-            return Verdict("timed_out", cause=f"It took more than {self.timeout_s:g} s.")
+            return Verdict("timed_out", cause=f"It took more than {timeout_s:g} s.")
         if ran.status:
             said = ran.stderr.decode(errors="replace").strip()
             return Verdict("crashed", cause=f"It ended with {ran.status}: {said}")

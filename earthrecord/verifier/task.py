@@ -92,8 +92,16 @@ class Task:
         return self.folder / HARNESS
 
     def checked_identity(self) -> str:
-        """The hash of the data as they were made, and of the sealed labels as they are now."""
-        labels: dict[str, Checksum] = {}
+        """Hashes of the data as made, and now: of the labels, and of the other files' sizes."""
+        parts = (HARNESS, f"{SEALED}/validation/inputs", f"{SEALED}/test/inputs")
+        labels = {
+            f"{part}/{name}": Checksum(state.st_size, "")
+            for part in parts
+            for name, state in (
+                scan(self.folder / part) if (self.folder / part).is_dir() else {}
+            ).items()
+            if "/." not in f"/{name}" and "__pycache__" not in name
+        }
         for split in ("validation", "test"):
             inputs, own = (self.folder / SEALED / split / part for part in ("inputs", "labels"))
             if not (inputs.is_dir() and own.is_dir()) or {
@@ -102,7 +110,7 @@ class Task:
             } != {self.facts.samples.get(split)}:
                 raise InputError(f"{own.parent} has lost or gained samples. Make the task again.")
             labels |= {f"{split}/{name}": entry for name, entry in hash_files(own, names)}
-        return f"{self.facts.data_sha256[:16]}, labels {digest(labels)[:16]}"
+        return f"{self.facts.data_sha256[:16]}, now {digest(labels)[:16]}"
 
 
 def read_rules(sealed: Path) -> Rules:

@@ -12,7 +12,6 @@ from earthrecord.authoring.sample.grids import LANDSAT_PIXEL_M, landsat_grid
 YEARS = range(1984, 2027)
 RECORD_END = date(2026, 9, 30)
 SUMMER_MONTHS = (6, 7, 8)
-BANDS = ("green", "red", "nir", "swir1")
 
 _SIDE_PX = 56
 _MARGIN_PX = 4

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from earthrecord.suites.suite import Item
 
 TEXT_FILE = "BigEarthNet.txt.parquet"
 KINDS = ("binary", "mcq", "bounding box", "captioning")
+MOST_ROWS = 500_000
 
 # Place, country, season and climate zone give answers away, so they are never even read.
 _COLUMNS = ["ID", "patch_id", "s1_name", "input", "output", "type", "category", "split"]
@@ -46,11 +48,11 @@ class Task(Item):
 
 def read_tasks(path: Path) -> list[Task]:
     try:
-        tasks = [_task(row, path) for row in _bench_rows(path)]
+        tasks = [_task(row, path) for row in islice(_bench_rows(path), MOST_ROWS + 1)]
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"Cannot read {path} as Parquet: {error}") from None
-    if not tasks:
-        raise InputError(f"{path} has no row whose split is `bench`.")
+    if not 0 < len(tasks) <= MOST_ROWS:
+        raise InputError(f"{path} must have from 1 to {MOST_ROWS:,} rows whose split is `bench`.")
     return tasks
 
 

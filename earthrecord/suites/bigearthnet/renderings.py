@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import rasterio
 from numpy.typing import NDArray
 from PIL import Image
 
 from earthrecord.errors import InputError
+from earthrecord.rasters.layers import open_raster
 from earthrecord.suites.pictures import encoded, stretched
 
 SIDE_PX = 120
@@ -55,6 +55,6 @@ def draw(files: dict[str, Path], rgb_scale: float) -> bytes:
 
 
 def _read(path: Path) -> NDArray[Any]:
-    with rasterio.open(path) as file:
+    with open_raster(path) as file:
         values: NDArray[Any] = file.read(1, out_shape=(SIDE_PX, SIDE_PX))  # nearest neighbour
         return values

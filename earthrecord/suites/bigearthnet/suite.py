@@ -119,6 +119,7 @@ class BigEarthNetTxt(AskedSuite[Task, BigEarthNetSettings]):
     def grade(
         self, items: Sequence[Task], predictions: Predictions, judge: Judge | None
     ) -> Grading:
+        predictions.drop_gold("output", ("input", "split"))
         predictions.require(*_REPLY_COLUMNS)
         grading = Grading({}, dict(_METRICS), broken_down=_HEADLINES)
         captions, off_image = {}, 0

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from earthrecord.data.sheets import Row
 from earthrecord.data.text import validated
 from earthrecord.errors import InputError, some_of
-from earthrecord.records.folder import write_json
+from earthrecord.files import write_json
 from earthrecord.suites.earth_bench.metrics import TOOL_METRICS, Call, read_letter, tool_scores
 from earthrecord.suites.figures import Grading, mean_of, ratio_of
 from earthrecord.suites.judge import Judge, OpenAnswer
@@ -128,6 +128,10 @@ class EarthBench(Suite[Question, EarthBenchSettings]):
                     open_answers[question.id] = OpenAnswer(asked, gold.final_answer or "", answer)
                 elif letter is None:
                     grading.unreadable.append(question.id)
+        if endless := [name for name, counts in grading.counts.items() if counts.get("endless")]:
+            grading.notes.append(
+                f"Efficiency is infinite, and null in JSON: no gold call in {some_of(endless)}."
+            )
         _with_missing(grading)
         _judge_open_answers(open_answers, judge, grading)
         return grading

@@ -1,10 +1,11 @@
 """Gold and predicted trajectories, in one form."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from earthrecord.data.text import parse_json
 
 _FINAL = re.compile(r"final answer:", re.IGNORECASE)
 
@@ -82,7 +83,7 @@ def parsed(value: Any) -> Any:
     """The object or the list that a text holds; any other value as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
+            return parse_json(value)
+        except ValueError:
             return value
     return value

@@ -2,8 +2,8 @@
 
 import json
 import re
-import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,19 @@ import rasterio
 from PIL import Image
 
 from earthrecord.data.masks import polygon_mask
+from earthrecord.rasters.layers import open_raster
 from earthrecord.suites.ovearth.shapes import Size
 from earthrecord.suites.pictures import encoded, stretched
 from earthrecord.suites.replies import without_thinking
 
 _SHAPE_KEYS = ("polygon", "points", "segmentation", "box", "bbox", "bbox_2d")
+_START = re.compile(r"[\[{]")
 _NOTHING = re.compile(
-    r"\W*(none|null|nothing|absent|not (found|present)|no|there (is|are) no)\b", re.I
+    r"\W*(no\W*$|(none|null|nothing|absent|not (found|present)|there (is|are) no)\b"
+    r"|no [\w -]{1,60} (found|present|visible)\b)",
+    re.I,
 )
-_MOST_STARTS_TRIED = 200
+_MOST_VALUES_TRIED = 2000
 
 
 def shown_size(size: Size, longest_side_px: int) -> Size:
@@ -31,7 +35,7 @@ def shown_size(size: Size, longest_side_px: int) -> Size:
 
 @lru_cache(maxsize=4)
 def resized(path: Path, size: Size, shown: Size) -> bytes:
-    with warnings.catch_warnings(action="ignore"), rasterio.open(path) as file:
+    with open_raster(path) as file:
         if Size(*file.shape) != size:
             raise ValueError(f"{path} is not {size.width} by {size.height} pixels, as annotated.")
         bands = file.read(
@@ -48,34 +52,37 @@ def resized(path: Path, size: Size, shown: Size) -> bytes:
 def read_outlines(text: str) -> list[Any] | None:
     """The points of each shape, with a box as its four corners. None if the reply is unclear."""
     text = without_thinking(text).strip().replace("(", "[").replace(")", "]")
+    text = "".join(text.split("```")[1:-1:2][-1:]) or text  # of blocks of code, the last
+    found: dict[bytes, Any] | None = None
     position = 0
-    for _ in range(_MOST_STARTS_TRIED):
-        if not (start := re.compile(r"[\[{]").search(text, position)):
-            break
+    for _ in range(_MOST_VALUES_TRIED):
+        if not (start := _START.search(text, position)):
+            is_absent = found is None and _NOTHING.match(text)
+            return [] if is_absent else None if found is None else list(found.values())
         try:
             value, position = json.JSONDecoder().raw_decode(text, start.start())
         except RecursionError:
             return None
         except ValueError as error:
             # A list that was cut short is no answer, and nor is the first shape inside it.
-            if re.match(r"[\[{]\s*[\[{\"]", text[start.start() :][:80]):
+            if re.match(r"[\[{]\s*[\[{\"]", text[start.start() : start.start() + 80]):
                 return None
             position = max(start.end(), getattr(error, "pos", 0))
             continue
-        try:
-            return list(_outlines(value))
-        except (ValueError, TypeError, OverflowError, RecursionError):
-            continue
-    return [] if _NOTHING.match(text) else None
+        with suppress(ValueError, TypeError, OverflowError, RecursionError):
+            found = (found or {}) | {points.tobytes(): points for points in _outlines(value)}
+    return None
 
 
 def _outlines(value: Any) -> Iterator[Any]:
     if isinstance(value, dict):
         inner = [value[key] for key in _SHAPE_KEYS if key in value]
+        inner = [each for each in inner if each][:1] or inner
         inner = inner or [each for each in value.values() if isinstance(each, list)]
         if not inner:
             raise ValueError
-        yield from _outlines(inner[0] or [])
+        for each in inner:
+            yield from _outlines(each or [])
     elif not isinstance(value, list):
         raise ValueError
     elif value and all(map(_is_point, value)):

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from earthrecord.files import write_whole
-from earthrecord.records.folder import write_json
+from earthrecord.files import write_json, write_whole
 from earthrecord.suites.ovearth.chat import as_prediction
 from earthrecord.suites.ovearth.dataset import OPEN_VOCABULARY, TASKS, TRUTH_FILE
 from earthrecord.suites.ovearth.shapes import Size

@@ -102,9 +102,11 @@ class OVEarth(AskedSuite[Query, OVEarthSettings]):
         predictions.require(*FIELDS.values())
         rows = predictions.rows.values()
         forms = [form for form, name in FIELDS.items() if any(name in row.cells for row in rows)]
-        # A column that is null throughout is a form left out, unless all of them are.
+        # A column that is empty throughout is a form left out, unless all of them are.
         filled = [
-            f for f in forms if any(row.cells.get(FIELDS[f]) not in (None, "") for row in rows)
+            f
+            for f in forms
+            if any(row.cells.get(FIELDS[f]) not in (None, "", [], "[]") for row in rows)
         ]
         forms = filled or forms
         categories = {query.target.category for query in items}

@@ -79,8 +79,8 @@ def _read(given: Mapping[str, Any], known: set[str]) -> Claim | None:
     is_transfer = key(fields.get("predicate")) == key(TRANSFER)
     claim = Claim(kind, key(given.get("time")) or ("pair" if is_transfer else "t1"), fields, sign)
     if isinstance(refs := given.get("refs"), dict):
-        claim.node_ids.update(map(str, refs.get("node_ids") or ()))
-        claim.edge_ids.update(map(str, refs.get("edge_ids") or ()))
+        for name, ids in (("node_ids", claim.node_ids), ("edge_ids", claim.edge_ids)):
+            ids.update(map(str, refs[name]) if isinstance(refs.get(name), list) else ())
     return claim
 
 

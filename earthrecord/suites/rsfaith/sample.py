@@ -5,8 +5,7 @@ from typing import Any
 
 from PIL import Image, ImageDraw
 
-from earthrecord.files import write_whole
-from earthrecord.records.folder import write_json
+from earthrecord.files import write_json, write_whole
 from earthrecord.suites.pictures import encoded
 from earthrecord.suites.predictions import write_json_lines
 

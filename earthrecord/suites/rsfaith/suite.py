@@ -6,7 +6,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from earthrecord.data.text import read_json, validated
-from earthrecord.errors import InputError
+from earthrecord.errors import some_of
 from earthrecord.suites.archives import dataset_file
 from earthrecord.suites.figures import Grading, mean_of, ratio_of
 from earthrecord.suites.judge import Judge
@@ -76,7 +76,8 @@ class RSFaith(AskedSuite[Question, RSFaithSettings]):
     def grade(
         self, items: Sequence[Question], predictions: Predictions, judge: Judge | None
     ) -> Grading:
-        predictions.require("final_answer", *_REPLY_COLUMNS)
+        predictions.drop_gold("answer", ("choices", "answer_type", "scene_graph", "program"))
+        predictions.require(*_REPLY_COLUMNS, "final_answer")
         grading = Grading({}, {"aa": mean_of("aa")})
         evidence = {}
         for item in items:
@@ -113,7 +114,7 @@ class RSFaith(AskedSuite[Question, RSFaithSettings]):
     def _given_claims(
         self, items: Sequence[Question], predictions: Predictions, grading: Grading
     ) -> dict[str, list[Any]]:
-        sources, claims = [predictions], {}
+        sources, claims, damaged = [predictions], {}, []
         if self.settings.claims:
             known = {item.id for item in self.load()}
             sources.append(read_predictions(self.settings.claims, self.id_columns, known))
@@ -128,7 +129,12 @@ class RSFaith(AskedSuite[Question, RSFaithSettings]):
                 if isinstance(given, list):
                     claims[item.id] = given
                 elif given is not None:
-                    raise InputError(f"{source.rows[item.id].place}: `claims` must be a JSON list.")
+                    claims[item.id] = []
+                    damaged.append(source.rows[item.id].place)
+        if damaged:
+            grading.notes.append(
+                f"`claims` is no JSON list, and counts as empty: {some_of(damaged, 3)}."
+            )
         return claims
 
     def _grade_evidence(

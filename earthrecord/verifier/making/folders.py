@@ -16,17 +16,24 @@ from earthrecord.verifier.metrics.rules import TILE_SUFFIXES
 SAMPLES_FILE = "samples.csv"
 
 _IMAGE_SUFFIXES = (*TILE_SUFFIXES, ".jpg", ".jpeg")
-_SPLIT_NAMES = {name: name for name in SPLITS} | {"val": "validation", "training": "train"}
+_SPLIT_NAMES = {name: name for name in SPLITS} | {
+    "val": "validation",
+    "valid": "validation",
+    "training": "train",
+}
 _COLUMNS = ("id", "split", "stratum", "group", "lon", "lat")
 
 
 def plain_folders(folder: Path, rules: Rules) -> Dataset:
     """images/ and labels/, also below train/, val/ and test/. An image without a label is pool."""
     samples = []
-    for name in ("", *_SPLIT_NAMES):
-        images, labels = folder / name / "images", folder / name / "labels"
-        if not images.is_dir():
-            continue
+    for images in [*folder.glob("images/"), *sorted(folder.glob("[!.]*/images/"))]:
+        name, labels = (
+            "" if images.parent == folder else images.parent.name.lower(),
+            images.with_name("labels"),
+        )
+        if name and name not in _SPLIT_NAMES:
+            raise unknown(f"split in {folder}:", name, SPLITS)
         trues = files_by_stem(labels, rules.suffixes) if labels.is_dir() else {}
         files = files_by_stem(images, _IMAGE_SUFFIXES)
         if strays := [trues[stem] for stem in trues if stem not in files]:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from earthrecord.data.text import read_json, read_json_lines, read_lines, validated
+from earthrecord.data.text import parse_json, read_json, read_json_lines, read_lines, validated
 from earthrecord.errors import InputError
 from earthrecord.verifier.making.geojson import read_features
 from earthrecord.verifier.making.samples import Dataset, Sample, check_present, find
@@ -91,7 +92,7 @@ def pastis(folder: Path) -> Dataset:
     for facts, _, lon_lat in read_features(path, ("ID_PATCH", "Fold")):
         name = str(facts["ID_PATCH"])
         dates = facts.get("dates-S2")
-        dates = json.loads(dates) if isinstance(dates, str) else dates
+        dates = parse_json(dates) if isinstance(dates, str) else dates
         samples.append(
             Sample(
                 name,
@@ -131,7 +132,7 @@ def lrs_gro(folder: Path) -> Dataset:
         for number, line in read_json_lines(path):
             row = validated(_Question, line, f"{path}, line {number}")
             image = images.get(Path(row.image_name).name, folder / row.image_name)
-            said = (row.split or path.stem).lower()
+            said = set(re.findall("[a-z]+", (row.split or path.stem).lower()))
             # The box shows where the answer is, so it is part of the label.
             asked = row.model_dump(include={"question", "category", "type"})
             label = row.model_dump(include={"ground_truth", "type", "bbox"})
@@ -141,7 +142,11 @@ def lrs_gro(folder: Path) -> Dataset:
                     {f"image{image.suffix}": image, "question.json": partial(_json, asked)},
                     partial(_json, label),
                     ".json",
-                    "test" if "test" in said else "validation" if "val" in said else "train",
+                    "test"
+                    if "test" in said
+                    else "validation"
+                    if said & {"val", "validation"}
+                    else "train",
                     stratum=row.category,
                     group=row.image_name,
                 )

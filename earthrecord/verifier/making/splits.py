@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from rasterio import warp
 
 from earthrecord.data.numbers import NumberReader
+from earthrecord.data.packed import check_members
 from earthrecord.data.sheets import read_sheet
 from earthrecord.errors import InputError, some_of, unknown
 from earthrecord.verifier.making.options import MakeOptions
@@ -155,6 +156,7 @@ def _feature_rows(path: Path) -> dict[str, Any]:
     if path.suffix == ".npy":
         raise InputError(f"{path} names no samples. Save a .npz with `ids` and `features`.")
     if path.suffix == ".npz":
+        check_members(path)
         with np.load(path) as arrays:
             pairs = list(zip(map(str, arrays["ids"]), arrays["features"], strict=True))
     else:

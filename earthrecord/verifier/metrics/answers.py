@@ -16,7 +16,7 @@ WITHOUT_WORDNET = (
 )
 
 _TRUE_COLUMNS = ("ground_truth", "answer")
-_GIVEN_COLUMNS = ("answer2", "answer1", "answer", "prediction")
+_GIVEN_COLUMNS = ("answer2", "answer1", "prediction", "response", "answer")
 
 
 def meanings() -> Callable[[str], set[str]] | None:
@@ -96,7 +96,10 @@ def _rows(path: Path, columns: tuple[str, ...]) -> dict[str, dict[str, Any]]:
 
 
 def _text(row: dict[str, Any], columns: tuple[str, ...]) -> str:
-    value = next((row[column] for column in columns if row.get(column) is not None), "")
+    # `answer` may be the gold, so it does not stand in for another column that is null.
+    present = [column for column in columns if column in row]
+    present = [column for column in present if column != "answer"] or present
+    value = next((row[column] for column in present if row[column] is not None), "")
     if isinstance(value, dict | list) or value != value:
         raise ValueError(f"{value!r:.40} is no answer")
     text = str(value)

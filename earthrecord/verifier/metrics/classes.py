@@ -77,7 +77,14 @@ def class_map(bands: NDArray[Any], rules: Rules) -> NDArray[np.uint8]:
     # PASTIS keeps other layers behind its classes. Elsewhere, more bands mean colours.
     if rules.name != "pastis" and not all((band == bands[0]).all() for band in bands[1:]):
         raise ValueError(f"it has {len(bands)} bands, and a class map has one")
-    return _as_bytes(bands[0])
+    classes = _as_bytes(values := bands[0])
+    if rules.ignored is not None and not (values is classes and NO_CLASS in rules.ignored):
+        beyond = values[classes == NO_CLASS] if classes.max() == NO_CLASS else ()
+        for stray in np.setdiff1d(beyond, rules.ignored):
+            raise ValueError(
+                f"it holds {stray:g}, which is not ignored, and classes go from 0 to 254"
+            )
+    return classes
 
 
 def _as_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:

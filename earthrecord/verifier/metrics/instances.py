@@ -120,7 +120,10 @@ def read_objects(label: Path) -> tuple[dict[int, CocoImage], list[int], Any, Any
         known = [each.get("id", 1) for each in coco.categories]
         known = known or sorted({each.category_id or 1 for each in coco.annotations}) or [1]
         trues = _grouped(coco.annotations, images, known)
-        masks = {place: [_mask(true, images[place[0]]) for true in trues[place]] for place in trues}
+        masks = {
+            place: [_mask(_without_slivers(true), images[place[0]]) for true in trues[place]]
+            for place in trues
+        }
     return images, known, trues, masks
 
 
@@ -159,6 +162,14 @@ def _one_of(given: int | None, known: Any, name: str) -> int:
     if given is None or given not in known:
         raise ValueError(f"an object has the {name} {given}, which the label does not list")
     return given
+
+
+def _without_slivers(true: Instance) -> Instance:
+    """Published labels have the odd polygon of one or two points, which covers no pixel."""
+    if isinstance(true.segmentation, list) and any(len(p) < 6 for p in true.segmentation):
+        polygons = [p for p in true.segmentation if len(p) >= 6] or [[0.0] * 6]
+        return true.model_copy(update={"segmentation": polygons})
+    return true
 
 
 def _mask(instance: Instance, image: CocoImage) -> Mask:

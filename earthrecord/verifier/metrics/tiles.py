@@ -2,7 +2,6 @@
 
 import io
 import math
-import warnings
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,14 +9,11 @@ from typing import Any
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 
-MOST_VALUES = 500_000_000
+from earthrecord.rasters.layers import check_image_size
 
 _LONGEST_HEADER_BYTES = 10_000
-
-# For good, since catching warnings is not safe among threads.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 def read_tile(path: Path, like: tuple[int, ...] | None = None) -> tuple[NDArray[Any], float | None]:
@@ -72,10 +68,9 @@ def _check(shape: tuple[int, ...], dtype: Any, like: tuple[int, ...] | None) -> 
     shown = shape[1:] if len(shape) == 3 and shape[0] == 1 else shape
     if like and shape not in (like, (1, *like[1:])):
         raise ValueError(f"its shape is {shown}, and the label's is {like[1:]}")
-    if len(shape) != 3 or min(shape) < 1 or math.prod(shape) > MOST_VALUES:
-        raise ValueError(
-            f"its shape is {shown}, and a tile has rows, columns and at most {MOST_VALUES:,} values"
-        )
+    if len(shape) != 3 or min(shape) < 1:
+        raise ValueError(f"its shape is {shown}, and a tile has rows and columns")
+    check_image_size("it", shape, dtype)
 
 
 def check_finite(values: NDArray[Any]) -> None:
