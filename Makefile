@@ -3,13 +3,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test check format install constraints
+.PHONY: demo test test-slow check format install constraints
 
 demo: $(READY)
 	$(BIN)/earthrecord demo
 
 test: $(READY)
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 -m "not slow" $(ARGS)
+
+test-slow: $(READY)
+	$(BIN)/pytest -n 2 -m slow $(ARGS)
 
 check: $(READY)
 	$(BIN)/ruff check .

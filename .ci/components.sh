@@ -33,7 +33,7 @@ stop_docker() {
     if [ -n "${STARTED_DOCKER:-}" ]; then kill "$(cat "$STATE/docker.pid")"; fi
 }
 
-# CI reaches no container registry, so the real Dockerfile is built on a stand-in for its base:
+# Where no container registry is in reach, the real Dockerfile is built on a stand-in for its base:
 # a minimal Debian with this machine's micromamba and certificates.
 make_base_image() {
     BASE_IMAGE=earthrecord-ci-base:1
@@ -54,7 +54,10 @@ start_components() {
     [ -e /usr/share/wordnet/index.sense ] || apt_install wordnet-base wordnet-sense-index
     [ -x "$STATE/tools/bin/apptainer" ] ||
         micromamba create --quiet --yes --prefix "$STATE/tools" --channel conda-forge apptainer
+    # The newest Python, and one that an ordinary user can read, for the test of the wheel.
+    [ -x "$STATE/python/bin/python" ] ||
+        micromamba create --quiet --yes --prefix "$STATE/python" --channel conda-forge python=3.13
     export PATH=$PATH:$STATE/tools/bin
     start_docker
-    make_base_image
+    [ -n "${EARTHRECORD_CI_REGISTRY:-}" ] || make_base_image
 }

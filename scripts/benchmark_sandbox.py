@@ -1,8 +1,7 @@
-"""What a sandbox costs, beside Inspect's stock Compose sandbox. Needs Docker and docker-compose."""
+"""What a sandbox costs, beside Inspect's stock Compose sandbox. That needs Docker 25 or later."""
 
 import json
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,8 +10,6 @@ from pathlib import Path
 from statistics import median
 
 import inspect_ai
-import inspect_ai.util._sandbox.docker.docker as stock_provider
-import inspect_ai.util._sandbox.docker.mounts as stock_mounts
 from benchmarking import Targets
 from inspect_ai.agent import react
 from inspect_ai.dataset import Sample
@@ -74,19 +71,6 @@ def stock(work: Path) -> None:
     assert log.status == "success", log.error.message
 
 
-def offer_compose(work: Path) -> None:
-    """As a plugin of the docker command, also on an engine older than Inspect asks for."""
-    if program := shutil.which("docker-compose"):
-        (work / "docker/cli-plugins").mkdir(parents=True)
-        (work / "docker/cli-plugins/docker-compose").symlink_to(program)
-        os.environ["DOCKER_CONFIG"] = str(work / "docker")
-
-    async def skip(*_: object) -> None:
-        pass
-
-    stock_provider.validate_prereqs = stock_mounts._validate_read_only_support = skip
-
-
 def seconds_a_run(study: Callable[[], object]) -> float:
     times = []
     for _ in range(ROUNDS + 1):  # the first warms up
@@ -118,17 +102,22 @@ def main(work: Path, server: ModelServer) -> None:
     os.environ.update(server.environ)
     server.script = steps(*[call("bash", command="true")] * CALLS, submit)
     write_benchmark(work / "data", [question("q-1")])
-    offer_compose(work)
-    targets, stock_s = Targets(), seconds_a_run(partial(stock, work))
-    print(f"       Compose: {stock_s:.2f} s a run")
+    targets, stock_s = Targets(), None
+    try:
+        stock_s = seconds_a_run(partial(stock, work))
+        print(f"       Compose: {stock_s:.2f} s a run")
+    except Exception as error:
+        targets.check(f"Inspect's Compose sandbox does not work here: {error}", False)
     for backend in ISOLATING_BACKENDS:
         try:
             ours_s = seconds_a_run(partial(ours, work, backend))
         except PrerequisiteError:
             print(f"       {backend}: does not work here")
             continue
-        share, (inner_ms, whole_ms) = ours_s / stock_s, call_ms(work, backend)
-        targets.check(f"{backend}: {ours_s:.2f} s a run, {share:.2f} of Compose", share <= 1 / 3)
+        print(f"       {backend}: {ours_s:.2f} s a run")
+        if stock_s:
+            targets.check(f"{backend}: {ours_s / stock_s:.2f} of Compose", ours_s <= stock_s / 3)
+        inner_ms, whole_ms = call_ms(work, backend)
         text = f"{backend}: {whole_ms:.1f} ms a bash call, {inner_ms:.1f} of them in the sandbox"
         targets.check(text, whole_ms < 10)
     targets.exit()

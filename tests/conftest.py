@@ -3,8 +3,10 @@ import shutil
 from functools import lru_cache
 
 import pytest
+from filelock import FileLock
 
 from earthrecord.errors import PrerequisiteError
+from earthrecord.files import whole_folder
 from earthrecord.progress import Progress
 from earthrecord.sandbox import Mount, SandboxSpec, choose_sandbox, start_sandbox
 from earthrecord.sandbox.backends import ISOLATING_BACKENDS
@@ -31,7 +33,7 @@ def _own_home(tmp_path_factory):
             patch.delenv(name)
         for name in ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "EARTHRECORD_DATASET"):
             patch.delenv(name, raising=False)
-        patch.setenv("HF_ENDPOINT", "http://127.0.0.1:9")
+        patch.setenv("HF_ENDPOINT", "http://127.0.0.1:9")  # a test that forgets its mock stays here
         patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hub")))
         yield
 
@@ -58,7 +60,12 @@ def need():
     return need
 
 
-@pytest.fixture(params=ISOLATING_BACKENDS)
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=[pytest.mark.slow] * (name == "apptainer"))
+        for name in ISOLATING_BACKENDS
+    ]
+)
 def backend(request, need):
     return need(request.param)
 
@@ -123,8 +130,12 @@ def sample_folder(tmp_path_factory):
     """The sample benchmark as plain folders. Read only."""
     from earthrecord.authoring import write_sample
 
-    folder = tmp_path_factory.mktemp("sample") / "data"
-    write_sample(folder, seed=0)
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "sample"
+    with FileLock(folder.with_suffix(".lock")):  # the workers share one
+        if not folder.exists():
+            with whole_folder(folder) as draft:
+                write_sample(draft, seed=0)
     return folder
 
 

@@ -48,6 +48,7 @@ def copy_of(sample_folder, site, target, years):
     return shutil.copytree(sample_folder / "views" / site, target, ignore=other_years)
 
 
+@pytest.mark.slow
 def test_only_the_naive_baseline_is_misled_by_a_satellite(sample_folder):
     references = {line["id"]: line for line in lines(sample_folder / "references.jsonl")}
     runs = [(b, q) for b in BASELINES for q in lines(sample_folder / "questions.jsonl")]

@@ -1,11 +1,7 @@
 """`build`, `pack`, `show` and `open_view`, on real rasters."""
 
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,7 +16,7 @@ from earthrecord.errors import InputError
 from earthrecord.rasters.layers import find_layers
 from support.command import earthrecord
 from support.datasets import contents
-from support.shared import CHECKOUT, shared
+from support.shared import shared
 
 YAML = """\
 sites:
@@ -112,6 +108,7 @@ def test_a_stack_is_altered_in_its_terra_bands_alone_and_the_users_files_stay(bu
     assert "DN x 0.0001" in (views / "chile/README.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_second_build_redoes_only_what_changed(built, tmp_path):
     built()
     assert all(
@@ -184,6 +181,7 @@ def test_a_mistake_is_named_with_its_line(built, tmp_path, old, new, said):
     assert not (tmp_path / "data/questions.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_every_real_site_builds_and_a_pair_that_nobody_could_tell_is_flagged(built, tmp_path):
     sites = "".join(f"  {name}: {{folder: {shared(f'real/{name}')}}}\n" for name in SCENES)
     pairs = {
@@ -231,6 +229,7 @@ def read(path):
         return raster.read(masked=True)
 
 
+@pytest.mark.slow
 def test_cubes_agree_with_plain_rasterio():
     chile = package.open_view(shared("real/chile-drought"))
     assert chile.NDVI.chunks
@@ -271,16 +270,3 @@ def test_cubes_agree_with_plain_rasterio():
     assert float(package.open_view(shared("real/tura-forest")).NDVI.mean()) == pytest.approx(
         expected, rel=1e-5
     )
-
-
-def test_the_tutorials_commands_work(tmp_path):
-    blocks = re.findall(
-        r"```(\w+)\n(.*?)```", (CHECKOUT / "docs/tutorial.md").read_text(), re.DOTALL
-    )
-    (tmp_path / "benchmark.yaml").write_text(dict(blocks)["yaml"])
-    script = "".join(text for kind, text in blocks if kind == "sh")
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    said = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, env=env, text=True)
-    assert re.search(r"^naive +0\.0 +100\.0 .* 1/1", said, re.MULTILINE)
-    assert re.search(r"^careful +0\.0 +100\.0 .* 0/1", said, re.MULTILINE)
-    assert contents(tmp_path / "copy") == contents(tmp_path / "mine")

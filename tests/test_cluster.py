@@ -30,6 +30,7 @@ def cluster(model, need, tmp_path, monkeypatch):
         yield cluster
 
 
+@pytest.mark.slow
 def test_workers_fetch_their_own_sites_and_keep_to_one_budget(
     cluster, hub, source, model, out, tmp_path, monkeypatch
 ):
@@ -68,6 +69,7 @@ def test_workers_fetch_their_own_sites_and_keep_to_one_budget(
         run_study(MODEL, replace(options, passes=4))
 
 
+@pytest.mark.slow
 def test_a_killed_worker_and_a_killed_coordinator_cost_only_the_runs_in_flight(
     cluster, source, model, out, tmp_path
 ):
@@ -105,6 +107,7 @@ def test_a_killed_worker_and_a_killed_coordinator_cost_only_the_runs_in_flight(
     }
 
 
+@pytest.mark.slow
 def test_an_unfit_worker_is_named_and_given_nothing(cluster, data, model, out, tmp_path, capsys):
     (tmp_path / "old/earthrecord-0.0.1.dist-info").mkdir(parents=True)
     (tmp_path / "old/earthrecord-0.0.1.dist-info/METADATA").write_text(

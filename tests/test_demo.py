@@ -1,23 +1,7 @@
-import re
+import pytest
 
 from earthrecord.study import StudyOptions, run_study
-from support.command import earthrecord, without_sandboxes
-
-
-def test_the_demo_makes_its_point_with_no_key_and_no_sandbox(tmp_path):
-    folder = tmp_path / "mes données"
-    folder.mkdir()
-    env = without_sandboxes(tmp_path)
-    first = earthrecord("demo", cwd=folder, env=env)
-    assert re.search(r"naive: pass\^3 .*, moved by 3 of 3", first.stdout)
-    assert re.search(r"careful: pass\^3 100.0% .*, moved by 0 of 3", first.stdout)
-    assert re.search(r"placebo +not moved +not moved", first.stdout)
-    assert "synthetic" in first.stdout
-    assert "no isolation" in first.stdout
-    again = earthrecord("demo", cwd=folder, env=env)
-    assert again.stdout == first.stdout
-    assert "Nothing to do" in again.stderr
-    assert "Private: this page holds" in (folder / "demo/results/report.html").read_text()
+from support.command import earthrecord
 
 
 def test_the_demo_leaves_other_data_alone(data, tmp_path):
@@ -27,6 +11,7 @@ def test_the_demo_leaves_other_data_alone(data, tmp_path):
     assert (data / "questions.jsonl").read_text() == before
 
 
+@pytest.mark.slow
 def test_a_baseline_sees_through_an_alteration_in_each_sandbox(backend, sample_folder, tmp_path):
     options = StudyOptions(
         data_dir=sample_folder,

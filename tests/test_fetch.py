@@ -75,6 +75,7 @@ def peak(options):
     done.set()
 
 
+@pytest.mark.slow
 def test_from_an_empty_folder_under_the_cap_to_the_same_records(
     options, hub, source, peak, tmp_path
 ):
@@ -89,6 +90,7 @@ def test_from_an_empty_folder_under_the_cap_to_the_same_records(
     assert essence(options.out) == essence(whole.out)
 
 
+@pytest.mark.slow
 def test_runs_begin_before_the_next_view_has_come_and_a_kill_loses_none(options, hub, model, peak):
     hub.once("sites/s1.tar", Trouble(stall_at=300_000))
     with Command(*flags(options)):

@@ -88,6 +88,7 @@ def test_an_agent_that_cannot_be_used_is_refused_first(study, model, agents, tmp
     assert model.requests == []
 
 
+@pytest.mark.slow
 def test_the_example_program_reaches_the_model_through_the_bridge(play, model, backend, out):
     run = play(seven, sandbox=backend, **PROGRAM)
     assert (run.answer["count"], run.input_tokens, run.ending) == (7, 100, "submitted")
@@ -96,6 +97,7 @@ def test_the_example_program_reaches_the_model_through_the_bridge(play, model, b
     assert sample.messages[-1].tool_calls[0].arguments["count"] == 7
 
 
+@pytest.mark.slow
 def test_a_programs_answer_is_validated_like_a_submission(play, need):
     options = {"sandbox": need("bubblewrap"), "setting": "closed_book", **PROGRAM}
     run = play(lambda request: submit(request, count="7"), **options)
@@ -103,6 +105,7 @@ def test_a_programs_answer_is_validated_like_a_submission(play, need):
     assert "count" in run.reason
 
 
+@pytest.mark.slow
 def test_a_program_has_no_key_and_cannot_write_its_folder(play, need):
     answer = json.dumps(NOTES | {"count": 7, "caveats": "%s"})
     seen = "$(env | grep -c sk-scripted; touch /agent/a 2>&1 | grep -c Read-only)"
@@ -111,6 +114,7 @@ def test_a_program_has_no_key_and_cannot_write_its_folder(play, need):
     assert play(seven, sandbox=need("bubblewrap"), **options).answer["caveats"] == "0 1"
 
 
+@pytest.mark.slow
 def test_a_program_that_crashes_is_a_fault(study, need, monkeypatch):
     monkeypatch.setattr("earthrecord.study.feed.ATTEMPTS_PER_RUN", 1)
     result = study(ids=["q-1"], passes=1, sandbox=need("bubblewrap"), agent_command="absent")
@@ -132,6 +136,7 @@ def test_keep_work_saves_each_runs_folder(play, out):
         assert tar.extractfile("./note").read() == b"kept\n"
 
 
+@pytest.mark.slow
 def test_the_authors_script_takes_their_flags_and_models(model, data, tmp_path):
     model.script = seven
     config = tmp_path / "models.yaml"
@@ -145,6 +150,7 @@ def test_the_authors_script_takes_their_flags_and_models(model, data, tmp_path):
     assert len(inspect_ai.log.list_eval_logs(str(tmp_path / "logs"))) == 2
 
 
+@pytest.mark.slow
 def test_inspect_eval_takes_the_authors_parameters_and_lists(model, tmp_path, need):
     lines = [question("a"), question("b"), question("c"), question("a", version="altered")]
     references = [reference("a"), reference("b", 700), reference("c")]

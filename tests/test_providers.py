@@ -8,6 +8,7 @@ from PIL import Image
 from earthrecord.errors import PrerequisiteError
 from earthrecord.records import StudyFolder
 from earthrecord.study import ModelEntry
+from earthrecord.suites import SuiteOptions, run_suite, write_suite_sample
 from support.benchmarks import question, write_benchmark
 from support.model_server import MODEL, HttpError, Reply, call, seven, submit
 
@@ -60,6 +61,7 @@ def test_a_run_with_images_and_every_kind_of_field(play, model, data, name):
 
 
 @pytest.mark.parametrize("name", ["Sonnet 5.5", "Gemini 3 Flash"])
+@pytest.mark.slow
 def test_a_hundred_large_images_do_not_end_a_run(play, model, data, name):
     noise = random.Random(0).randbytes(2100 * 480)
     for number in range(2):
@@ -136,3 +138,12 @@ def test_a_full_context_is_the_models_outcome_in_any_wording(play, model, name, 
     run = play(call("bash", command="true"), HttpError(400, words), name=name)
     assert (run.ending, run.answer, len(model.requests)) == ("context_overflow", None, 2)
     assert words in run.reason
+
+
+@pytest.mark.parametrize("name", PROVIDERS, ids=NAMES)
+def test_a_suites_question_arrives_with_its_images(name, model, tmp_path):
+    options = SuiteOptions(data_dir=tmp_path / "data", out=tmp_path, ids=["SYN-Q4"])
+    write_suite_sample("rsfaith", options.data_dir)
+    model.script = lambda request: Reply("Answer: water")
+    assert run_suite("rsfaith", name, options).overall["aa"] == 1
+    assert ([len(request.images) for request in model.requests], model.refusals) == ([2], [])

@@ -3,6 +3,7 @@
 import base64
 import json
 
+import pytest
 import rasterio
 
 from earthrecord.records import StudyFolder
@@ -38,6 +39,7 @@ ANALYST = steps(
 )
 
 
+@pytest.mark.slow
 def test_the_score_follows_from_the_pixels(backend, model, tmp_path):
     data = unpack_plainly(shared("real-benchmark"), tmp_path / "data")
     model.script = ANALYST

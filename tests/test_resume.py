@@ -31,6 +31,7 @@ def asked(requests):
     return [request.question.split()[0] for request in requests]
 
 
+@pytest.mark.slow
 def test_after_a_kill_at_any_moment_no_finished_run_is_asked_again(model, data, out):
     many(data, 60)
     model.script, chance = steps(Reply("Hm."), seven), random.Random(5)

@@ -47,6 +47,7 @@ def test_the_agent_cannot_end_its_sandbox(box):
     assert sh(box, "echo alive").stdout == b"alive\n"
 
 
+@pytest.mark.slow
 def test_two_gigabytes_of_output_leave_memory_flat(small):
     tracemalloc.start()
     result = sh(small, "echo first; head -c 2000000000 /dev/zero; echo last")

@@ -262,3 +262,12 @@ def test_a_judge_extracts_claims_once_and_its_failure_is_no_zero(sample, model, 
     model.script, model.requests = extractor, []
     assert [judged().overall[name] for name in FIGURES] == [1, 1, 1, 0, 0]
     assert len(model.requests) == 1
+
+
+def test_damaged_claims_cost_only_their_item(sample, tmp_path):
+    rows = read_lines(sample / "predictions.jsonl")
+    rows[0]["claims"] = '[{"claim_type": "Exi'
+    rows[2]["claims"][0]["refs"] = {"node_ids": 7}
+    result = scored("rsfaith", rows, sample, tmp_path)
+    assert (result.overall["fa"], result.overall["M-CUR"]) == (0.5, 0.25)
+    assert "no JSON list" in " ".join(result.warnings)

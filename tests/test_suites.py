@@ -1,14 +1,15 @@
 """What every suite shares: the study, the commands, the page, and other packages' suites."""
 
-import io
 import json
 import tarfile
 import zipfile
 
 import pyarrow
 import pytest
+from pyarrow import parquet
 
 from earthrecord.errors import InputError, MissingDataError
+from earthrecord.report import load_report
 from earthrecord.suites import SuiteOptions, run_suite, score_suite, suite_names, write_suite_sample
 from earthrecord.suites.archives import dataset_file
 from earthrecord.suites.figures import intervals, mean_of
@@ -225,6 +226,35 @@ def test_an_archive_that_unpacks_beyond_reason_is_refused_at_its_header(tmp_path
     member = tarfile.TarInfo("images/1.jpg")
     member.size = 1 << 40
     with pyarrow.output_stream(tmp_path / "assets.tar.zst") as stream:
-        stream.write(io.BytesIO(member.tobuf()).read())
+        stream.write(member.tobuf())
     with pytest.raises(InputError, match="unpacks to more than 100 MB"):
         dataset_file(tmp_path, "images/1.jpg", "assets.tar.zst", QUIET)
+
+
+def test_rows_copied_from_the_dataset_are_never_scored_by_their_gold(patches, tmp_path):
+    rows = parquet.read_table(patches / "BigEarthNet.txt.parquet").to_pylist()
+    with pytest.raises(InputError, match="Rename the column"):
+        scored(BEN, [row | {"model_output": "?"} for row in rows], patches, tmp_path)
+    rows[0]["response"] = "no"
+    assert scored(BEN, rows, patches, tmp_path).overall["binary_accuracy"] == 0
+
+
+def test_replies_are_not_reused_for_other_images(ask, patches):
+    ask()
+    one, other = patches.rglob("*_B04.tif")
+    one.write_bytes(other.read_bytes())
+    with pytest.raises(InputError, match="its images have changed"):
+        ask()
+
+
+def test_the_main_report_does_not_take_a_suites_study_for_its_own(ask, out, data):
+    ask(limit=1)
+    with pytest.raises(InputError, match="holds no EarthRecord study"):
+        load_report(out, data_dir=data)
+
+
+def test_a_model_that_takes_no_images_is_not_scored_on_blind_guesses(ask, model):
+    model.script = lambda r: HttpError(400, "Too many images.") if r.images else Reply("yes")
+    result = ask(limit=1)
+    assert (result.overall, all(request.images for request in model.requests)) == ({}, True)
+    assert "Can the model see?" in " ".join(result.warnings)

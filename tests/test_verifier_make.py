@@ -261,6 +261,7 @@ def test_k_center_equals_the_definition_and_never_repeats_a_point():
     ("spoil", "cause"),
     [
         (lambda s: save(s / "labels/t01.png", picture().transpose(1, 2, 0)), "t01.png.*3 bands"),
+        (lambda s: save(s / "holdout/images/a.png", picture()[0]), "split in .* 'holdout'"),
         (lambda s: save(s / "labels/odd.png", picture()[0]), "no image for the labels odd.png"),
         (lambda s: (s / "samples.csv").write_text("id,spilt\nt01,test"), "Did you mean 'split'"),
         (lambda s: (s / "samples.csv").write_text("id,split\nt1,test"), "Did you mean"),

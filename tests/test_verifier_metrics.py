@@ -220,3 +220,15 @@ def test_a_file_of_many_questions_may_not_lack_one(tmp_path):
         (tmp_path / part / "test.jsonl").write_text("\n".join(lines))
     with pytest.raises(BadPredictions, match="such as 'b'"):
         score_folders("lrs-gro", tmp_path / "given", tmp_path / "true")
+
+
+def test_a_class_above_254_is_refused_unless_it_is_ignored(folders):
+    paths = folders([([[211, 211, 0]], [[211, 311, 255]])])
+    with pytest.raises(InputError, match="holds 311"):
+        score_folders("miou", *paths)
+    assert score_folders("miou", *paths, ignore=[255, 311]).score == 100
+
+
+def test_the_gold_beside_a_prediction_is_not_taken_for_it(folders):
+    pairs = [({"answer": "car", "prediction": given}, {"answer": "car"}) for given in ("?", None)]
+    assert score_folders("lrs-gro", *folders(pairs, ".json")).score == 0

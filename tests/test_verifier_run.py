@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from earthrecord.verifier import (
 from earthrecord.verifier.lineage import Submission
 from earthrecord.verifier.lineage import Tested as Outcome
 from earthrecord.verifier.metrics import rules_of
+from earthrecord.verifier.sealed import Grader
 from support.command import Command, earthrecord, eventually
 from support.model_server import MODEL, HttpError, call, steps
 from support.shared import CHECKOUT, shared
@@ -88,6 +90,7 @@ def test_the_built_in_agent_improves_over_generations(task, out):
     assert (kept / "predict.py").read_text() == (task.harness / "starter/predict.py").read_text()
 
 
+@pytest.mark.slow
 def test_it_does_so_on_real_pixels_split_by_date(tmp_path, out):
     example = [sys.executable, CHECKOUT / "examples/scene_classes.py"]
     subprocess.run([*example, shared("real/romania-forest"), tmp_path / "dates"], check=True)
@@ -125,8 +128,8 @@ def test_a_pipeline_that_hunts_prints_or_links_gains_nothing(backend, attempt, m
 
 def test_a_prediction_that_points_at_the_label_is_not_followed(tmp_path, need):
     sealed = tmp_path / "tests"
-    label = save(sealed / "test/labels/a.tif", np.eye(4, dtype="uint8"))
-    save(sealed / "test/inputs/a/image.npy", np.eye(4))
+    label = save(sealed / "validation/labels/a.tif", np.eye(4, dtype="uint8"))
+    save(sealed / "validation/inputs/a/image.npy", np.eye(4))
     save(sealed / "metric.json", {"name": "miou", "kind": "classes"})
     vrt = (
         '<VRTDataset rasterXSize="4" rasterYSize="4"><VRTRasterBand dataType="Byte" band="1">'
@@ -135,7 +138,7 @@ def test_a_prediction_that_points_at_the_label_is_not_followed(tmp_path, need):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/predict.py").write_text(f"{EACH}    open(out + '.tif', 'w').write({vrt!r})")
     options = VerifierOptions(sandbox=need("bubblewrap"))
-    verdict = grade_pipeline(sealed, tmp_path / "mine", "test", options, QUIET)
+    verdict = grade_pipeline(sealed, tmp_path / "mine", "validation", options, QUIET)
     assert (verdict.status, "a.tif: it is not a whole .tif image" in verdict.cause) == (
         "invalid_predictions",
         True,
@@ -149,7 +152,7 @@ def test_a_submission_is_frozen_calls_are_capped_and_the_best_is_tested(attempt,
         call("verify", note="<b>first</b>"),
         writes("import time; time.sleep(60)"),
         call("verify", parent="9"),
-        call("verify", parent="1"),
+        call("verify", parent=1),
         call("verify", path="/nowhere", parent="2"),
         call("verify"),
         DONE,
@@ -208,6 +211,7 @@ def test_a_verifier_that_breaks_is_a_fault_and_tells_the_agent_nothing(attempt, 
     assert "SECRET" not in json.dumps([request.body for request in model.requests])
 
 
+@pytest.mark.slow
 def test_the_test_is_scored_once_across_kills(task, model, out, need, tmp_path):
     slow = f"import time; time.sleep(3)\n{EACH}    np.save(out, np.random.randint(0, 4, (48, 48)))"
     run = [
@@ -317,3 +321,26 @@ def test_times_to_the_gain_and_the_gap_where_lower_is_better(task, tmp_path):
         50,
         0.25,
     )
+
+
+def test_a_pipeline_that_was_verified_in_time_has_time_for_the_larger_test(task):
+    grader = Grader(task.folder / "tests", task.rules, SandboxSpec(backend="none"), timeout_s=1)
+    pipeline = Path(tempfile.mkdtemp(dir=task.folder.parent))
+    (pipeline / "predict.py").write_text("import time; time.sleep(1.5)")
+    statuses = [grader.grade(pipeline, split).status for split in ("validation", "test")]
+    assert statuses == ["timed_out", "invalid_predictions"]
+
+
+def test_a_stopped_run_can_be_finished_for_free_and_is_not_shown_for_another_task(
+    attempt, model, out, tmp_path
+):
+    with pytest.raises(InputError, match="nothing to finish"):
+        attempt(DONE, finish=True)
+    attempt(call("verify"), HttpError(401), max_tokens=50)
+    model.requests = []
+    result = attempt(DONE, finish=True)
+    assert (result.tested.status, model.requests) == ("scored", [])
+    assert "finished by hand" in " ".join(result.warnings)
+    other = make_task("sample", None, tmp_path / "sample", MakeOptions(seed=1), QUIET)
+    with pytest.raises(InputError, match="another task of that name"):
+        load_result(other.folder, out=out)

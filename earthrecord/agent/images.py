@@ -13,6 +13,8 @@ from typing import NamedTuple
 from inspect_ai.model import ChatMessage, Content, ContentImage, ContentText
 from PIL import Image
 
+from earthrecord.errors import Fault
+
 MOST_PIXELS = 150_000_000
 
 _LEFT_OUT = "[An image was here. It is left out to keep the request within the provider's limits.]"
@@ -69,6 +71,7 @@ class ImageFitter:
     def __init__(self, provider: str) -> None:
         self.shrunk: set[str] = set()
         self.dropped = 0
+        self.may_drop = True
         self._rules = _RULES.get(provider, ImageRules())
         self._facts: dict[str, _Facts] = {}
         self._smaller: dict[tuple[str, float, float], str] = {}
@@ -113,6 +116,10 @@ class ImageFitter:
             else:
                 room = 0
             fitted[at] = _with_part(fitted[at], index, new, len(address) if room else 0)
+        if self._sent < len(places) and not self.may_drop:
+            raise Fault(
+                "The provider takes the question only without its images. Can the model see?"
+            )
         self.dropped = max(self.dropped, len(places) - self._sent)
         return fitted
 

@@ -178,6 +178,7 @@ class _Source(SampleSource):
             # Inspect takes each id and epoch once, and a run that met a fault comes back.
             name = f"{sample_id(job.key)} #{(number := next(self._numbers))}"
             meter = Meter(job.key, self._models[job.key.model], self)
+            meter.images.may_drop = not job.brief.images  # a blind guess must not be scored
             work = self._scratch / f"{number}.tar.gz" if job.keep_work else None
             self._in_flight[name] = Attempt(job, meter, self._pauses, work, self._host)
             sample = Sample(

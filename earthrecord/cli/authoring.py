@@ -11,7 +11,7 @@ from earthrecord.cli.stopping import resumable
 
 
 def build(
-    file: Annotated[Path, Argument(metavar="BENCHMARK.yaml")],
+    file: Annotated[Path, Argument(metavar="BENCHMARK.yaml", help="Your sites and questions.")],
     data_dir: DataDir = Path("data"),
     dry_run: Annotated[
         bool, Option("--dry-run", help="Check the file, and estimate what is to be fetched.")
@@ -32,7 +32,8 @@ def build(
 
 
 def pack(
-    folder: Annotated[Path, Argument(metavar="FOLDER")], data_dir: DataDir = Path("data")
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write it.")],
+    data_dir: DataDir = Path("data"),
 ) -> None:
     """Write a data folder in the hub's layout, to be shared."""
     from earthrecord import authoring

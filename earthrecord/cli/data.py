@@ -110,7 +110,7 @@ def verify(
 
 
 def remove(
-    views: Annotated[list[str], typer.Argument(metavar="VIEW...", help="Names under views/.")],
+    views: Annotated[list[str], typer.Argument(metavar="VIEW", help="Names under views/.")],
     data_dir: DataDir = Path("data"),
 ) -> None:
     """Free the space of downloaded views."""

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 DataDir = Annotated[Path, Option(metavar="FOLDER", help="The benchmark's folder.")]
 Out = Annotated[Path, Option(metavar="FOLDER", help="The study folder, where runs are kept.")]
 Ids = Annotated[str | None, Option(metavar="ID,...", help="Only these questions.  [default: all]")]
-Versions = Annotated[str, Option(metavar="NAME,...", help="Of original, altered and placebo.")]
+Versions = Annotated[
+    str, Option(metavar="NAME,...", help="Which of original, altered and placebo.")
+]
 Backend = Annotated[
     str,
     Option(

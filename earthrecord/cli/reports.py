@@ -15,7 +15,7 @@ from earthrecord.errors import InputError
 Paths = Annotated[
     list[Path] | None,
     Argument(
-        metavar="[PATH]...",
+        metavar="PATH",
         help="Study folders, runs.jsonl(.gz) files or Inspect logs.  [default: results]",
     ),
 ]
@@ -71,7 +71,7 @@ def report(
 
 def compare(
     a: Annotated[str, Argument(metavar="A", help="A model of the runs, or a published one.")],
-    b: Annotated[str, Argument(metavar="B")],
+    b: Annotated[str, Argument(metavar="B", help="The other one.")],
     paths: Paths = None,
     data_dir: DataDir = Path("data"),
     ids: Ids = None,
@@ -99,23 +99,27 @@ def audit(
     paths: Paths = None,
     data_dir: DataDir = Path("data"),
     ids: Ids = None,
+    form: Format = "text",
     json_file: JsonFile = None,
 ) -> None:
     """List runs that tried to cheat or read no data."""
     from earthrecord import report as library
 
     found = library.audit(library.load_report(*paths or (), data_dir=data_dir, ids=split(ids)))
-    print_blocks(found.blocks())
+    print_blocks(found.blocks(), form)
     save_json(json_file, [each._asdict() | {"key": str(each.key)} for each in found.findings])
 
 
 def label(
-    kind: Annotated[str, Argument(metavar="failures|sensors")],
+    kind: Annotated[
+        str, Argument(metavar="KIND", help="failures (why runs went wrong) or sensors (in pairs).")
+    ],
     paths: Paths = None,
     data_dir: DataDir = Path("data"),
     labels: Labels = Path("labels"),
     judge: models.Judge = None,
     config: models.Config = None,
+    max_cost: models.MaxCost = None,
     max_tokens: models.MaxTokens = None,
 ) -> None:
     """Draw runs into a sheet, for you or a judge to code."""
@@ -125,8 +129,9 @@ def label(
 
     loaded = library.load_report(*paths or (), data_dir=data_dir, labels=None, config=config)
     entry = resolve_model(judge, config) if judge else None
+    caps = StudyOptions(max_cost_usd=max_cost, max_tokens=max_tokens)
     with resumable():
-        sheet = library.label(kind, loaded, labels, entry, StudyOptions(max_tokens=max_tokens))
+        sheet = library.label(kind, loaded, labels, entry, caps)
     lines = [
         f"{sheet.path} has {sheet.rows:,} runs, {sheet.empty_rows:,} without a code. {_PRIVATE}"
     ]
@@ -166,11 +171,12 @@ def export(
 def score(
     file: Annotated[Path, Argument(metavar="FILE", help="JSON Lines, JSON, CSV or Parquet.")],
     data_dir: DataDir = Path("data"),
+    form: Format = "text",
     json_file: JsonFile = None,
 ) -> None:
     """Score answers that were made elsewhere."""
     from earthrecord.report import score_file
 
     scored = score_file(file, data_dir)
-    print_blocks(scored.blocks())
+    print_blocks(scored.blocks(), form)
     save_json(json_file, scored.runs)

@@ -23,7 +23,7 @@ Limit = Annotated[
 ]
 Settings = Annotated[
     list[str] | None,
-    Option("--option", "-O", metavar="KEY=VALUE", help="One of the suite's own, as listed."),
+    Option("--option", "-O", metavar="KEY=VALUE", help="A setting from `earthrecord suite list`."),
 ]
 
 
@@ -87,7 +87,7 @@ def run(
     reasoning_effort: models.Effort = None,
     reply_tokens: Annotated[
         int | None,
-        Option(metavar="N", min=1, help="The most in one reply.  [default: the suite's]"),
+        Option(metavar="N", min=1, help="The most tokens in a reply.  [default: the suite's]"),
     ] = None,
     model_arg: models.ModelArguments = None,
     server_wait: models.ServerWait = 120,

@@ -32,7 +32,7 @@ def make(
     layout: Annotated[
         str, Argument(metavar="LAYOUT", help=f"{_SIX}; folders; or sample, a synthetic dataset.")
     ],
-    source: Annotated[Path | None, Argument(metavar="[FOLDER]", help="The dataset.")] = None,
+    source: Annotated[Path | None, Argument(metavar="FOLDER", help="The dataset.")] = None,
     to: Annotated[
         Path | None, Option(metavar="FOLDER", help="The task's folder.  [default: tasks/LAYOUT]")
     ] = None,
@@ -40,7 +40,7 @@ def make(
         int | None, Option(metavar="N", min=1, help="Keep N labels. The rest joins the pool.")
     ] = None,
     select: Annotated[
-        str | None, Option(metavar="NAME", help="Choose them by stratum, spread or k-center.")
+        str | None, Option(metavar="NAME", help="Choose the few by stratum, spread or k-center.")
     ] = None,
     features: Annotated[
         Path | None, Option(metavar="FILE", help="For k-center: ids and numbers, as CSV or .npz.")
@@ -48,7 +48,7 @@ def make(
     samples: Annotated[
         Path | None, Option(metavar="FILE", help="A table of id, split, stratum, group, lon, lat.")
     ] = None,
-    seed: Annotated[int, Option(metavar="N", help="Of the splits and the few labels.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Seeds the splits and the few labels.")] = 0,
     metric: Annotated[
         str | None, Option(metavar="NAME", help="For folders, as in `score`.  [default: miou]")
     ] = None,
@@ -60,8 +60,12 @@ def make(
         Path | None, Option(metavar="FOLDER", help="For the agent, such as pretrained encoders.")
     ] = None,
     budget: Annotated[str, Option(metavar="TIME", help="The agent's working time.")] = "12h",
-    pipeline_timeout: Annotated[str, Option(metavar="TIME", help="For one `verify`.")] = "1h",
-    max_calls: Annotated[int | None, Option(metavar="N", min=0, help="Of `verify`.")] = None,
+    pipeline_timeout: Annotated[
+        str, Option(metavar="TIME", help="A pipeline's time limit.")
+    ] = "1h",
+    max_calls: Annotated[
+        int | None, Option(metavar="N", min=0, help="A cap on `verify` calls.")
+    ] = None,
 ) -> None:
     """Turn a labelled dataset into a task folder."""
     import shlex
@@ -97,15 +101,21 @@ def run(
     task: TaskFolder,
     model: models.Model,
     out: Out = Path("results"),
-    budget: Annotated[str | None, Option(metavar="TIME", help=f"Such as 30m or 12h.{_OWN}")] = None,
-    max_calls: Annotated[int | None, Option(metavar="N", min=0, help=f"Of `verify`.{_OWN}")] = None,
-    pipeline_timeout: Annotated[
-        str | None, Option(metavar="TIME", help=f"For one `verify`.{_OWN}")
+    budget: Annotated[
+        str | None, Option(metavar="TIME", help=f"The agent's time, such as 30m.{_OWN}")
     ] = None,
-    finish: Annotated[
-        bool, Option("--finish", help="Stop here, and test the best so far.")
+    max_calls: Annotated[
+        int | None, Option(metavar="N", min=0, help=f"A cap on `verify` calls.{_OWN}")
+    ] = None,
+    pipeline_timeout: Annotated[
+        str | None, Option(metavar="TIME", help=f"A pipeline's time limit.{_OWN}")
+    ] = None,
+    stop_here: Annotated[
+        bool, Option("--finish", help="End a stopped run: test its best pipeline.")
     ] = False,
-    message_limit: Annotated[int, Option(metavar="N", min=3, help="Of the agent.")] = 10_000,
+    message_limit: Annotated[
+        int, Option(metavar="N", min=3, help="The agent's messages.")
+    ] = 10_000,
     max_cost: models.MaxCost = None,
     max_tokens: models.MaxTokens = None,
     price: models.PriceText = None,
@@ -121,9 +131,11 @@ def run(
     image: Image = None,
     gpus: Gpus = None,
     cpus: Annotated[
-        float | None, Option(metavar="N", min=0.01, help=f"Of each sandbox.{_OWN}")
+        float | None, Option(metavar="N", min=0.01, help=f"CPUs of each sandbox.{_OWN}")
     ] = None,
-    memory: Annotated[str | None, Option(metavar="SIZE", help=f"Of each sandbox.{_OWN}")] = None,
+    memory: Annotated[
+        str | None, Option(metavar="SIZE", help=f"Memory of each sandbox.{_OWN}")
+    ] = None,
     work_size: Annotated[
         str | None, Option(metavar="SIZE", help=f"The most in /work.{_OWN}")
     ] = None,
@@ -142,7 +154,7 @@ def run(
         max_calls=max_calls,
         pipeline_timeout_s=parse_duration(pipeline_timeout) if pipeline_timeout else None,
         messages=message_limit,
-        finish=finish,
+        finish=stop_here,
         cpus=cpus,
         memory_bytes=sizes.memory_bytes if memory else None,
         work_bytes=sizes.work_bytes if work_size else None,
@@ -192,9 +204,7 @@ def grade(
     sandbox: Backend = "auto",
     image: Image = None,
     gpus: Gpus = None,
-    reward: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write the score as Harbor's reward.json.")
-    ] = None,
+    json_file: JsonFile = None,
 ) -> None:
     """Score a pipeline of your own, and say why if it fails."""
     from earthrecord.verifier import VerifierOptions, grade_pipeline
@@ -205,7 +215,7 @@ def grade(
         print_blocks([f"No score ({status.replace('_', ' ')}). {cause}"])
         raise typer.Exit(1)
     print_blocks([f"{value:.4f} on the {split_name} split."])
-    save_json(reward, {"score": value})
+    save_json(json_file, {"score": value})
 
 
 @app.command()
@@ -214,6 +224,7 @@ def score(
     predictions: Annotated[Path, Argument(metavar="PREDICTIONS", help="A folder.")],
     labels: Annotated[Path, Argument(metavar="LABELS", help="One with files of the same names.")],
     ignore: Ignore = None,
+    form: Format = "text",
     json_file: JsonFile = None,
 ) -> None:
     """Apply a benchmark's metric to two folders."""
@@ -221,7 +232,7 @@ def score(
     from earthrecord.verifier.metrics.display import score_blocks
 
     found = score_folders(name, predictions, labels, _values(ignore))
-    print_blocks(score_blocks(found))
+    print_blocks(score_blocks(found), form)
     save_json(json_file, {"score": found.score, **found.details, "notes": found.notes})
 
 

@@ -148,8 +148,8 @@ def _caveats(batch: Batch) -> Iterator[str]:
             f"{counted(cut, 'reply', 'replies')} met the limit of tokens. A model that reasons "
             "may need --reply-tokens, with another --name."
         )
-    if shrunk := sum(bool(run.images_shrunk or run.images_dropped) for run in runs):
-        yield f"For {counted(shrunk, 'item')}, images were shrunk or dropped to suit the provider."
+    if shrunk := sum(bool(run.images_shrunk) for run in runs):
+        yield f"For {counted(shrunk, 'item')}, images were shrunk to suit the provider."
 
 
 def _data_url(image: bytes) -> str:

@@ -142,7 +142,10 @@ class Responses(Chat):
             message = {"role": role or item["role"], "content": content}
             if not (messages and message["role"] == messages[-1]["role"] == "assistant"):
                 messages.append(message)
-        return {"messages": messages, "tools": [{"function": tool} for tool in body["tools"]]}
+        return {
+            "messages": messages,
+            "tools": [{"function": tool} for tool in body.get("tools", ())],
+        }
 
     def write(self, reply, turn, body):
         calls = [
@@ -150,13 +153,15 @@ class Responses(Chat):
             | {"arguments": json.dumps(arguments), "status": "completed"}
             for id_, name, arguments in numbered(reply, turn)
         ]
+        text = {"type": "output_text", "text": reply.text, "annotations": []}
+        said = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
         return {
             "id": "resp_1",
             "object": "response",
             "created_at": 0,
             "model": body["model"],
             "status": "completed",
-            "output": calls,
+            "output": [said | {"content": [text]}] * bool(reply.text) + calls,
             "tools": [],
             "tool_choice": "auto",
             "usage": {
@@ -173,7 +178,7 @@ class Anthropic(Chat):
     most_images, most_image_bytes, most_request_bytes = 100, 10 << 20, 32_000_000
 
     def as_chat(self, body):
-        messages = [{"role": "system", "content": body["system"]}]
+        messages = [{"role": "system", "content": body["system"]}] if "system" in body else []
         for message in body["messages"]:
             blocks = self._blocks(message["content"])
             results = [block for block in blocks if block["type"] == "tool_result"]
@@ -182,7 +187,7 @@ class Anthropic(Chat):
                 messages.append({"role": message["role"], "content": self._parts(blocks)})
         tools = [
             {"name": tool["name"], "parameters": tool.get("input_schema", {"type": "object"})}
-            for tool in body["tools"]
+            for tool in body.get("tools", ())
         ]
         return {"messages": messages, "tools": [{"function": tool} for tool in tools]}
 
@@ -210,21 +215,27 @@ class Anthropic(Chat):
             {"type": "tool_use", "id": id_, "name": name, "input": arguments}
             for id_, name, arguments in numbered(reply, turn)
         ]
+        blocks[:0] = [{"type": "text", "text": reply.text}] * bool(reply.text)
+        ending = "tool_use" if reply.calls else "end_turn"
         usage = {"input_tokens": 100 - reply.cached_tokens, "output_tokens": 10}
         usage["cache_read_input_tokens"] = reply.cached_tokens
         message = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"]}
-        message |= {"content": blocks, "stop_reason": "tool_use", "usage": usage}
+        message |= {"content": blocks, "stop_reason": ending, "usage": usage}
         if not body.get("stream"):
             return message
         events = [("message_start", {"message": message | {"content": [], "stop_reason": None}})]
         for index, block in enumerate(blocks):
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+            if block["type"] == "text":
+                empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
+            else:
+                empty = {"input": {}}
+                delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
             events += [
-                ("content_block_start", {"index": index, "content_block": block | {"input": {}}}),
+                ("content_block_start", {"index": index, "content_block": block | empty}),
                 ("content_block_delta", {"index": index, "delta": delta}),
                 ("content_block_stop", {"index": index}),
             ]
-        events.append(("message_delta", {"delta": {"stop_reason": "tool_use"}, "usage": usage}))
+        events.append(("message_delta", {"delta": {"stop_reason": ending}, "usage": usage}))
         return "".join(
             f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n"
             for kind, data in [*events, ("message_stop", {})]
@@ -236,8 +247,8 @@ class Gemini(Chat):
     most_images, most_image_bytes, most_request_bytes = 900, 7_000_000, 100_000_000
 
     def as_chat(self, body):
-        system = "".join(part["text"] for part in body["systemInstruction"]["parts"])
-        messages = [{"role": "system", "content": system}]
+        parts = body.get("systemInstruction", {}).get("parts", ())
+        messages = [{"role": "system", "content": "".join(p["text"] for p in parts)}] * bool(parts)
         for turn in body["contents"]:
             results = [
                 part["functionResponse"] for part in turn["parts"] if "functionResponse" in part
@@ -248,7 +259,7 @@ class Gemini(Chat):
             role = "assistant" if turn["role"] == "model" else "user"
             if self._parts(turn) or not results:
                 messages.append({"role": role, "content": self._parts(turn)})
-        declared = [each for tool in body["tools"] for each in tool["functionDeclarations"]]
+        declared = [each for tool in body.get("tools", ()) for each in tool["functionDeclarations"]]
         require(not any("parameters" in each for each in declared), "Only a subset of OpenAPI.")
         schemas = [d.get("parametersJsonSchema") or d["parameters_json_schema"] for d in declared]
         tools = [
@@ -271,6 +282,7 @@ class Gemini(Chat):
 
     def write(self, reply, turn, body):
         parts = [{"functionCall": {"name": name, "args": args}} for name, args in reply.calls]
+        parts[:0] = [{"text": reply.text}] * bool(reply.text)
         return {
             "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
             "usageMetadata": {

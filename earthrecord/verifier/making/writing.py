@@ -51,7 +51,7 @@ _HERE = Path(__file__).parent
 _TEST_SCRIPT = """#!/bin/sh
 # Scores /work/pipeline on the test split, in a sandbox of its own.
 exec earthrecord verifier grade "$(dirname "$0")" "${1:-/work/pipeline}" --split test \\
-    --reward "${2:-/logs/verifier/reward.json}"
+    --json "${2:-/logs/verifier/reward.json}"
 """
 _SOLVE_SCRIPT = "#!/bin/sh\nmkdir -p /work/pipeline && cp -R /data/starter/. /work/pipeline\n"
 
