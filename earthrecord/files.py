@@ -34,6 +34,10 @@ def whole_file(path: Path, *, replace: bool = True, flush: bool = True) -> Itera
             _claim(draft, path)
         if flush:
             _flush_to_disk(path.parent)
+    except OSError as error:
+        if error.filename in (draft, str(draft)):  # a name that would mean nothing to a user
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

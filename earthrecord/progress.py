@@ -1,5 +1,6 @@
 """How long work tells a person what it is doing. All of it goes to stderr."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -11,6 +12,8 @@ from contextlib import contextmanager
 from tqdm import tqdm
 
 _LOG_INTERVAL_S = 30.0
+# Broken into lines, these could not be pasted.
+_COMMAND = re.compile(r"  (earthrecord|pip|git|hf|tar|modelscope) .*")
 
 
 class Bar:
@@ -98,7 +101,9 @@ def fit_to_terminal(text: str, is_terminal: bool) -> str:
         return text
     width = shutil.get_terminal_size().columns
     return "\n".join(
-        textwrap.fill(
+        line
+        if _COMMAND.fullmatch(line)
+        else textwrap.fill(
             line,
             width,
             subsequent_indent="  " if line.startswith(" ") else "",

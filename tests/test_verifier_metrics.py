@@ -65,7 +65,7 @@ def test_predicting_void_erases_no_error_and_the_verifier_refuses_it(void, folde
     paths = folders([([[1, void, 2, 1]], layers)])
     found = score_folders("pastis", *paths)
     assert found.score == 75
-    assert "missed: 1 pixels" in found.notes[1]
+    assert "missed: 1 pixel." in found.notes[1]
     with pytest.raises(BadPredictions, match="no class"):
         score_with(rules_of("pastis"), *paths, strict=True)
 

@@ -1,6 +1,7 @@
 """The one runner: plays the jobs of a feed against their models, several at once, on Inspect."""
 
 import itertools
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -81,6 +82,7 @@ class _Source(SampleSource):
         self._numbers = itertools.count(1)
         self._noted_at: dict[str, float] = {}
         self._ticked_at = 0.0
+        self._streams = sys.stdout, sys.stderr
 
     @property
     def _is_allowed(self) -> bool:
@@ -106,6 +108,8 @@ class _Source(SampleSource):
         self.error = self.error or error
 
     async def next_samples(self) -> list[Sample] | None:
+        # In a terminal, Inspect's display swallows both streams, even when it is `none`.
+        sys.stdout, sys.stderr = self._streams
         self._fill()
         while not self._in_flight and self._is_allowed and not self._feed.is_spent:
             await anyio.sleep(TICK_S)

@@ -11,6 +11,7 @@ from earthrecord.cli.options import DataDir, Ids, split
 from earthrecord.cli.output import Format, HtmlFile, JsonFile, print_blocks, save_json, say
 from earthrecord.cli.stopping import resumable
 from earthrecord.errors import InputError
+from earthrecord.units import counted
 
 Paths = Annotated[
     list[Path] | None,
@@ -132,9 +133,8 @@ def label(
     caps = StudyOptions(max_cost_usd=max_cost, max_tokens=max_tokens)
     with resumable():
         sheet = library.label(kind, loaded, labels, entry, caps)
-    lines = [
-        f"{sheet.path} has {sheet.rows:,} runs, {sheet.empty_rows:,} without a code. {_PRIVATE}"
-    ]
+    runs = counted(sheet.rows, "run")
+    lines = [f"{sheet.path} has {runs}, {sheet.empty_rows:,} without a code. {_PRIVATE}"]
     if sheet.empty_rows:
         lines.append(f"Fill in the column `{sheet.column}`, and `earthrecord report` reads it:")
         lines += [f"  {code}: {meaning}." for code, meaning in sheet.codes.items()]
@@ -165,7 +165,7 @@ def export(
         sources = read_sources(paths or ["results"])
         notes, ending = sources.notes, "in the authors' format."
         count = library.export_runs(sources.runs, to)
-    print_blocks(["\n".join([*notes, f"Wrote {count:,} runs to {to}, {ending}"])])
+    print_blocks(["\n".join([*notes, f"Wrote {counted(count, 'run')} to {to}, {ending}"])])
 
 
 def score(

@@ -10,6 +10,7 @@ from earthrecord.cli import models
 from earthrecord.cli.options import Out, key_values, split
 from earthrecord.cli.output import Format, HtmlFile, JsonFile, finish, print_blocks
 from earthrecord.cli.stopping import resumable
+from earthrecord.units import counted
 
 app = typer.Typer(help="Run and score the neighbouring benchmarks.", no_args_is_help=True)
 
@@ -50,7 +51,7 @@ def sample(
     folder = data_dir or Path("demo", name)
     predictions = write_suite_sample(name, folder)
     command = ["earthrecord", "suite", "score", name, str(predictions), "--data-dir", str(folder)]
-    print(f"Wrote a synthetic sample to {folder}. Try:\n  {shlex.join(command)}")
+    print_blocks([f"Wrote a synthetic sample to {folder}. Try:\n  {shlex.join(command)}"])
 
 
 @app.command()
@@ -65,7 +66,8 @@ def fetch(
     from earthrecord.suites import fetch_suite
 
     with resumable():
-        print(f"{name} is here, with {fetch_suite(name, data_dir, source):,} items.")
+        items = fetch_suite(name, data_dir, source)
+    print_blocks([f"{name} is here, with {counted(items, 'item')}."])
 
 
 @app.command()

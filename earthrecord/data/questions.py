@@ -99,7 +99,7 @@ def benchmark_file(data_dir: StrPath, name: str) -> Path:
     if not path.exists():
         raise MissingDataError(
             f"{path} does not exist. Fetch it with `earthrecord download --metadata-only`, "
-            "point --data-dir at a benchmark's folder, or make a sample with `earthrecord demo`."
+            "or point --data-dir at a benchmark's folder. `earthrecord demo` makes one: demo/data."
         )
     return path
 

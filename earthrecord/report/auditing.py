@@ -73,7 +73,7 @@ class Audit:
             )
         flagged = len({finding.key for finding in self.findings})
         yield (
-            f"Read {counted(self.read, 'transcript')}; {flagged:,} deserve a look."
+            f"Read {counted(self.read, 'transcript')}; worth a look: {flagged:,}."
             + f" Not audited, for lack of a transcript: {counted(self.unread, 'run')}."
             * bool(self.unread)
         )

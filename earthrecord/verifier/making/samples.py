@@ -43,7 +43,9 @@ def find(folder: Path, pattern: str) -> Path:
     for start in ("", "*/", "*/*/"):
         if found := sorted(folder.glob(start + pattern)):
             return found[0]
-    raise MissingDataError(f"{folder} has no {pattern}.")
+    raise MissingDataError(
+        f"{folder} has no {pattern}. Name the dataset's folder, as it was unpacked."
+    )
 
 
 def check_present(dataset: Dataset, advice: str = "") -> None:

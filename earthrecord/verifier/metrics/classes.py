@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from earthrecord.units import counted
 from earthrecord.verifier.metrics.rules import BadLabels, Rules, Score, reading_label
 from earthrecord.verifier.metrics.tiles import check_finite, read_tile
 
@@ -64,7 +65,7 @@ class MeanIoU:
             score.notes.append(f"{rule}, being neither true nor predicted: {', '.join(empty)}.")
         if strays := kept[:, ~self._is_class].sum():
             score.notes.append(
-                f"Predicted as void or as no class, and so missed: {strays:,} pixels."
+                f"Predicted as void or as no class, and so missed: {counted(int(strays), 'pixel')}."
             )
         return score
 
