@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -72,6 +72,10 @@ def open_to_all(folder: Path) -> None:
 def write_json(path: Path, value: object, *, replace: bool = True) -> None:
     # The standard encoder keeps whatever a model may submit: NaN, huge integers, half a character.
     write_whole(path, json.dumps(value, indent=1) + "\n", replace=replace)
+
+
+def write_json_lines(path: Path, rows: Iterable[object], *, flush: bool = True) -> None:
+    write_whole(path, "".join(json.dumps(row) + "\n" for row in rows), flush=flush)
 
 
 def lacks_links(error: OSError) -> bool:

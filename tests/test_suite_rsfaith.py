@@ -11,9 +11,10 @@ from earthrecord.suites.rsfaith.answer_functions import answer_of
 from earthrecord.suites.rsfaith.dataset import CELLS
 from earthrecord.suites.rsfaith.patterns import pattern_scores
 from earthrecord.suites.rsfaith.words import key
+from support.benchmarks import write_lines
 from support.model_server import MODEL, HttpError, Reply, call, text_of
 from support.shared import shared
-from support.suites import QUIET, facts, read_lines, scored, write_lines
+from support.suites import QUIET, facts, read_lines, scored
 
 FIGURES = ("aa", "cp", "fa", "C-CUR", "M-CUR")
 COUNT, NOT_THERE, SUBTYPE, BESIDE = (

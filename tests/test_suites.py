@@ -13,11 +13,12 @@ from earthrecord.report import load_report
 from earthrecord.suites import SuiteOptions, run_suite, score_suite, suite_names, write_suite_sample
 from earthrecord.suites.archives import dataset_file
 from earthrecord.suites.figures import intervals, mean_of
+from support.benchmarks import write_lines
 from support.command import earthrecord
 from support.hub_server import Hub
 from support.model_server import MODEL, HttpError, Reply, text_of
 from support.shared import CHECKOUT
-from support.suites import QUIET, read_lines, scored, write_lines
+from support.suites import QUIET, read_lines, scored
 
 BEN = "bigearthnet-txt"
 
@@ -142,6 +143,13 @@ def test_a_dataset_on_the_hub_is_fetched(patches, tmp_path):
         assert "Cannot fetch BIFOLD-BigEarthNetv2-0/BigEarthNet.txt" in refused
         assert "hf download" in refused
         assert "8 items" in earthrecord(*fetch, "--source", "lab/record", env=hub.environ).stdout
+
+
+def test_a_whole_repository_is_fetched(tmp_path):
+    with Hub(write_suite_sample("rsfaith", tmp_path / "hub").parent).serving() as hub:
+        fetch = ["suite", "fetch", "rsfaith", "--source", "lab/record"]
+        assert "4 items" in earthrecord(*fetch, env=hub.environ, cwd=tmp_path).stdout
+    assert len(list(tmp_path.glob("data/rsfaith/*/*/images/*.jpg"))) == 5
 
 
 def test_missing_and_damaged_rows_stay_in_the_denominator(patches, tmp_path):

@@ -15,8 +15,9 @@ from scipy.spatial.distance import cdist
 
 from earthrecord.errors import InputError, MissingDataError
 from earthrecord.verifier import MakeOptions, VerifierOptions, grade_pipeline, make_task
-from earthrecord.verifier.making.splits import k_center
-from support.suites import QUIET, write_lines
+from earthrecord.verifier.making.selection import k_center
+from support.benchmarks import write_lines
+from support.suites import QUIET
 from support.tiles import save
 
 HALVES = np.indices((16, 16))[1] // 8

@@ -1,7 +1,6 @@
 """`earthrecord build`: from benchmark.yaml to a data folder."""
 
 import hashlib
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -22,7 +21,7 @@ from earthrecord.data.questions import QUESTIONS_FILE
 from earthrecord.data.references import REFERENCES_FILE
 from earthrecord.data.store import Store
 from earthrecord.errors import InputError, some_of
-from earthrecord.files import StrPath, write_whole
+from earthrecord.files import StrPath, write_json_lines, write_whole
 from earthrecord.progress import Progress
 from earthrecord.units import counted, format_size
 
@@ -191,7 +190,7 @@ class _Builder:
         store = self._store
         references = [asked.reference_line() for asked in self._questions]
         for name, content in ((REFERENCES_FILE, references), (QUESTIONS_FILE, lines)):
-            write_whole(store.data_dir / name, "".join(json.dumps(line) + "\n" for line in content))
+            write_json_lines(store.data_dir / name, content)
         for receipt in store.receipts():
             if receipt.view not in self._result.views and store.made_path(receipt.view).exists():
                 with store.lock(receipt.site), store.changing(receipt.view):

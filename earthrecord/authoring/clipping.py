@@ -22,7 +22,7 @@ from earthrecord.authoring.area import Area
 from earthrecord.authoring.catalogue import RETRY, Clip, Listing, search
 from earthrecord.authoring.description import Site
 from earthrecord.errors import Fault, PrerequisiteError
-from earthrecord.files import nearest_existing, whole_file, write_whole
+from earthrecord.files import nearest_existing, whole_file, write_json, write_whole
 from earthrecord.progress import Progress
 from earthrecord.units import counted, format_size
 
@@ -94,7 +94,7 @@ class Clipper:
             )
         for path, facts in listing.metadata.items():
             if not (self.folder / path).exists():
-                write_whole(self.folder / path, json.dumps(facts, indent=1) + "\n")
+                write_json(self.folder / path, facts)
         paths = [*(clip.path for clip in listing.clips), *listing.metadata]
         return [path for path in paths if (self.folder / path).stat().st_size]
 

@@ -101,8 +101,8 @@ def run(
     ] = None,
 ) -> None:
     """Ask a model for the replies that the study lacks, and score them."""
+    from earthrecord.files import write_json_lines
     from earthrecord.suites import SuiteOptions, run_suite
-    from earthrecord.suites.predictions import write_json_lines
 
     entry = models.chosen_model(model, config, name, price, reasoning_effort, model_arg)
     if reply_tokens:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from earthrecord.download.source import Archive, Span
-from earthrecord.files import write_whole
+from earthrecord.files import write_json_lines
 
 _BRIDGED_GAP_BYTES = 1 << 16
 
@@ -45,7 +45,7 @@ class Index:
     @contextmanager
     def recording(self) -> Iterator[None]:
         lines = [self._archive.identity, *([name, *span] for name, span in self._members.items())]
-        write_whole(self._path, "".join(json.dumps(line) + "\n" for line in lines), flush=False)
+        write_json_lines(self._path, lines, flush=False)
         with self._path.open("ab", buffering=0) as self._log:
             yield
 

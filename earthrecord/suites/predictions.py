@@ -9,7 +9,6 @@ from typing import Any
 from earthrecord.data.sheets import Row, column_key, read_sheet
 from earthrecord.data.text import parse_json
 from earthrecord.errors import InputError, some_of
-from earthrecord.files import write_whole
 from earthrecord.units import counted
 
 
@@ -96,7 +95,3 @@ def read_predictions(
 ) -> Predictions:
     rows, notes = read_rows(path, id_columns)
     return Predictions(by_id(rows, known), notes)
-
-
-def write_json_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    write_whole(path, "".join(json.dumps(row) + "\n" for row in rows))

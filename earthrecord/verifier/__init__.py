@@ -2,8 +2,9 @@
 
 from earthrecord.verifier.making import MakeOptions, make_task
 from earthrecord.verifier.metrics import Score, score_folders
+from earthrecord.verifier.options import VerifierOptions
 from earthrecord.verifier.result import VerifierResult, load_result
-from earthrecord.verifier.running import VerifierOptions, grade_pipeline, run_task
+from earthrecord.verifier.running import grade_pipeline, run_task
 from earthrecord.verifier.task import Task
 
 __all__ = [

@@ -1,120 +1,30 @@
 """An agent at a task, on the one runner; then, once, the test."""
 
-import json
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from earthrecord.agent.job import Brief, Job
 from earthrecord.agent.models import SELF_TRAINING, ModelEntry, resolve_models
-from earthrecord.errors import Fault, InputError, unknown
+from earthrecord.errors import InputError, unknown
 from earthrecord.files import StrPath
 from earthrecord.progress import Progress
-from earthrecord.records import RunKey, RunLimits
 from earthrecord.records.protocol import changed_protocol, protocol_differences
 from earthrecord.records.run import timestamp
 from earthrecord.report.summary import fault_list
-from earthrecord.sandbox import Mount, Resources, SandboxSpec
-from earthrecord.sandbox.spec import DATA
 from earthrecord.study import StudyOptions
 from earthrecord.study.batch import Batch
-from earthrecord.study.feed import Work
 from earthrecord.study.machine import prepare_machine
 from earthrecord.study.own_agent import AgentChoice, choose_agent
 from earthrecord.study.sandboxes import prepare_sandbox
 from earthrecord.study.terms import model_terms
-from earthrecord.units import format_duration
-from earthrecord.verifier.desk import START, Desk
+from earthrecord.verifier.attempts import Attempts
+from earthrecord.verifier.desk import Desk
 from earthrecord.verifier.lineage import Final, Lineage, Tested, best_of, study_path
 from earthrecord.verifier.metrics.answers import WITHOUT_WORDNET, meanings
+from earthrecord.verifier.options import VerifierOptions, settled, study_options
 from earthrecord.verifier.result import VerifierResult, load_result, run_key
 from earthrecord.verifier.sealed import Grader, Verdict
 from earthrecord.verifier.task import SEALED, Task, read_rules
-
-_SUMMARY = {"type": "string", "description": "What you built, and what helped"}
-_SUBMIT = {
-    "type": "object",
-    "properties": {"summary": _SUMMARY},
-    "required": ["summary"],
-    "additionalProperties": False,
-}
-
-
-@dataclass(frozen=True, kw_only=True)
-class VerifierOptions:
-    """None takes what task.toml says. The other fields are as in `StudyOptions`."""
-
-    out: StrPath = "results"
-    """The task has a study of its own, in its folder verifier/TASK."""
-    budget_s: int | None = None
-    max_calls: int | None = None
-    pipeline_timeout_s: int | None = None
-    cpus: float | None = None
-    memory_bytes: int | None = None
-    work_bytes: int | None = None
-    gpus: str | None = None
-    image: str | None = None
-    sandbox: str = "auto"
-    build_image: bool = True
-    messages: int = 10_000
-    finish: bool = False
-    """Give the agent no more time, and test its best pipeline so far."""
-    agent: str | None = None
-    agent_command: str | None = None
-    agent_dir: StrPath | None = None
-    config: StrPath | None = None
-    max_cost_usd: float | None = None
-    max_tokens: int | None = None
-    server_wait_s: float = 120
-
-
-@dataclass(frozen=True)
-class _Attempts(Work):
-    """Each gets what is left of the budget, and the best pipeline so far."""
-
-    task: Task
-    lineage: Lineage
-    desk: Desk
-    spec: SandboxSpec
-    agent: AgentChoice
-    options: VerifierOptions
-
-    def job(self, key: RunKey) -> Job:
-        options, earlier = self.options, self.lineage.submissions()
-        left_s = round((options.budget_s or 0) - self.desk.elapsed_s)
-        if left_s < 1:
-            raise Fault("The budget was spent when the fault came.")
-        lines = [
-            f"Begin. You have {format_duration(left_s)}, and waiting for `verify` counts. A "
-            f"pipeline may take {format_duration(options.pipeline_timeout_s or 0)} in it. "
-            "You may finish early."
-        ]
-        if options.max_calls is not None:
-            lines.append(f"Calls of `verify` left: {max(0, options.max_calls - len(earlier))}.")
-        start = self.task.harness / "starter"
-        if best := best_of(earlier, self.task.rules.sign):
-            start = self.lineage.pipeline(best.submission_sha256 or "")
-            lines.append(
-                f"You were interrupted. Your pipeline is submission {best.n} again, and "
-                "your other files are gone."
-            )
-        told = {"n", "parent", "status", "score", "note"}
-        lines += [json.dumps(each.model_dump(include=told)) for each in earlier]
-        mounts = Mount(source=self.task.harness, target=DATA), Mount(source=start, target=START)
-        return Job(
-            key=key,
-            brief=Brief(
-                system_prompt=self.task.instruction,
-                user_message="\n".join(lines),
-                tools=("bash", "python", "text_editor", "view_image"),
-                answer_schema=_SUBMIT,
-            ),
-            limits=RunLimits(
-                working_time_s=left_s, messages=options.messages, tool_timeout_s=left_s
-            ),
-            sandbox=self.spec.model_copy(update={"mounts": (*mounts, *self.agent.mounts)}),
-            agent=self.agent.own,
-        )
 
 
 def run_task(
@@ -128,11 +38,11 @@ def run_task(
     A finished task is only reported. Faults and a reached cap are in the result.
     """
     loaded, progress = Task.load(task), progress or Progress()
-    options = _settled(options or VerifierOptions(), loaded)
+    options = settled(options or VerifierOptions(), loaded)
     entry, *others = resolve_models([model], options.config)
     if others or (entry.is_baseline and entry.model != SELF_TRAINING):
         raise InputError(f"A task takes one model. The one that needs no key is {SELF_TRAINING}.")
-    asked = _study_options(options, loaded.folder, study_path(loaded, options.out))
+    asked = study_options(options, loaded.folder, study_path(loaded, options.out))
     agent, lineage = choose_agent(asked), Lineage(Path(asked.out), entry.id)
     terms = _terms(loaded, entry, agent, options, asked)
     batch = Batch(entry, [run_key(loaded, entry.id)], asked, terms)
@@ -186,7 +96,7 @@ def _finish(
             progress.note(WITHOUT_WORDNET)
         desk = Desk(lineage, grader, options.max_calls, progress)
         with desk.open():
-            work = _Attempts(task, lineage, desk, machine.spec, agent, options)
+            work = Attempts(task, lineage, desk, machine.spec, agent, options)
             batch.run(work, progress, "runs", replace(machine, host=desk))
     if not lineage.final and is_over():
         best = best_of(lineage.submissions(), task.rules.sign)
@@ -218,42 +128,15 @@ def grade_pipeline(
     if split not in ("validation", "test"):
         raise unknown("split", split, ("validation", "test"))
     if not (sealed / split).is_dir():
-        options, sealed = _settled(options, Task.load(task)), sealed / SEALED
+        options, sealed = settled(options, Task.load(task)), sealed / SEALED
     if sealed.resolve().is_relative_to(Path(pipeline).resolve()):
         raise InputError(f"{pipeline} holds the labels. Put the pipeline in a folder of its own.")
     rules = read_rules(sealed)
     choice = prepare_sandbox(
-        _study_options(options, Path(task), Path(task)), {}, progress or Progress()
+        study_options(options, Path(task), Path(task)), {}, progress or Progress()
     )
     grader = Grader(sealed, rules, choice.spec, options.pipeline_timeout_s or 3600)
     return grader.grade(Path(pipeline), split)
-
-
-def _settled(options: VerifierOptions, task: Task) -> VerifierOptions:
-    config, machine = task.config, task.config.environment
-    defaults: dict[str, Any] = {
-        "budget_s": round(config.agent.timeout_sec),
-        "max_calls": task.facts.max_calls,
-        "pipeline_timeout_s": round(config.verifier.timeout_sec),
-        "cpus": machine.cpus,
-        "memory_bytes": machine.memory_mb << 20,
-        "work_bytes": machine.storage_mb << 20,
-        "gpus": str(machine.gpus) if machine.gpus else None,
-        "image": machine.docker_image,
-    }
-    return replace(options, **{n: v for n, v in defaults.items() if getattr(options, n) is None})
-
-
-def _study_options(options: VerifierOptions, task: Path, out: Path) -> StudyOptions:
-    sizes = {name: getattr(options, name) for name in ("cpus", "memory_bytes", "work_bytes")}
-    shared = {f.name for f in fields(options)} & {f.name for f in fields(StudyOptions)} - {"out"}
-    return StudyOptions(
-        data_dir=task,
-        out=out,
-        resources=Resources(**{name: size for name, size in sizes.items() if size}),
-        max_samples=1,
-        **{name: getattr(options, name) for name in shared},
-    )
 
 
 def _terms(

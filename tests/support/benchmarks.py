@@ -27,6 +27,7 @@ def reference(name, value=7, **changes):
 def write_lines(path, lines):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return path
 
 
 def write_benchmark(folder, questions, references=None):

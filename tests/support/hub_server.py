@@ -1,6 +1,7 @@
 """The Hugging Face hub on loopback: one origin that checks access, and one that stores."""
 
 import hashlib
+import json
 import re
 import threading
 import time
@@ -162,6 +163,8 @@ class _Handler(BaseHTTPRequestHandler):
 class _Front(_Handler):
     def do_GET(self):
         self.hub.requests.append((self.command, self.path))
+        if self.path.startswith(f"/api/datasets/{REPOSITORY}/"):
+            return self._list_files()
         asked = re.fullmatch(r"/datasets/([^/]+/[^/]+)/resolve/([^/]+)/(.+)", self.path)
         repository, revision, path = map(unquote, asked.groups())
         commit = self.hub.branches.get(revision, revision)
@@ -183,6 +186,16 @@ class _Front(_Handler):
             "X-Linked-Etag": f'"{hashlib.md5(path.encode()).hexdigest()}"',
         }
         return self.reply(302, {**headers, **linked, "Location": signed})
+
+    def _list_files(self):
+        commit = self.hub.branches["main"]
+        folder = self.hub.commits[commit]
+        sizes = {str(p.relative_to(folder)): p.stat().st_size for p in folder.rglob("*.*")}
+        tree = [{"type": "file", "path": path, "size": sizes[path], "oid": "0"} for path in sizes]
+        facts = {"id": REPOSITORY, "sha": commit, "siblings": [{"rfilename": p} for p in sizes]}
+        content = json.dumps(tree if "/tree/" in self.path else facts).encode()
+        self.reply(200, {"Content-Length": len(content), "Content-Type": "application/json"})
+        self.wfile.write(content)
 
     def _refusal(self, repository, commit, path):
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")

@@ -4,13 +4,9 @@ import json
 
 from earthrecord.progress import Progress
 from earthrecord.suites import SuiteOptions, score_suite
+from support.benchmarks import write_lines
 
 QUIET = Progress(quiet=True)
-
-
-def write_lines(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
 
 
 def read_lines(path):

@@ -1,7 +1,5 @@
 """The synthetic sample benchmark: a simulated ground, and the satellites that observe it."""
 
-import json
-from collections.abc import Iterable
 from pathlib import Path
 
 from earthrecord.authoring.alterations import write_altered_view
@@ -13,6 +11,7 @@ from earthrecord.authoring.sample.plain import Plain
 from earthrecord.authoring.sample.question import Line
 from earthrecord.authoring.sample.views import write_landsat_view, write_region_view
 from earthrecord.errors import InputError
+from earthrecord.files import write_json_lines
 
 __all__ = ["write_sample"]
 
@@ -42,12 +41,8 @@ def write_sample(folder: Path, seed: int = 0) -> None:
             write_altered_view(site, views / question.view("altered"), question.alteration)
         if question.has_placebo:
             write_placebo_view(site, views / question.view("placebo"), seed)
-    _write_lines(
+    write_json_lines(
         folder / "questions.jsonl",
         (line for question in questions for line in question.question_lines(seed)),
     )
-    _write_lines(folder / "references.jsonl", (each.reference_line() for each in questions))
-
-
-def _write_lines(path: Path, lines: Iterable[Line]) -> None:
-    path.write_bytes("".join(f"{json.dumps(line)}\n" for line in lines).encode())
+    write_json_lines(folder / "references.jsonl", (each.reference_line() for each in questions))

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from earthrecord.data.sheets import Row
 from earthrecord.data.text import read_json_lines, validated
 from earthrecord.errors import InputError
+from earthrecord.files import write_json_lines
 from earthrecord.suites.eo_gym.metrics import TOOL_METRICS, is_same, pass_counts, tool_counts
 from earthrecord.suites.eo_gym.trajectories import (
     Step,
@@ -23,7 +24,7 @@ from earthrecord.suites.eo_gym.trajectories import (
 )
 from earthrecord.suites.figures import Grading, mean_of, ratio_of, summed
 from earthrecord.suites.judge import Judge, OpenAnswer
-from earthrecord.suites.predictions import Predictions, by_id, nested, read_rows, write_json_lines
+from earthrecord.suites.predictions import Predictions, by_id, nested, read_rows
 from earthrecord.suites.suite import Item, Settings, Suite
 from earthrecord.units import counted
 

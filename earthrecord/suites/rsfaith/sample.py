@@ -5,9 +5,8 @@ from typing import Any
 
 from PIL import Image, ImageDraw
 
-from earthrecord.files import write_json, write_whole
+from earthrecord.files import write_json, write_json_lines, write_whole
 from earthrecord.suites.pictures import encoded
-from earthrecord.suites.predictions import write_json_lines
 
 _NODES = [
     ("ship_1", "t1", "ship", [20, 20, 70, 40], "top-left"),

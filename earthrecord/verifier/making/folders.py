@@ -1,5 +1,6 @@
 """Plain folders of images and labels, and the table that says more of any dataset's samples."""
 
+import difflib
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -60,7 +61,11 @@ def with_table(samples: list[Sample], path: Path) -> list[Sample]:
     numbers, changes = NumberReader(texts, sheet.delimiter), {}
     for row in sheet.rows:
         for column in row.cells.keys() - set(_COLUMNS):
-            raise unknown(f"column in {path}:", column, _COLUMNS)
+            if difflib.get_close_matches(column, _COLUMNS, cutoff=0.7) or column[:3] in (
+                "lon",
+                "lat",
+            ):
+                raise unknown(f"column in {path}:", column, _COLUMNS)
         if (name := str(row.cells.get("id"))) not in known:
             raise unknown(f"sample in {row.place}:", name, sorted(known))
         changes[name] = _changes(row, numbers)

@@ -1,6 +1,7 @@
 """A dataset's samples, whatever its layout."""
 
-from collections.abc import Callable, Mapping
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,3 +55,8 @@ def check_present(dataset: Dataset, advice: str = "") -> None:
     )
     if absent := [str(file) for file in dict.fromkeys(files) if not file.is_file()]:
         raise MissingDataError(f"Listed, but missing: {some_of(absent, 3)}. {advice}".strip())
+
+
+def shuffled(names: Iterable[str], seed: int) -> list[str]:
+    """By hash, so that no library's generator and no file order can change a split."""
+    return sorted(names, key=lambda name: hashlib.sha256(ascii((seed, name)).encode()).digest())

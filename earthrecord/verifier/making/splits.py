@@ -1,28 +1,16 @@
-"""Seeded splits, and the choice of a few samples to keep their labels."""
+"""Seeded splits."""
 
-import hashlib
-import zipfile
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import rasterio
-from numpy.typing import NDArray
-from rasterio import warp
-
-from earthrecord.data.numbers import NumberReader
-from earthrecord.data.packed import check_members
-from earthrecord.data.sheets import read_sheet
-from earthrecord.errors import InputError, some_of, unknown
+from earthrecord.errors import InputError, some_of
 from earthrecord.verifier.making.options import MakeOptions
-from earthrecord.verifier.making.samples import SPLITS, Dataset, Sample
+from earthrecord.verifier.making.samples import SPLITS, Dataset, Sample, shuffled
+from earthrecord.verifier.making.selection import select_few
 
 TEST_SHARE = 0.2
-SELECTIONS = ("stratum", "spread", "k-center")
 
 
 def split_samples(dataset: Dataset, options: MakeOptions) -> list[Sample]:
@@ -39,7 +27,7 @@ def split_samples(dataset: Dataset, options: MakeOptions) -> list[Sample]:
         raise InputError(f"These have no label, so they can only be in the pool: {some_of(bare)}.")
     if options.few is not None:
         method = options.select or ("k-center" if options.features else dataset.select)
-        kept = _select([s for s in samples if s.split == "train"], method, options)
+        kept = select_few([s for s in samples if s.split == "train"], method, options)
         samples = [
             replace(s, split="pool") if s.split == "train" and s.id not in kept else s
             for s in samples
@@ -67,110 +55,11 @@ def _check_ids(samples: Sequence[Sample]) -> None:
             raise InputError(f"The sample {sample.id} is there twice, {where}. Remove one.")
 
 
-def _shuffled(names: Iterable[str], seed: int) -> list[str]:
-    """By hash, so that no library's generator and no file order can change a split."""
-    return sorted(names, key=lambda name: hashlib.sha256(ascii((seed, name)).encode()).digest())
-
-
 def _draw(samples: Sequence[Sample], share: float, seed: int) -> set[str]:
     sizes, groups, total = Counter(s.group or s.id for s in samples), set(), 0
-    for group in _shuffled(sizes, seed):
+    for group in shuffled(sizes, seed):
         if total >= max(1, round(share * len(samples))):
             break
         groups.add(group)
         total += sizes[group]
     return {sample.id for sample in samples if (sample.group or sample.id) in groups}
-
-
-def _select(samples: Sequence[Sample], method: str, options: MakeOptions) -> set[str]:
-    assert options.few is not None
-    if method not in SELECTIONS:
-        raise unknown("selection", method, SELECTIONS)
-    if not 1 <= options.few <= len(samples):
-        raise InputError(f"--few must be from 1 to {len(samples):,}, the training samples.")
-    if (method == "k-center") != bool(options.features):
-        raise InputError("--select k-center and --features FILE go together.")
-    if method == "stratum":
-        return set(_by_stratum(samples, options.seed)[: options.few])
-    if options.features:
-        points = _features(Path(options.features), [sample.id for sample in samples])
-    else:
-        lon, lat = np.radians([sample.lon_lat or _centre(sample) for sample in samples]).T
-        points = np.column_stack(
-            [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
-        )
-    return {samples[index].id for index in k_center(points, options.few)}
-
-
-def _by_stratum(samples: Sequence[Sample], seed: int) -> list[str]:
-    """One of each stratum, then a second of each, and so on."""
-    strata = defaultdict(list)
-    for sample in samples:
-        strata[sample.stratum or ""].append(sample.id)
-    rounds = zip_longest(*(_shuffled(strata[name], seed) for name in _shuffled(strata, seed)))
-    return [name for names in rounds for name in names if name]
-
-
-def k_center(points: NDArray[Any], count: int) -> list[int]:
-    """From the point nearest the mean, each time the one farthest from all that are chosen."""
-    points = points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-30)
-    chosen = [int(np.linalg.norm(points - points.mean(axis=0), axis=1).argmin())]
-    nearest = np.full(len(points), np.inf)
-    while len(chosen) < count:
-        nearest = np.minimum(nearest, np.linalg.norm(points - points[chosen[-1]], axis=1))
-        nearest[chosen[-1]] = -1
-        chosen.append(int(nearest.argmax()))
-    return chosen
-
-
-def _centre(sample: Sample) -> tuple[float, float]:
-    image = next(iter(sample.inputs.values()))
-    if isinstance(image, Path) and image.suffix.lower() in (".tif", ".tiff"):
-        with rasterio.open(image) as file:
-            if file.crs:
-                west, south, east, north = warp.transform_bounds(
-                    file.crs, "EPSG:4326", *file.bounds
-                )
-                return (west + east) / 2, (south + north) / 2
-    raise InputError(f"The place of {sample.id} is unknown. Give `lon` and `lat` with --samples.")
-
-
-def _features(path: Path, ids: Sequence[str]) -> NDArray[np.float64]:
-    try:
-        rows = _feature_rows(path)
-        if absent := [name for name in ids if name not in rows]:
-            raise InputError(f"{path} has no features for {some_of(absent)}.")
-        points = np.array([rows[name] for name in ids], float).reshape(len(ids), -1)
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path} must give each id once, with equally many numbers: {error}"
-        ) from None
-    if not points.size or not np.isfinite(points).all():
-        raise InputError(f"{path} has a feature that is empty or no number.")
-    return points
-
-
-def _feature_rows(path: Path) -> dict[str, Any]:
-    if path.suffix == ".npy":
-        raise InputError(f"{path} names no samples. Save a .npz with `ids` and `features`.")
-    if path.suffix == ".npz":
-        check_members(path)
-        with np.load(path) as arrays:
-            pairs = list(zip(map(str, arrays["ids"]), arrays["features"], strict=True))
-    else:
-        sheet = read_sheet(path, ["id"])
-        columns = [name for row in sheet.rows[:1] for name in row.cells if name != "id"]
-        cells = (row.cells[name] for row in sheet.rows[:100] for name in columns)
-        numbers = NumberReader((cell for cell in cells if isinstance(cell, str)), sheet.delimiter)
-        pairs = [
-            (
-                str(row["id"]),
-                [numbers.read(row[c]) if isinstance(row[c], str) else row[c] for c in columns],
-            )
-            for _, row in sheet.rows
-        ]
-    if len(rows := dict(pairs)) < len(pairs):
-        raise ValueError("an id is there twice")
-    return rows
