@@ -104,3 +104,23 @@ def test_a_file_means_the_same_however_it_is_saved(name, data):
         except InputError:
             with pytest.raises(InputError, match=cause):
                 read(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "said"),
+    [
+        (
+            "models.yaml",
+            "openai/x",
+            "openai/x\n    model_args: {responses_api: no}",
+            "true or false",
+        ),
+        ("benchmark.yaml", "Combien", "At plot #3, combien", "line 6: the # starts a comment"),
+        ("benchmark.yaml", "kind: num", "kind: choice, options: [1.10, 7]", "in quotes"),
+    ],
+)
+def test_yaml_that_would_mean_something_else_is_refused(name, old, new, said, tmp_path):
+    text, read = FILES[name]
+    (tmp_path / name).write_text(text.replace(old, new))
+    with pytest.raises(InputError, match=said):
+        read(tmp_path / name)

@@ -166,3 +166,50 @@ def test_the_command_says_why_and_writes_each_runs_scores(data, tmp_path):
     assert (
         first.items() >= {"question": "rate", "pass": 1, **score_run(reference, answers[0])}.items()
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("a.jsonl", '{"id": "rate", "prediction": 7, "confidence": 80}', "but 'prediction'"),
+        ("a.csv", "id,rate\nrate,#VALUE!", "spreadsheet's error"),
+        ("a.csv", "id,years\nyears," + "2001  " * 40 + "(approx)", "not a list of years"),
+        ("a.csv", "x" * 17_000_000 + "\nid,rate", "too long"),
+    ],
+    ids=range(4),
+)
+def test_more_that_could_be_misread(read, name, content, said):
+    with pytest.raises(InputError, match=said):
+        read(content, name)
+
+
+def test_models_are_told_apart_and_what_was_not_read_is_said(data, tmp_path):
+    path = tmp_path / "gpt-5.5.csv"
+    path.write_text("model_name,epoch,id,rate,system\nA,2,rate,1,x\nB,2,rate,,y\n,1,rate,1,z")
+    scored = score_file(path, data)
+    assert [(run["model"], run["pass"]) for run in scored.runs] == [
+        ("A", 2),
+        ("B", 2),
+        ("gpt-5.5", 1),
+    ]
+    assert scored.warnings[0] == "These columns were not read: system."
+    assert "`rate` for rate: 1 of 3 runs" in scored.warnings[1]
+
+
+@pytest.mark.parametrize(
+    ("conclusion", "field", "said"),
+    [
+        ("x", {"kind": "num", "reference": 120, "range": [150, 90]}, "outside its own range"),
+        ("x", {"kind": "num", "reference": 120, "abs_tol": -20}, "outside its own range"),
+        ("x", {"kind": "choice", "reference": "sideways"}, "none of the question's options"),
+        (["sign", "x"], {"kind": "num"}, "sign needs a number"),
+        (["recovered", "x"], {"kind": "num", "reference": "4 years"}, "x is text"),
+        (["recovered", "x"], {"kind": "num", "reference": "never"}, "Right all the same"),
+    ],
+)
+def test_a_doubtful_reference_or_a_lucky_blank_is_pointed_out(conclusion, field, said, tmp_path):
+    asked = question("q", fields=[{"name": "x", "kind": field["kind"], "options": ["up", "down"]}])
+    reference = {"id": "q", "conclusion": conclusion, "fields": [{"name": "x", **field}]}
+    answers = write_lines(tmp_path / "a.jsonl", [{"id": "q", "answer": {"X": 4}}])
+    scored = score_file(answers, write_benchmark(tmp_path / "data", [asked], [reference]))
+    assert said in " ".join(map(str, scored.blocks()))

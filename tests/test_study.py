@@ -1,9 +1,13 @@
 """`earthrecord run`: what it checks first, what it keeps, and what it says."""
 
+import asyncio
 import json
 import shutil
+import sys
 
 import pytest
+from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell, new_notebook
 
 from earthrecord.agent.models import load_models, resolve_model
 from earthrecord.analysis import Tally, pass_score
@@ -13,7 +17,7 @@ from earthrecord.report.summary import summary
 from earthrecord.report.terminal import render
 from support.benchmarks import question, reference, write_benchmark, write_lines
 from support.command import earthrecord, without_sandboxes
-from support.model_server import MODEL, HttpError, submit
+from support.model_server import MODEL, HttpError, seven, submit
 
 
 def test_run_ends_with_pass_3_on_the_answerable_questions(model, tmp_path, out):
@@ -193,3 +197,26 @@ def test_an_entrys_options_reach_the_provider_and_its_key_stays_out(study, model
     config.write_text("models:\n- {name: A, model: a/b}\n- {name: B, model: a/c, effort: low}\n")
     with pytest.raises(InputError, match=r"models\.yaml, line 3, field effort"):
         load_models(config)
+
+
+def test_in_async_code_a_study_says_to_use_a_thread_and_runs_in_one(study, monkeypatch):
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+
+    async def main():
+        with pytest.raises(PrerequisiteError, match="to_thread"):
+            study(setting="closed_book")
+        return await asyncio.to_thread(study, setting="closed_book")
+
+    assert asyncio.run(main()).score("closed_book").percent == 100
+
+
+@pytest.mark.slow
+def test_a_study_runs_in_a_notebook(model, data, out):
+    model.script = seven
+    cell = (
+        "from earthrecord.study import StudyOptions, run_study\n"
+        f"options = StudyOptions(data_dir={str(data)!r}, out={str(out)!r}, sandbox='none')\n"
+        f"run_study({MODEL!r}, options).score().percent"
+    )
+    notebook = NotebookClient(new_notebook(cells=[new_code_cell(cell)])).execute()
+    assert notebook.cells[0].outputs[-1]["data"]["text/plain"] == "100.0"

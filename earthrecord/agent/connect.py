@@ -1,8 +1,10 @@
 """From a model's entry to an Inspect model, with every cause of failure named before a call."""
 
+import asyncio
 import difflib
 import os
 import re
+import sys
 from typing import Any
 
 from dotenv import find_dotenv, load_dotenv
@@ -13,7 +15,7 @@ import earthrecord.agent.baselines.provider  # noqa: F401  (registers `baseline/
 from earthrecord.agent.meter import MeteredModel, VisibleWait
 from earthrecord.agent.models import ModelEntry
 from earthrecord.data.text import validated
-from earthrecord.errors import InputError, PrerequisiteError, unknown
+from earthrecord.errors import InputError, PrerequisiteError, needs_extra, unknown
 
 REQUEST_TIMEOUT_S = 1800
 
@@ -32,6 +34,7 @@ def connect(entry: ModelEntry, server_wait_s: float = 0) -> MeteredModel:
     Args:
         server_wait_s: How long to wait for an endpoint that has not answered yet.
     """
+    _check_event_loop()
     load_dotenv(find_dotenv(usecwd=True))
     for name in entry.generate.keys() - GenerateConfig.model_fields.keys():
         raise unknown("generate option", name, GenerateConfig.model_fields)
@@ -59,6 +62,19 @@ def metered(model: Model, entry: ModelEntry, server_wait_s: float = 0) -> Metere
     if hasattr(api, "strict_tools") and "strict_tools" not in entry.model_args:
         api.strict_tools = False
     return MeteredModel(model, entry, server_wait_s)
+
+
+def _check_event_loop() -> None:
+    """Inspect runs a loop of its own. It can nest that only in a notebook."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return
+    if "ipykernel" not in sys.modules:
+        raise PrerequisiteError(
+            "Runs cannot start inside a running event loop. Use `await asyncio.to_thread(...)`."
+        )
+    needs_extra("notebook", "ipywidgets")
 
 
 def _explained(entry: ModelEntry, error: Exception) -> Exception:

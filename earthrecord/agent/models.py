@@ -111,6 +111,9 @@ class ModelEntry(Line, frozen=True, extra="forbid"):
     @field_validator("model_args", "generate", mode="before")
     @classmethod
     def _plain_values(cls, arguments: object) -> object:
+        for key, value in arguments.items() if isinstance(arguments, dict) else ():
+            if str(value).lower() in ("yes", "no", "on", "off"):  # as text, each would be true
+                raise ValueError(f"write true or false for {key}, not {value}")
         return json.loads(json.dumps(arguments or {}, default=str))
 
 

@@ -6,13 +6,20 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from earthrecord.analysis import NO_CHANGE
 from earthrecord.authoring.alterations import Alteration
 from earthrecord.data.questions import CLASSES, COMMON_ANSWER_FIELDS
 from earthrecord.data.references import Reference
-from earthrecord.data.text import describe_problem
+from earthrecord.data.text import describe_problem, read_lines
 from earthrecord.data.yaml_file import line_of, plain, read_yaml
 from earthrecord.errors import InputError, unknown
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE, is_right
@@ -21,6 +28,7 @@ from earthrecord.scoring.fields import is_number
 PLANETARY_COMPUTER = "https://planetarycomputer.microsoft.com/api/stac/v1"
 
 _SHOWN = {"name", "kind", "desc", "options", "alt"}
+_CUT_TEXT = re.compile(r"[ -]*(question|desc): +[^'\">|#\s][^#]*\s#")
 
 Place = tuple[str | int, ...]
 
@@ -82,6 +90,13 @@ class AskedField(_Part, frozen=True):
     depends_on: str | None = None
     by_year: dict[str, Any] | None = None
     by_year_range: dict[str, Range] | None = None
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _decimals_are_quoted(cls, options: object) -> object:
+        if isinstance(options, list) and any(isinstance(option, float) for option in options):
+            raise ValueError("put decimal options in quotes, or 1.10 would become 1.1")
+        return options
 
     @model_validator(mode="after")
     def _reference_can_be_given(self) -> Self:
@@ -222,6 +237,12 @@ class Description(_Part, frozen=True):
 class BenchmarkFile:
     def __init__(self, path: Path) -> None:
         self.path, self._document = path, read_yaml(path)
+        for number, line in enumerate(read_lines(path), start=1):
+            if _CUT_TEXT.match(line):
+                raise InputError(
+                    f"{path}, line {number}: the # starts a comment, and the agent would not see "
+                    "the rest. Put the text in quotes, or the comment on a line of its own."
+                )
         try:
             self.description = Description.model_validate(plain(self._document))
         except ValidationError as error:

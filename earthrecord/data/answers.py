@@ -19,15 +19,16 @@ from earthrecord.scoring import INSUFFICIENT_EVIDENCE
 SETTINGS = ("record", "closed_book", "no_image")
 
 _ID_COLUMNS = ("question", "id", "question_id")
-_RUN_COLUMNS = ("model", "setting", "version", "pass", "answer")
+_RUN_COLUMNS = ("model", "model_name", "setting", "version", "pass", "epoch", "answer")
+_SUFFIXES = re.compile(r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet))?(\.gz)?$", re.IGNORECASE)
 _EMPTY = ("", "null", "none", "nan", "na", "n/a", "#n/a")
 _CONFIDENCE = AnswerField(name="confidence", kind="num")
 
 
 def read_answers(
     path: Path, questions: Iterable[Question], needed: Mapping[str, list[str]]
-) -> list[dict[str, Any]]:
-    """One run for each row.
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """One run for each row, and the columns that were not read.
 
     Args:
         needed: The fields that decide each question. A file that has none of them is refused.
@@ -41,23 +42,25 @@ def read_answers(
     numbers = NumberReader((text for text in texts if isinstance(text, str)), sheet.delimiter)
     columns = dict.fromkeys(name for row in sheet.rows for name in row.cells)
     reader = _Reader(lines, None if sheet.is_json else numbers)
+    known = {*_ID_COLUMNS, *_RUN_COLUMNS, *COMMON_ANSWER_FIELDS}
     runs, seen = [], Counter[tuple[str, ...]]()
     for row in sheet.rows:
         try:
-            run = reader.run(row, path.name.partition(".")[0])
+            run = reader.run(row, _SUFFIXES.sub("", path.name))
             for name in needed.get(run["question"], ()) if "answer" not in columns else ():
                 if column_key(name) not in columns and not sheet.is_json:
                     raise unknown("field: no column holds", name, columns)
-            if sheet.is_json and "answer" not in row.cells and not run["answer"]:
-                others = [name for name in row.cells if name not in (*_ID_COLUMNS, *_RUN_COLUMNS)]
-                if others:
-                    raise ValueError(f"it has neither `answer` nor a field, but {others[0]!r}")
+            is_bare = sheet.is_json and "answer" not in row.cells
+            has_a_field = is_bare and (run["answer"] or {}).keys() - set(COMMON_ANSWER_FIELDS)
+            if is_bare and not has_a_field and (others := [n for n in row.cells if n not in known]):
+                raise ValueError(f"it has neither `answer` nor a field, but {others[0]!r}")
         except ValueError as error:
             raise InputError(f"{row.place}: {str(error).rstrip('.')}.") from None
         cell = (run["model"], run["setting"], run["version"], run["question"])
         seen[cell] += 1
         runs.append(run | {"pass": run["pass"] or seen[cell]})
-    return runs
+    known |= {column_key(field.name) for question in lines.values() for field in question.fields}
+    return runs, [name for name in columns if name not in known]
 
 
 class _Reader:
@@ -74,11 +77,12 @@ class _Reader:
         setting = column_key(cells.get("setting") or "record")
         if setting not in SETTINGS:
             raise unknown("setting", setting, SETTINGS)
-        pass_ = re.fullmatch(r"(0*[1-9]\d{0,8})([.,]0+)?", str(cells.get("pass")))
-        if not pass_ and cells.get("pass") not in (None, ""):
-            raise ValueError(f"pass must be a whole number from 1, not {cells['pass']!r}")
+        given = cells.get("pass", cells.get("epoch"))
+        pass_ = re.fullmatch(r"(0*[1-9]\d{0,8})([.,]0+)?", str(given))
+        if not pass_ and given not in (None, ""):
+            raise ValueError(f"pass must be a whole number from 1, not {given!r}")
         return {
-            "model": str(cells.get("model") or model),
+            "model": str(cells.get("model") or cells.get("model_name") or model),
             "setting": setting,
             "version": question.version,
             "question": question.id,
@@ -148,10 +152,15 @@ class _Reader:
                 return word
         if text.casefold() in _EMPTY:
             return None
+        if re.fullmatch(r"#[A-Z/0]+[!?]", text):
+            raise ValueError(f"{text} is a spreadsheet's error")
         if field.kind == "ci":
             return text  # never scored
         if field.kind == "set":
-            if not re.fullmatch(r"[\[({]?(\s*\d+(\.0)?\s*([,;|]|\s|(?=[\])}]?$)))*[\])}]?", text):
+            inner = re.sub(r"^[\[({]|[\])}]$", "", text)
+            if not all(
+                re.fullmatch(r"(\d{1,9}(\.0)?)?", year) for year in re.split(r"[\s,;|]", inner)
+            ):
                 raise ValueError(f"{text!r} is not a list of years, like 2001;2011")
             return [int(year) for year in re.findall(r"(\d+)(?:\.0)?", text)]
         number = numbers.read(text.removesuffix("%") if field is _CONFIDENCE else text)

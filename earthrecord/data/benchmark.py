@@ -31,6 +31,15 @@ class Benchmark:
                 f"{question.reference_id!r}, so that question cannot be scored."
             ) from None
 
+    def doubts(self, questions: Iterable[Question]) -> list[str]:
+        """Of references that look mistyped. They are still scored as the authors would."""
+        found: dict[str, None] = {}
+        for question in (q for q in questions if q.reference_id in self.references):
+            options = {field.name: field.choices for field in question.fields}
+            if doubt := Reference.model_validate(self.reference(question)).doubt(options):
+                found[f"Check the reference of {question.reference_id}: {doubt}."] = None
+        return list(found)
+
     def check_scorable(self, questions: Iterable[Question]) -> None:
         """Refuse questions whose runs would be paid for and could never be right."""
         for question in questions:

@@ -1,5 +1,7 @@
 """references.jsonl: the right answers. They never reach a sandbox, a model or a study folder."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
@@ -9,7 +11,13 @@ from earthrecord.data.text import Line, read_json_lines, validated
 from earthrecord.errors import InputError, unknown
 from earthrecord.files import StrPath
 from earthrecord.scoring.conclusion import RULE_FIELD_COUNTS
-from earthrecord.scoring.fields import SCORED_KINDS, as_integer, is_abstention, is_number
+from earthrecord.scoring.fields import (
+    SCORED_KINDS,
+    as_integer,
+    is_abstention,
+    is_number,
+    score_field,
+)
 
 REFERENCES_FILE = "references.jsonl"
 
@@ -98,6 +106,25 @@ class Reference(Line, frozen=True):
     @property
     def conclusion_fields(self) -> list[str]:
         return _fields_named_by(self.conclusion)
+
+    def doubt(self, options: Mapping[str, Sequence[str]]) -> str | None:
+        """Why the true answer may not score as right. It never quotes a value."""
+        rule = None if isinstance(self.conclusion, str) else self.conclusion[0]
+        for field in (field for field in self.fields if field.name in self.conclusion_fields):
+            value, offered = field.reference, options.get(field.name)
+            score = partial(score_field, field.model_dump())
+            if is_abstention(value):
+                continue
+            if rule == "recovered":
+                if isinstance(value, str) and any(map(str.isdigit, value)):
+                    return f"{field.name} is text, which counts as not recovered"
+            elif rule and not is_number(value):
+                return f"{rule} needs a number as {field.name}"
+            elif field.kind == "num" and score(value) != 1:
+                return f"{field.name} lies outside its own range and tolerance"
+            elif field.kind == "choice" and offered and not any(map(score, offered)):
+                return f"none of the question's options for {field.name} is right"
+        return None
 
 
 def _fields_named_by(conclusion: object) -> list[str]:

@@ -133,6 +133,8 @@ def _csv(path: Path, key_columns: Collection[str]) -> Sheet:
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
     lines = list(read_lines(path))
     for start, line in enumerate(lines[:_MOST_LINES_ABOVE_HEADER]):
+        if len(line) > csv.field_size_limit():
+            raise InputError(f"{path}, line {start + 1} is too long to be a header or a title.")
         headers = {
             delimiter: [column_key(cell) for cell in next(_reader([line], delimiter), [])]
             for delimiter in _DELIMITERS

@@ -147,6 +147,7 @@ class Report:
                 yield f"{counted(len(named), 'run')} came twice or more; {fate}: {some_of(named)}."
         if self.coded.empty_rows:
             yield f"The label sheets have {counted(self.coded.empty_rows, 'row')} with no code yet."
+        yield from self.benchmark.doubts(self.benchmark.questions)
         yield from self.sources.notes
 
     def _repr_html_(self) -> str:

@@ -1,6 +1,6 @@
 """`earthrecord score`: answers that were made elsewhere."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from earthrecord.files import StrPath
 from earthrecord.report.blocks import Block
 from earthrecord.report.summary import figure
 from earthrecord.scoring import score_run
+from earthrecord.scoring.conclusion import as_object
 from earthrecord.scoring.reasons import why_wrong
 from earthrecord.units import counted
 
@@ -23,6 +24,7 @@ class Scored:
     runs: list[Line]
     """In the file's order, each with the keys of `score_run` and with `why_wrong`."""
     results: StrictResults
+    warnings: Sequence[str] = ()
 
     def blocks(self) -> Iterator[Block]:
         lines = [f"{_name(run)}: {run['why_wrong']}." for run in self.runs if not run["right"]]
@@ -30,6 +32,7 @@ class Scored:
         if twice := list(map(str, self.results.duplicates)):
             yield f"Given twice or more, and counted once if they agree: {some_of(twice)}."
         yield "\n".join(line for model in self.results.models for line in self._summary(model))
+        yield from ["\n".join(self.warnings)] if self.warnings else ()
 
     def _summary(self, model: str) -> Iterator[str]:
         rights = [run["right"] for run in self.runs if run["model"] == model]
@@ -59,12 +62,32 @@ def score_file(path: StrPath, data_dir: StrPath = "data") -> Scored:
         for question in benchmark.questions
         if (reference := benchmark.references.get(question.reference_id))
     }
-    runs = read_answers(Path(path), benchmark.questions, needed)
+    runs, ignored = read_answers(Path(path), benchmark.questions, needed)
+    answered = [lines[key] for key in dict.fromkeys((r["question"], r["version"]) for r in runs)]
+    benchmark.check_scorable(answered)
     for run in runs:
         reference = benchmark.reference(lines[run["question"], run["version"]])
         run |= {
             **score_run(reference, run["answer"]),
             "why_wrong": why_wrong(reference, run["answer"]),
         }
+    warnings = [f"These columns were not read: {some_of(ignored, 8)}."] * bool(ignored)
+    warnings += [*benchmark.doubts(answered), *_unanswered(runs, needed)]
     questions = (question.model_dump(by_alias=True) for question in benchmark.questions)
-    return Scored(runs, StrictResults(runs, questions, benchmark.references))
+    return Scored(runs, StrictResults(runs, questions, benchmark.references), warnings)
+
+
+def _unanswered(runs: list[Line], needed: dict[str, list[str]]) -> Iterator[str]:
+    blank = [
+        run
+        for run in runs
+        if all(as_object(run["answer"]).get(name) is None for name in needed[run["question"]])
+    ]
+    if blank:
+        first = blank[0]["question"]
+        yield (
+            f"Without the deciding field, such as `{needed[first][0]}` for {first}: "
+            f"{len(blank):,} of {counted(len(runs), 'run')}."
+        )
+    if lucky := sum(run["right"] for run in blank):
+        yield f"Right all the same, since no answer counts as not recovered: {lucky:,} of those."

@@ -49,6 +49,8 @@ def run_models(
     standing = Standing(models, options)
     if any(model.model == SELF_TRAINING for model in standing.models):
         raise InputError(f"{SELF_TRAINING} answers no questions. See `earthrecord verifier`.")
+    for doubt in standing.plan.benchmark.doubts(item.question for item in standing.plan.items):
+        progress.note(doubt)
     with ExitStack() as stack:
         views: dict[str, View] = {}
         if not (options.cluster or (options.fetch and standing.missing)):

@@ -1,5 +1,6 @@
 """Feeds the runner the missing runs, and writes what comes back to the study folder."""
 
+import math
 import shutil
 import time
 from collections import Counter
@@ -179,10 +180,10 @@ class StudyFeed:
     def _count(self, run: Run) -> None:
         self._verdicts[self._work.is_right(run)] += 1
         self._tokens += sum(run.tokens)
-        self._cost_usd += run.cost_usd or 0
+        self._cost_usd += math.nan if run.cost_usd is None else run.cost_usd  # no partial sum
 
     def _show(self, newly_done: int) -> None:
-        cost = f", {format_dollars(self._cost_usd)}" if self._cost_usd else ""
+        cost = f", {format_dollars(self._cost_usd)}" if self._cost_usd > 0 else ""
         judged = self._verdicts[True] + self._verdicts[False]
         right = f"{self._verdicts[True]:,} right, " if judged else ""
         self._bar.advance(newly_done, f"{right}{self._tokens:,} tokens{cost}")

@@ -8,7 +8,6 @@ from earthrecord.authoring.sample.cover_questions import forest_questions, lake_
 from earthrecord.authoring.sample.greenness_questions import plain_questions, steppe_questions
 from earthrecord.authoring.sample.ground import Forest, Lake, Steppe
 from earthrecord.authoring.sample.plain import Plain
-from earthrecord.authoring.sample.question import Line
 from earthrecord.authoring.sample.views import write_landsat_view, write_region_view
 from earthrecord.errors import InputError
 from earthrecord.files import write_json_lines

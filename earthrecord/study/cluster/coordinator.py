@@ -43,6 +43,7 @@ def coordinating(standing: Standing, progress: Progress) -> Iterator["Coordinato
     with ExitStack() as stack:
         client = standing.options.cluster
         if not isinstance(client, Client):
+            progress.note(f"Connecting to the Dask scheduler at {client}.")
             try:
                 client = stack.enter_context(Client(client, set_as_default=False))
             except (OSError, ValueError) as error:
