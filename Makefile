@@ -12,7 +12,7 @@ test: $(READY)
 	$(BIN)/pytest -n 3 -m "not slow" $(ARGS)
 
 test-slow: $(READY)
-	$(BIN)/pytest -n 2 -m slow $(ARGS)
+	$(BIN)/pytest -n 3 -m slow $(ARGS)
 
 check: $(READY)
 	$(BIN)/ruff check .

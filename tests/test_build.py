@@ -123,6 +123,7 @@ def test_a_second_build_redoes_only_what_changed(built, tmp_path):
     assert verify(tmp_path / "data").passed
 
 
+@pytest.mark.slow
 def test_a_pack_is_reproducible_and_gives_back_the_same_bytes(built, tmp_path):
     packs = []
     for name in ("a", "b"):

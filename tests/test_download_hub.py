@@ -189,6 +189,7 @@ def test_the_commit_is_pinned_and_moving_is_explicit(data, views, source, hub, t
     assert not (data / "set-aside").exists()
 
 
+@pytest.mark.slow
 def test_kill_9_at_any_moment_leaves_no_half_view_and_loses_no_file(data, views, hub):
     chance, hub.link = random.Random(1), Throttle(4e6)
     total, kills = sum(map(len, views.values())), 0

@@ -102,6 +102,7 @@ def test_runs_begin_before_the_next_view_has_come_and_a_kill_loses_none(options,
     assert (held(options), peak() <= CAP) == ([], True)
 
 
+@pytest.mark.slow
 def test_two_studies_share_one_cap(options, hub, peak, tmp_path):
     other = replace(options, out=tmp_path / "other")
     with Command(*flags(options)) as first, Command(*flags(other)) as second:
@@ -182,6 +183,7 @@ with ModelServer() as server:
 """
 
 
+@pytest.mark.slow
 def test_without_a_network_it_contacts_nothing_but_the_model(options, hub):
     download(DownloadOptions(data_dir=options.data_dir))
     offline = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--chdir", CHECKOUT / "tests"]

@@ -5,6 +5,8 @@ import pty
 import subprocess
 from contextlib import suppress
 
+import pytest
+
 from support.command import COMMAND, earthrecord
 from support.model_server import MODEL, HttpError, seven
 
@@ -23,6 +25,7 @@ def in_terminal(*arguments):
     return seen.decode()
 
 
+@pytest.mark.slow
 def test_a_wait_during_a_run_is_announced(model, data, out):
     model.script = lambda request: HttpError(429) if len(model.requests) == 1 else seven(request)
     chosen = ["--setting", "closed_book", "--ids", "q-1", "--passes", 1]

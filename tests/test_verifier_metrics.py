@@ -189,6 +189,7 @@ def test_a_bad_detection_is_named(change, cause, folders):
 
 
 @pytest.mark.parametrize(("mode", "score"), [("exact", 40), ("wordnet", 80)])
+@pytest.mark.slow
 def test_answers_with_and_without_wordnet(mode, score, folders, tmp_path):
     if mode == "wordnet":
         if not (DEBIAN_WORDNET / "index.sense").exists():

@@ -177,6 +177,7 @@ def test_at_the_end_of_the_budget_what_was_left_is_tested(attempt):
     assert "what the agent left" in " ".join(result.warnings)
 
 
+@pytest.mark.slow
 def test_a_program_in_the_sandbox_has_verify_as_a_command(attempt, tmp_path):
     command = 'cp -R pipeline b && cd b && verify --note "$(verify --path . --note mine)"'
     result = attempt(DONE, agent_command=command)
@@ -274,6 +275,7 @@ def test_changed_labels_are_noticed(task, tmp_path, out):
         run_task(copy, "baseline/self-training", options, QUIET)
 
 
+@pytest.mark.slow
 def test_harbors_grader_writes_a_reward(task, tmp_path, need):
     need("docker")
     script = [task.folder / "tests/test.sh", task.harness / "starter", tmp_path / "reward.json"]

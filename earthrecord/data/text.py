@@ -47,22 +47,23 @@ def read_lines(path: Path, most_bytes: int = LARGEST_TEXT_BYTES) -> Iterator[str
                 (name for marks, name in _MARKED_ENCODINGS if start.startswith(marks)), "utf-8-sig"
             )
             errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
-            for number, line in enumerate(io.TextIOWrapper(file, encoding, errors), start=1):
-                if "\0" in line:
-                    raise InputError(
-                        f"{path} is not UTF-8 text: it holds zero bytes. Save it as UTF-8."
-                    )
-                if not line.isascii() and _STRAY_BYTE.search(line):
-                    raise InputError(
-                        f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8."
-                    )
-                yield line
+            with io.TextIOWrapper(file, encoding, errors) as text:
+                for number, line in enumerate(text, start=1):
+                    _check_is_text(line, path, number)
+                    yield line
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}).") from None
     except UnicodeError:
         raise InputError(f"{path} starts as {encoding} but is not. Save it as UTF-8.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _check_is_text(line: str, path: Path, number: int) -> None:
+    if "\0" in line:
+        raise InputError(f"{path} is not UTF-8 text: it holds zero bytes. Save it as UTF-8.")
+    if not line.isascii() and _STRAY_BYTE.search(line):
+        raise InputError(f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8.")
 
 
 def _within_limits(file: Any, path: Path, most_bytes: int) -> BinaryIO:
