@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from earthrecord.units import counted
 from earthrecord.verifier.metrics.rules import BadLabels, Rules, Score, reading_label
@@ -101,11 +102,10 @@ def _as_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
 
 def _confusion(true: NDArray[np.uint8], given: NDArray[np.uint8]) -> NDArray[np.int64]:
     rows, columns = int(true.max()) + 1, int(given.max()) + 1
-    pairs = (
-        true * np.uint16(columns) + given
-        if rows * columns > 255
-        else true * np.uint8(columns) + given
-    ).ravel()
+    if rows * columns <= 255:  # Pillow counts bytes faster, and lets other threads work
+        histogram = Image.fromarray(true * np.uint8(columns) + given).histogram()
+        return np.array(histogram[: rows * columns], np.int64).reshape(rows, columns)
+    pairs = (true.astype(np.uint16) * np.uint16(columns) + given).ravel()
     counts = np.zeros(rows * columns, np.int64)
     for start in range(0, len(pairs), _PIXELS_AT_ONCE):  # what bincount copies stays in the cache
         counts += np.bincount(pairs[start : start + _PIXELS_AT_ONCE], minlength=len(counts))
