@@ -38,7 +38,7 @@ class Baseline(ModelAPI):
         config: GenerateConfig,
     ) -> ModelOutput:
         if f"baseline/{self.model_name}" == SELF_TRAINING:
-            return self._call(*next_call(input))
+            return self._call(*next_call(input, _data_folder(input)))
         offered = {tool.name: tool for tool in tools}
         last = input[-1]
         if isinstance(last, ChatMessageTool) and last.function == "python":
@@ -49,8 +49,7 @@ class Baseline(ModelAPI):
         if "python" not in offered:
             why = "This baseline knows nothing of any place without its record."
             return self._submit(offered[SUBMIT], {"method_summary": why})
-        folder = _DATA_FOLDER.search(input[0].text)
-        program = analysis_program(self.model_name, last.text, folder[1] if folder else DATA)
+        program = analysis_program(self.model_name, last.text, _data_folder(input))
         return self._call("python", {"code": program})
 
     def _submit(self, submit: ToolInfo, findings: dict[str, Any]) -> ModelOutput:
@@ -63,6 +62,11 @@ class Baseline(ModelAPI):
         output = ModelOutput.for_tool_call(self.model_name, function, arguments, content="")
         output.usage = ModelUsage(total_cost=0.0)
         return output
+
+
+def _data_folder(messages: list[ChatMessage]) -> str:
+    named = _DATA_FOLDER.search(messages[0].text)
+    return named[1] if named else DATA
 
 
 def _findings(result: ChatMessageTool) -> dict[str, Any]:

@@ -4,7 +4,6 @@ Each generation learns from its parent's pseudo-labels. A recipe is repeated whi
 """
 
 import json
-import re
 from importlib.resources import files
 from typing import Any
 
@@ -18,7 +17,7 @@ MOST_GENERATIONS = 8
 _RECIPES = ((2, 0.8), (2, 1.0), (0, 0.5), (5, 0.95))
 
 
-def next_call(messages: list[ChatMessage]) -> tuple[str, dict[str, Any]]:
+def next_call(messages: list[ChatMessage], data_folder: str) -> tuple[str, dict[str, Any]]:
     results = [message for message in messages if isinstance(message, ChatMessageTool)]
     replies = [json.loads(result.text) for result in results if result.function == "verify"]
     if not replies:
@@ -32,10 +31,9 @@ def next_call(messages: list[ChatMessage]) -> tuple[str, dict[str, Any]]:
     radius, share = _RECIPES[failures]
     child = f"generation-{len(replies)}"
     if results[-1].function == "verify":
-        data = re.search(r"under (/.*?), which is read-only", messages[0].text)
         parent = f"generation-{best}" if best else "pipeline"
         program = (files(__package__) / "pseudo_labels.py").read_text("utf-8")
-        arguments = (data[1] if data else "/data", parent, child, radius, share)
+        arguments = (data_folder, parent, child, radius, share)
         return "python", {"code": f"{program}\n\ngrow{arguments!a}\n"}
     if "grown" not in results[-1].text:
         raise Fault(f"The baseline's training failed: {results[-1].text.strip()[-400:]}")

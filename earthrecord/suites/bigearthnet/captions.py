@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from earthrecord.errors import needs_extra
 from earthrecord.suites.figures import Counts
 
 _ORDERS = (1, 2, 3, 4)
@@ -20,7 +19,6 @@ def words(text: str) -> list[str]:
 
 def caption_counts(pairs: Mapping[str, tuple[str, str]]) -> dict[str, dict[str, float]]:
     """Of each candidate and its reference."""
-    needs_extra("suites", "sacrebleu")
     from sacrebleu import BLEU
 
     bleu = BLEU(tokenize="none", smooth_method="none")
