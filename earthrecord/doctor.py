@@ -11,9 +11,10 @@ from typing import Literal, NamedTuple
 
 from dotenv import dotenv_values, find_dotenv
 
+from earthrecord.agent.models import ModelEntry, resolve_models
 from earthrecord.data import Benchmark
 from earthrecord.data.views import view_status
-from earthrecord.errors import EarthRecordError
+from earthrecord.errors import EarthRecordError, InputError
 from earthrecord.files import StrPath, nearest_existing
 from earthrecord.owners import owned_folder
 from earthrecord.progress import Progress
@@ -72,6 +73,16 @@ def diagnose(
         diagnosis.findings.append(Finding("sandbox", "FAILED", text))
     diagnosis.findings.extend([_environment(), _data(data_dir), *_disks(data_dir, out), _keys()])
     return diagnosis
+
+
+def diagnose_model(model: str | ModelEntry, config: StrPath | None = None) -> list[Finding]:
+    """Ask the model's endpoint a few cheap questions: about tools, images, usage and context."""
+    from earthrecord.agent.endpoint_check import check_endpoint
+
+    entry, *others = resolve_models([model], config)
+    if others or entry.is_baseline:
+        raise InputError("Name one model that has an endpoint. A baseline has none.")
+    return [Finding(topic, *result) for topic, result in check_endpoint(entry).items()]
 
 
 def _try(backend: str, diagnosis: Diagnosis, data_dir: Path) -> Iterator[Finding]:

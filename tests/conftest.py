@@ -80,6 +80,13 @@ def model(monkeypatch):
 
 
 @pytest.fixture
+def providers(model, monkeypatch):
+    """The scripted model also answers for OpenAI, Anthropic and Google."""
+    for name, value in model.providers_environ.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
 

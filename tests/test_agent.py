@@ -88,8 +88,9 @@ def test_the_time_limit_ends_a_run_inside_a_command(play):
 
 
 def test_a_full_context_is_the_models_outcome_and_its_error_no_answer(play, model):
-    run = play(HttpError(400, '{"count": 7}', "context_length_exceeded"), setting="closed_book")
-    assert (run.ending, run.answer, len(model.requests)) == ("context_overflow", None, 1)
+    full = HttpError(400, '{"count": 7}', "context_length_exceeded")
+    run = play(Reply("Hm."), full, setting="closed_book")
+    assert (run.ending, run.answer, len(model.requests)) == ("context_overflow", None, 2)
 
 
 def test_the_viewer_goes_by_content_and_its_errors_are_the_agents_to_see(play, model, backend):

@@ -10,8 +10,9 @@ from pathlib import Path
 import inspect_ai
 import pytest
 
-from earthrecord.errors import InputError
+from earthrecord.errors import InputError, PrerequisiteError
 from earthrecord.records import RunLimits, StudyFolder
+from earthrecord.report import export_runs, load_report
 from support.benchmarks import question, reference, write_benchmark
 from support.model_server import MODEL, NOTES, HttpError, Reply, call, seven, steps, submit
 from support.shared import CHECKOUT
@@ -39,6 +40,27 @@ def guessing():
             await tools[-1](count=1, **notes)
         return state
     return execute
+
+async def crashing(state, tools):
+    output = await get_model().generate(state.messages)
+    raise (SystemExit if output.completion == "exit" else KeyError)(output.completion)
+
+async def broken(state):
+    import absent
+
+async def impatient(state):
+    import anyio
+    await get_model().generate(state.messages)
+    with anyio.fail_after(1):
+        await get_model().generate(state.messages)
+
+async def idle(state):
+    return state
+
+async def bypassing(state):
+    for model in (get_model(), get_model(f"{get_model()}", memoize=False)):
+        await model.generate(state.messages)
+    return state
 """
 
 
@@ -115,10 +137,65 @@ def test_a_program_has_no_key_and_cannot_write_its_folder(play, need):
 
 
 @pytest.mark.slow
-def test_a_program_that_crashes_is_a_fault(study, need, monkeypatch):
+def test_a_program_that_fails_before_any_request_stops_the_study(study, need, out):
+    with pytest.raises(PrerequisiteError, match=r"before it asked.*command not found"):
+        study(sandbox=need("bubblewrap"), agent_command="absent", max_samples=1)
+    assert (list(StudyFolder(out).runs()), len(list(StudyFolder(out).faults()))) == ([], 1)
+
+
+@pytest.mark.slow
+def test_a_program_that_crashes_after_the_models_reply_has_failed(play, model, need):
+    command = "python3 /agent/agent.py; echo Broken >&2; exit 3"
+    options = PROGRAM | {"agent_command": command, "sandbox": need("bubblewrap")}
+    run = play(Reply("Hm."), **options)
+    assert (run.ending, run.answer, len(model.requests)) == ("agent_error", None, 1)
+    assert "ended with 3: Broken" in run.reason
+
+
+@pytest.mark.parametrize("text", ["odd", "exit"])
+def test_an_agent_that_crashes_after_the_models_reply_is_wrong_and_not_tried_again(
+    study, model, agents, tmp_path, text
+):
+    # Under this rule, a run that merely gives no answer is right.
+    fields = [{"name": "count", "kind": "year", "reference": "never"}]
+    references = [reference("q-1", conclusion=["recovered", "count"], fields=fields)]
+    data = write_benchmark(tmp_path / "data", [question("q-1")], references)
+    model.script = steps(Reply(text))
+    for _ in range(2):
+        result = study(agent=f"{agents}:crashing")
+        assert (result.score().percent, len(model.requests)) == (0, 3)
+    assert {(run.ending, text in run.reason) for run in result.runs.values()} == {
+        ("agent_error", True)
+    }
+    export_runs(load_report(result.folder, data_dir=data).runs(), tmp_path / "runs.jsonl")
+    for source in (result.folder, tmp_path / "runs.jsonl"):
+        assert load_report(source, data_dir=data).standing("player").percent == 0
+
+
+def test_an_agent_that_fails_before_any_request_stops_the_study(study, agents, out):
+    with pytest.raises(PrerequisiteError, match=r"before it asked.*No module named 'absent'"):
+        study(agent=f"{agents}:broken", setting="closed_book")
+    assert not list(StudyFolder(out).runs())
+
+
+def test_an_agent_that_gives_up_on_a_failing_provider_has_met_a_fault(
+    study, model, agents, monkeypatch
+):
     monkeypatch.setattr("earthrecord.study.feed.ATTEMPTS_PER_RUN", 1)
-    result = study(ids=["q-1"], passes=1, sandbox=need("bubblewrap"), agent_command="absent")
-    assert ["command not found" in fault.cause for fault in result.faults.values()] == [True]
+    busy = HttpError(429, "Busy.", headers={"Retry-After": "30"})
+    model.script = lambda request: busy if len(model.requests) > 1 else Reply("Hm.")
+    result = study(agent=f"{agents}:impatient", ids=["q-1"], passes=1, setting="closed_book")
+    assert (result.runs, ["Busy." in f.cause for f in result.faults.values()]) == ({}, [True])
+
+
+def test_an_agent_that_never_asks_the_model_is_pointed_out(study, agents, data, out):
+    study(agent=f"{agents}:idle", setting="closed_book")
+    warnings = load_report(out, data_dir=data).warnings()
+    assert "6 runs ended without any reply of the model" in " ".join(warnings)
+
+
+def test_requests_through_an_agents_own_handle_on_the_model_are_counted(play, agents):
+    assert sum(play(Reply("Hm."), agent=f"{agents}:bypassing", setting="closed_book").tokens) == 220
 
 
 def test_a_prompt_of_ones_own_replaces_ours_but_not_in_the_closed_book_beside_it(study, model):

@@ -27,10 +27,7 @@ FIELDS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _providers(model, monkeypatch):
-    for name, value in model.providers_environ.items():
-        monkeypatch.setenv(name, value)
+pytestmark = pytest.mark.usefixtures("providers")
 
 
 def view(*names):

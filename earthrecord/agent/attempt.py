@@ -3,16 +3,16 @@
 import json
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import anyio
 from inspect_ai.solver import Generate, TaskState
-from inspect_ai.util import apply_limits, message_limit, working_limit
+from inspect_ai.util import LimitExceededError, apply_limits, message_limit, working_limit
 
 from earthrecord.agent import loops
 from earthrecord.agent.hosted import HostedTool
@@ -20,7 +20,8 @@ from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import Host, Job
 from earthrecord.agent.meter import Meter, current_meter
 from earthrecord.agent.pauses import Pauses
-from earthrecord.agent.tools import make_tools, submit_tool
+from earthrecord.agent.provider_errors import without_keys
+from earthrecord.agent.tools import make_tools, submit_tool, why_invalid
 from earthrecord.errors import Fault
 from earthrecord.records import Conditions
 from earthrecord.records.run import Ending
@@ -31,6 +32,7 @@ TICK_S = 0.25
 _LONGEST_PAUSE_S = 15.0
 _STALLED_FROM_S = 300.0
 _GRACE_S = 2.0
+_LONGEST_REASON = 500
 _LAST_REQUESTS_S = 8.0
 _LIMIT_ENDINGS: dict[str, Ending] = {"working": "time_limit", "message": "message_limit"}
 _STOP_ENDINGS: dict[str, Ending] = {"model_length": "context_overflow", "content_filter": "refusal"}
@@ -51,6 +53,9 @@ class Attempt:
     """Stays None unless the attempt reached an end that is the model's own."""
     reason: str | None = None
     called_off: bool = False
+    refused_file: object = None
+    """What a program wrote as its answer, if that did not fit the schema."""
+    _tool_failures: list[Exception] = field(default_factory=list)
     _hosted: HostedTool | None = None
 
     async def play(self, state: TaskState, generate: Generate, goes_on: Callable[[], bool]) -> None:
@@ -69,7 +74,8 @@ class Attempt:
         def ticks_on() -> bool:
             if self.host and not has_slept():
                 self.host.tick(caps[0].usage)
-            return goes_on() and not (self._hosted and self._hosted.failure)
+            has_failed = self.meter.model.setup.problem or (self._hosted and self._hosted.failure)
+            return goes_on() and not has_failed
 
         if self.host and sandbox:
             await in_thread(partial(self.host.begin, sandbox))
@@ -97,7 +103,9 @@ class Attempt:
             raise self._hosted.failure
         if self.called_off or self.meter.is_over:
             self.called_off = True
-            raise Fault("The study was stopped.")
+            raise self.meter.failure or Fault(
+                self.meter.model.setup.problem or "The study was stopped."
+            )
         await self._close(sandbox, has_slept())
         if error:
             raise error
@@ -108,6 +116,7 @@ class Attempt:
     async def _loop(
         self, state: TaskState, generate: Generate, sandbox: Sandbox | None
     ) -> str | None:
+        """Run the agent. If it is the user's own and crashes, give what it said."""
         brief, own = self.job.brief, self.job.agent
         if brief.answer_schema is None:
             state.output = output = await self.meter.model.generate(state.messages)
@@ -116,7 +125,7 @@ class Attempt:
                 self._accept({"text": output.completion, "cut": output.stop_reason == "max_tokens"})
             return None
         prompt = _relocated(brief.system_prompt, sandbox.moved if sandbox else {})
-        tools = make_tools(brief.tools, self.job.limits.tool_timeout_s)
+        tools = make_tools(brief.tools, self.job.limits.tool_timeout_s, self._tool_failures.append)
         stage = loops.Stage(
             brief.model_copy(update={"system_prompt": prompt}),
             self.meter.model,
@@ -127,8 +136,19 @@ class Attempt:
         )
         if own and own.command:
             return await loops.command_loop(stage, own.command, self._hosted)
-        await (loops.own_loop(stage, own) if own else loops.built_in_loop(stage))
+        if not own:
+            await loops.built_in_loop(stage)
+            return None
+        try:
+            await loops.own_loop(stage, own)
+        except (Exception, SystemExit) as error:
+            if any(map(self._is_ours, _leaves(error))):
+                raise
+            return f"The agent raised {error!r}"[:_LONGEST_REASON]
         return None
+
+    def _is_ours(self, error: BaseException) -> bool:
+        return isinstance(error, Fault | LimitExceededError) or error in self._tool_failures
 
     async def _watch(
         self, scope: anyio.CancelScope, goes_on: Callable[[], bool], has_slept: Callable[[], bool]
@@ -138,7 +158,8 @@ class Attempt:
         while not has_slept():
             await anyio.sleep(TICK_S)
             now = time.monotonic()
-            failed_at = failed_at if self.meter.overseer.error else now
+            if not (self.meter.overseer.error or self.meter.model.setup.problem):
+                failed_at = now
             if (goes_on() and not self.meter.is_over) or self.meter.is_asking:
                 useful_at = now
             if now - useful_at > _GRACE_S or now - failed_at > _LAST_REQUESTS_S:
@@ -177,17 +198,14 @@ class Attempt:
 
     async def _end_without_submit(self, limit: str | None, crash: str | None) -> None:
         own, output = self.job.agent, self.meter.last_output
+        if own and own.command and await self._take_written_answer():
+            return
+        self._check_nothing_else_is_to_blame(crash)
         if self.job.needs_answer:
             raise Fault("The model gave no valid answer.")
-        if own and own.command and self.job.brief.answer_schema:
-            written = await loops.written_answer(self.job.brief.answer_schema)
-            if isinstance(written, dict):
-                self.answer, self.ending = written, "submitted"
-                return
-            self.reason = written
         stopped = _STOP_ENDINGS.get(output.stop_reason) if output else None
         if output and stopped:
-            self.reason = output.completion[:500] or None
+            self.reason = output.completion[:_LONGEST_REASON] or None
         if limit:
             self.ending = _LIMIT_ENDINGS[limit]
             # The text of an overflow or a refusal can be the provider's error, in JSON.
@@ -197,8 +215,52 @@ class Attempt:
             self.ending = stopped
         elif own and (not crash or self.memory_kills):
             self.ending = "no_answer"
+        elif crash:
+            self.ending, self.reason = "agent_error", without_keys(crash, self.meter.model.secrets)
         else:
-            raise Fault(crash or "The agent stopped with no answer and no known reason.")
+            raise Fault("The agent stopped with no answer and no known reason.")
+
+    async def _take_written_answer(self) -> bool:
+        """Submit the file that a program wrote, or note why it is no answer."""
+        try:
+            written = await loops.written_answer()
+        except OSError as error:
+            self.reason = f"{loops.ANSWER_FILE}: {error.strerror}."
+            return False
+        if problem := why_invalid(written, self.job.brief.answer_schema or {}):
+            self.reason, self.refused_file = f"{loops.ANSWER_FILE}: {problem}", written
+            return False
+        self.answer, self.ending = written, "submitted"
+        return True
+
+    def _check_nothing_else_is_to_blame(self, crash: str | None) -> None:
+        """Raise if the lack of an answer may be the provider's doing, or the set-up's."""
+        meter, setup = self.meter, self.meter.model.setup
+        if meter.unanswered:
+            said = meter.unanswered.shown(meter.model.secrets)
+            raise Fault(f"The run ended while the provider was failing: {said}")
+        if meter.call_in_text and not setup.has_called_a_tool:
+            setup.stop_for_call_in_text(meter.call_in_text)
+        elif crash and not meter.requests and not self.memory_kills:
+            setup.stop(
+                f"Your agent failed before it asked the model anything. {crash.rstrip('.')}. "
+                "Mend the agent, or its command."
+            )
+        elif crash and meter.last_output is None and not self.memory_kills:
+            raise Fault(f"The agent gave up before the model had answered. {crash}")
+        else:
+            return
+        self.called_off = True
+        raise Fault(setup.problem)
+
+
+def _leaves(error: BaseException) -> Iterator[BaseException]:
+    """Give an error, or each one of a group."""
+    if isinstance(error, BaseExceptionGroup):
+        for inner in error.exceptions:
+            yield from _leaves(inner)
+    else:
+        yield error
 
 
 def _save_work(sandbox: Sandbox, path: Path) -> Path | None:

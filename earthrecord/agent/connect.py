@@ -12,7 +12,7 @@ from inspect_ai.model import GenerateConfig, Model, get_model
 from rich.text import Text
 
 import earthrecord.agent.baselines.provider  # noqa: F401  (registers `baseline/`)
-from earthrecord.agent.meter import MeteredModel, VisibleWait
+from earthrecord.agent.meter import MeteredModel
 from earthrecord.agent.models import ModelEntry
 from earthrecord.data.text import validated
 from earthrecord.errors import InputError, PrerequisiteError, needs_extra, unknown
@@ -54,10 +54,6 @@ def connect(entry: ModelEntry, server_wait_s: float = 0) -> MeteredModel:
 
 def metered(model: Model, entry: ModelEntry, server_wait_s: float = 0) -> MeteredModel:
     api: Any = model.api
-    api.retry_wait = VisibleWait
-    # An SDK's own retries would be silent, and would use up working time while they last.
-    if hasattr(getattr(api, "client", None), "max_retries"):
-        api.client.max_retries = 0
     # Strict schemas forbid optional arguments, and Inspect's editor has them.
     if hasattr(api, "strict_tools") and "strict_tools" not in entry.model_args:
         api.strict_tools = False

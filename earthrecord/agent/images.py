@@ -79,12 +79,19 @@ class ImageFitter:
 
     def tighten(self) -> bool:
         """After a refusal: first small and plain images, then ever fewer. False if none is left."""
-        if not self._sent:
-            return False
-        if self._rules.formats != _SAFE_EVERYWHERE.formats:
+        if self._sent and self._rules.formats != _SAFE_EVERYWHERE.formats:
             self._rules = replace(_SAFE_EVERYWHERE, count=self._rules.count)
-        else:
-            self._rules = replace(self._rules, count=self._sent * 3 // 4)
+            return True
+        return self._send_at_most(self._sent * 3 // 4)
+
+    def drop_all(self) -> bool:
+        """For a model that cannot see. False if that changes nothing, or may not be done."""
+        return self._send_at_most(0)
+
+    def _send_at_most(self, count: int) -> bool:
+        if not (self._sent and self.may_drop):
+            return False
+        self._rules = replace(self._rules, count=count)
         return True
 
     def fit(self, messages: list[ChatMessage]) -> list[ChatMessage]:
@@ -117,9 +124,7 @@ class ImageFitter:
                 room = 0
             fitted[at] = _with_part(fitted[at], index, new, len(address) if room else 0)
         if self._sent < len(places) and not self.may_drop:
-            raise Fault(
-                "The provider takes the question only without its images. Can the model see?"
-            )
+            raise Fault("The question's images are more than the provider takes in one request.")
         self.dropped = max(self.dropped, len(places) - self._sent)
         return fitted
 

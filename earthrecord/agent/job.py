@@ -68,6 +68,8 @@ class Outcome:
     """An Inspect log in a temporary folder, to be moved or copied at once."""
     work: Path | None = None
     """Likewise, the archive of /work."""
+    setup_problem: str | None = None
+    """Why the job's model can do no more runs, and the remedy."""
 
 
 class Host(Protocol):
@@ -109,7 +111,7 @@ class Feed(Protocol):
     def is_stopped(self) -> bool:
         """The runs in flight are to be called off. It is asked often."""
 
-    def spent(self, spending: Spending, *, is_known: bool) -> None:
-        """After each request. Its tokens are not known if the provider reported none."""
+    def spent(self, spending: Spending) -> None:
+        """After each request that was answered, or that reported tokens."""
 
     def note(self, text: str) -> None: ...

@@ -22,7 +22,6 @@ from inspect_ai.util import sandbox as environment
 from earthrecord.agent.hosted import COMMAND_FOLDER, HostedTool
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import AGENT_FOLDER, Brief, OwnAgent
-from earthrecord.agent.tools import why_invalid
 from earthrecord.errors import InputError, unknown
 from earthrecord.sandbox.spec import WORK
 
@@ -129,17 +128,14 @@ async def _beside(hosted: HostedTool | None) -> AsyncIterator[None]:
         raise errors.exceptions[0] from None
 
 
-async def written_answer(schema: dict[str, Any]) -> dict[str, Any] | str:
-    """The answer in the program's file, or why there is none."""
+async def written_answer() -> Any:
+    """Read the program's answer file: as JSON, or else as text. Raises OSError."""
+    read = partial(current_sandbox().read_file, ANSWER_FILE, _LARGEST_ANSWER_BYTES)
+    content = await in_thread(read)
     try:
-        read = partial(current_sandbox().read_file, ANSWER_FILE, _LARGEST_ANSWER_BYTES)
-        answer: dict[str, Any] = json.loads(await in_thread(read))
-    except OSError as error:
-        return f"{ANSWER_FILE}: {error.strerror}."
+        return json.loads(content)
     except (ValueError, RecursionError):
-        return f"{ANSWER_FILE} is not JSON."
-    problem = why_invalid(answer, schema)
-    return f"{ANSWER_FILE}: {problem}" if problem else answer
+        return content.decode(errors="replace")
 
 
 async def _converse(stage: Stage, agent: Callable[[AgentState], Any]) -> None:

@@ -1,18 +1,20 @@
-"""Every request of a run passes here: to be allowed, fitted, retried, timed and entered."""
+"""Every request of a run passes here: to be allowed, fitted, entered, judged and repeated."""
 
 import random
 import time
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 from inspect_ai.model import (
     ChatMessage,
+    ChatMessageAssistant,
     ChatMessageUser,
     Model,
     ModelOutput,
     ModelUsage,
+    get_model_info,
 )
 from inspect_ai.util import LimitExceededError
 from tenacity import RetryCallState
@@ -20,29 +22,32 @@ from tenacity.wait import wait_base
 
 from earthrecord.agent.images import ImageFitter
 from earthrecord.agent.inspect_sandbox import in_thread
-from earthrecord.agent.models import ModelEntry
-from earthrecord.agent.provider_errors import ProviderError, classify
-from earthrecord.errors import EarthRecordError, Fault, PrerequisiteError
-from earthrecord.records import RunKey, Tokens
+from earthrecord.agent.models import ModelEntry, Price
+from earthrecord.agent.provider_errors import ProviderError, error_in_exception, without_keys
+from earthrecord.agent.replies import Reply, call_left_in_text, with_text_if_empty
+from earthrecord.agent.sending import ProviderGenerate, ProviderResult, send
+from earthrecord.agent.setup_check import SetupCheck
+from earthrecord.agent.usage import Usage, UsageTotal, usage_beyond, usage_of
+from earthrecord.errors import EarthRecordError, Fault
+from earthrecord.records import RunKey
 from earthrecord.records.ledger import Spending
+from earthrecord.records.options import secrets_in
 
 FIRST_WAIT_S = 1.0
 RETRIES = 10
 RETRIES_OF_A_FIRST_REQUEST = 3
-"""Nothing has been paid yet, so the run can as well go to the back of the queue."""
+"""Little has been paid yet, so the run can as well go to the back of the queue."""
 
 _LONGEST_WAIT_S = 60.0
 _LONGEST_ASKED_WAIT_S = 900.0
-_REMEDIES = {
-    "key": "The provider refused the key for {name}: {text} Check the key and its permissions.",
-    "model": "The provider does not know {model}: {text} Check the name and the endpoint.",
-    "quota": "The quota for {name} is spent: {text} Add credit.",
-    "unreachable": "The endpoint of {name} cannot be reached: {text} Check its address.",
-}
 
 
 class Over(Exception):
     """The run may make no further request."""
+
+
+class NotTheModelsReply(Exception):
+    """Has Inspect repeat a request whose reply it would have accepted."""
 
 
 class Overseer(Protocol):
@@ -51,19 +56,23 @@ class Overseer(Protocol):
 
     def allows_request(self) -> bool: ...
 
-    def spent(self, spending: Spending, *, is_known: bool) -> None: ...
+    def spent(self, spending: Spending) -> None: ...
 
     def note(self, text: str) -> None: ...
-
-    def stop(self, error: Exception) -> None:
-        """End the whole study."""
 
 
 @dataclass(eq=False)
 class _Request:
+    meter: "Meter"
     sent_at: float = field(default_factory=time.monotonic)
     """Of the latest try. It lies ahead while that waits."""
+    tries: int = 0
     failures: int = 0
+    error: ProviderError | None = None
+    """What the latest try's reply was judged to be."""
+
+    def error_behind(self, raised: BaseException) -> ProviderError:
+        return self.error or error_in_exception(raised)
 
 
 current_meter: ContextVar["Meter"] = ContextVar("meter")
@@ -76,8 +85,25 @@ class MeteredModel(Model):
     def __init__(self, model: Model, entry: ModelEntry, server_wait_s: float = 0) -> None:
         super().__init__(model.api, model.config, model.model_args)
         self.entry, self.server_wait_s = entry, server_wait_s
-        self.has_answered = False
+        self.secrets = {*secrets_in([entry.model_args, entry.generate]), model.api.api_key or ""}
+        self.setup = SetupCheck(entry, self.secrets)
+        self.served_models: list[str] = []
         self._first_failure_at: float | None = None
+        api: Any = model.api
+        api.retry_wait = _VisibleWait
+        if not isinstance(api.generate, _MeteredGenerate):
+            api.generate = _MeteredGenerate(api.generate)
+
+    @cached_property
+    def price(self) -> Price | None:
+        """The entry's, or else one that a program has given to Inspect's `set_model_cost`."""
+        if self.entry.price:
+            return self.entry.price
+        info = get_model_info(self)
+        if info is None or (cost := info.cost) is None:
+            return None
+        cached = {"cache_read": cost.input_cache_read, "cache_write": cost.input_cache_write}
+        return Price(input=cost.input, output=cost.output, **cached)
 
     async def generate(
         self, input: str | list[ChatMessage], *arguments: Any, **options: Any
@@ -86,41 +112,54 @@ class MeteredModel(Model):
         return await current_meter.get().generate(list(messages), *arguments, **options)
 
     def should_retry(self, ex: BaseException) -> bool:
-        if not isinstance(ex, Exception):
+        if not isinstance(ex, Exception) or isinstance(ex, Over | EarthRecordError):
             return False
-        error, request = classify(ex, self.api.api_key), _current_request.get()
-        if error.kind == "unreachable" and not self.has_answered:
+        if (request := _current_request.get(None)) is None:  # Inspect counts tokens, or compacts
+            return super().should_retry(ex)
+        meaning = request.error_behind(ex).meaning
+        if meaning == "unreachable" and not self.setup.has_answered:
             self._first_failure_at = self._first_failure_at or time.monotonic()
             return time.monotonic() - self._first_failure_at < self.server_wait_s
-        is_patient = error.kind == "rate" or current_meter.get().requests_answered
+        is_patient = meaning == "rate" or request.meter.replies
         request.failures += 1
-        return (
-            error.kind in ("rate", "unreachable", "other")
-            and request.failures <= (RETRIES if is_patient else RETRIES_OF_A_FIRST_REQUEST)
-            and super().should_retry(ex)
-        )
+        if request.failures > (RETRIES if is_patient else RETRIES_OF_A_FIRST_REQUEST):
+            return False
+        if meaning in ("unknown", "rejected"):
+            return super().should_retry(ex)
+        return meaning in ("rate", "unreachable", "outage")
 
 
-class VisibleWait(wait_base):
+@dataclass(frozen=True)
+class _MeteredGenerate:
+    """Takes the place of a provider's `generate`, which Inspect calls once for each try."""
+
+    generate: ProviderGenerate
+
+    async def __call__(self, *arguments: Any, **parts: Any) -> ProviderResult:
+        if (request := _current_request.get(None)) is None:
+            return await self.generate(*arguments, **parts)
+        return await request.meter.try_request(request, self.generate, parts)
+
+
+class _VisibleWait(wait_base):
     """Inspect's own wait ignores Retry-After. It counts neither as working time."""
 
     def __call__(self, retry_state: RetryCallState) -> float:
-        meter = current_meter.get()
+        wait_s = FIRST_WAIT_S * 2 ** min(retry_state.attempt_number - 1, 10)
         failure = retry_state.outcome.exception() if retry_state.outcome else None
-        assert failure
-        error = classify(failure, meter.model.api.api_key)
-        longest_s = _LONGEST_WAIT_S if meter.model.has_answered else 10.0
-        wait_s = min(longest_s, FIRST_WAIT_S * 2 ** min(retry_state.attempt_number - 1, 10))
+        if (request := _current_request.get(None)) is None or failure is None:
+            return float(min(wait_s, _LONGEST_WAIT_S))
+        error, model = request.error_behind(failure), request.meter.model
+        wait_s = min(wait_s, _LONGEST_WAIT_S if model.setup.has_answered else 10.0)
         wait_s *= random.uniform(0.75, 1)
         wait_s = max(wait_s, min(error.retry_after_s or 0, _LONGEST_ASKED_WAIT_S))
-        _current_request.get().sent_at = time.monotonic() + wait_s
-        why = {"rate": "a rate limit (429)", "unreachable": "its server, which does not answer"}
-        meter.overseer.note(
-            f"{meter.model.entry.name} is waiting {wait_s:.0f} s for "
-            + why.get(error.kind, f"another try, after: {error.text[:160].rstrip('.')}")
-            + "."
+        request.sent_at = time.monotonic() + wait_s
+        why = {"rate": "a rate limit (429).", "unreachable": "its server, which does not answer."}
+        request.meter.overseer.note(
+            f"{model.entry.name} is waiting {wait_s:.0f} s for "
+            + why.get(error.meaning, f"another try, after: {error.shown(model.secrets)}")
         )
-        return wait_s
+        return float(wait_s)
 
 
 class Meter:
@@ -129,97 +168,159 @@ class Meter:
     def __init__(self, key: RunKey, model: MeteredModel, overseer: Overseer) -> None:
         self.key, self.model, self.overseer = key, model, overseer
         self.images = ImageFitter(model.entry.model.partition("/")[0])
-        self.tokens = Tokens()
-        self.cost_usd: float | None = 0.0
+        self.usage = UsageTotal()
         self.time_s = 0.0
-        self.requests_answered = 0
+        self.requests = 0
+        self.repeated_requests = 0
+        self.replies = 0
+        """Those that were the model's."""
+        self.called_tools: bool | None = None
+        self.call_in_text: str | None = None
+        self.served_models: set[str] = set()
+        self.fingerprints: set[str] = set()
         self.last_output: ModelOutput | None = None
         self.failure: Fault | None = None
         """Why the latest request came to nothing. An agent may swallow that, but it counts."""
+        self.unanswered: ProviderError | None = None
+        """The error of the latest try, until a later one is answered."""
         self.is_over = False
         self.longest_cut_request_s = 0.0
         self.longest_answer_s = 0.0
-        self._requests: set[_Request] = set()
+        self._in_flight: set[_Request] = set()
+        self._passed_to_inspect = ModelUsage()
 
     @property
     def is_asking(self) -> bool:
-        return any(request.sent_at <= time.monotonic() for request in self._requests)
+        return any(request.sent_at <= time.monotonic() for request in self._in_flight)
 
     async def generate(
         self, messages: list[ChatMessage], *arguments: Any, **options: Any
     ) -> ModelOutput:
+        """Get the model's reply, or raise Fault."""
+        messages = list(map(with_text_if_empty, messages))
         while True:
             if any(not isinstance(message.content, str) for message in messages):
                 fitted = await in_thread(partial(self.images.fit, messages))
             else:
                 fitted = messages
-            self.is_over = self.is_over or not self.overseer.allows_request()
-            if self.is_over:
-                raise Over
-            try:
-                output = await self._request(fitted, *arguments, **options)
-            except (EarthRecordError, LimitExceededError):
-                raise
-            except Exception as raised:
-                error = classify(raised, self.model.api.api_key)
-                if error.kind == "images" and self.images.tighten():
-                    continue
-                if error.kind != "overflow":
-                    raise self._failed(error) from None
-                output = ModelOutput.from_content(str(self.model), error.text, "model_length")
-            # Inspect takes Gemini's refusal of a large request for a full context.
-            is_too_large = output.stop_reason == "model_length" and "payload" in output.completion
-            if not (is_too_large and self.images.tighten()):
-                self.last_output, self.failure = output, None
-                return output
+            self._check_allowed()
+            result = await self._request(fitted, *arguments, **options)
+            if isinstance(result, ProviderError) and self._eases_images_for(result):
+                continue
+            output = result if isinstance(result, ModelOutput) else self._ending_for(result)
+            self.last_output, self.failure, self.unanswered = output, None, None
+            return output
 
-    def enter(self, usage: ModelUsage | None, other_model: str | None = None) -> None:
-        known = usage or ModelUsage()
-        cached = known.input_tokens_cache_read or 0, known.input_tokens_cache_write or 0
-        tokens = Tokens(known.input_tokens, known.output_tokens, *cached)
-        price = None if other_model or not usage else self.model.entry.price
-        cost_usd = price.of(tokens) if price else known.total_cost
-        self.tokens = self.tokens.plus(tokens)
-        is_priced = cost_usd is not None and self.cost_usd is not None
-        self.cost_usd = (self.cost_usd or 0) + (cost_usd or 0) if is_priced else None
-        self.overseer.spent(Spending(self.key, tokens, cost_usd, other_model), is_known=bool(usage))
+    async def try_request(
+        self, request: _Request, generate: ProviderGenerate, parts: dict[str, Any]
+    ) -> ProviderResult:
+        """Send a request once and enter its tokens. Raise unless the reply is the model's."""
+        request.error = None
+        request.tries += 1
+        if request.tries > 1:
+            self._check_allowed()  # a failed try may have cost money
+        if request.tries == 2:
+            self.repeated_requests += 1
+        reply = await send(self.model, generate, parts)
+        judged = reply.judged()
+        if reply.usage.is_known or isinstance(judged, ModelOutput):
+            self._enter(reply.usage)
+        if isinstance(judged, ProviderError):
+            request.error = self.unanswered = judged
+            if isinstance(reply.result, Exception) and judged.status != 200:
+                raise reply.result  # by its type, Inspect knows when to renew a key
+            raise NotTheModelsReply(judged.shown(self.model.secrets))
+        offered = [] if parts["tool_choice"] == "none" else [t.name for t in parts["tools"]]
+        self._note_reply(reply, judged.message, offered)
+        self._passed_to_inspect += judged.usage or ModelUsage()
+        return (judged, reply.call) if reply.call else judged
+
+    def enter_unmetered(self, usage_by_model: dict[str, ModelUsage]) -> None:
+        """Enter what Inspect has counted for the attempt beyond the requests that passed here."""
+        for name, counted in usage_by_model.items():
+            if name != str(self.model):
+                self._enter(usage_of(counted), other_model=name)
+            elif (rest := usage_beyond(counted, self._passed_to_inspect)).is_known:
+                self._enter(rest)
+
+    def _check_allowed(self) -> None:
+        if self.is_over or self.model.setup.problem or not self.overseer.allows_request():
+            self.is_over = True
+            raise Over
 
     async def _request(
         self, messages: list[ChatMessage], *arguments: Any, **options: Any
-    ) -> ModelOutput:
-        _current_request.set(request := _Request())
-        self._requests.add(request)
+    ) -> ModelOutput | ProviderError:
+        """Have Inspect make a request, with all its tries."""
+        token = _current_request.set(request := _Request(self))
+        self._in_flight.add(request)
+        self.requests += 1
         try:
             output = await Model.generate(self.model, messages, *arguments, **options)
-        except BaseException as error:
-            if not isinstance(error, Exception):  # cancelled
-                cut_s = time.monotonic() - request.sent_at
-                self.longest_cut_request_s = max(self.longest_cut_request_s, cut_s)
+        except (Over, EarthRecordError, LimitExceededError):
+            raise
+        except Exception as raised:
+            return request.error_behind(raised)
+        except BaseException:  # cancelled
+            cut_s = time.monotonic() - request.sent_at
+            self.longest_cut_request_s = max(self.longest_cut_request_s, cut_s)
             raise
         finally:
-            self._requests.discard(request)
-        if output.empty:
-            self.enter(output.usage)
-            self.failure = Fault("The provider's reply was empty.")
-            raise self.failure
-        self.model.has_answered = True
-        self.requests_answered += 1
+            self._in_flight.discard(request)
+            _current_request.reset(token)
         self.time_s += output.time or 0
         self.longest_answer_s = max(self.longest_answer_s, output.time or 0)
-        if output.usage or output.stop_reason not in ("model_length", "content_filter"):
-            self.enter(output.usage)
         return output
 
-    def _failed(self, error: ProviderError) -> Fault:
-        self.failure = Fault(f"The provider failed: {error.text}")
-        # Once the model has answered, a 404 or a lost connection says nothing about its name.
-        doubts_setup = error.kind in ("model", "unreachable") and not self.model.has_answered
-        if error.kind in ("key", "quota") or doubts_setup:
-            entry = self.model.entry
-            text = _REMEDIES[error.kind].format(
-                name=entry.name, model=entry.model, text=f"{error.text.rstrip('.')}."
-            )
-            next_step = "Finished runs are kept, and the same command goes on."
-            self.overseer.stop(PrerequisiteError(f"{text} {next_step}"))
+    def _enter(self, usage: Usage, other_model: str | None = None) -> None:
+        cost_usd, price = usage.cost_usd, None if other_model else self.model.price
+        if price and usage.is_known:
+            cost_usd = price.of(usage.tokens, usage.cache_write_1h_tokens)
+        self.usage.add(usage, cost_usd)
+        self.overseer.spent(
+            Spending(self.key, usage.tokens, cost_usd, other_model, usage.cache_write_1h_tokens)
+        )
+
+    def _note_reply(self, reply: Reply, message: ChatMessageAssistant, tools: list[str]) -> None:
+        setup, known = self.model.setup, self.model.served_models
+        setup.saw_reply(self.replies)
+        self.replies += 1
+        if reply.fingerprint:
+            self.fingerprints.add(reply.fingerprint)
+        if served := reply.served_model:
+            self.served_models.add(served)
+            if known and served not in known:
+                name = self.model.entry.name
+                self.overseer.note(f"The server of {name} now serves {served}, not {known[-1]}.")
+            if served not in known:
+                known.append(served)
+        if message.tool_calls:
+            self.called_tools = setup.has_called_a_tool = True
+        elif tools:
+            self.called_tools = bool(self.called_tools)
+            in_text = None if setup.has_called_a_tool else call_left_in_text(message, tools)
+            self.call_in_text = self.call_in_text or in_text
+            if warning := setup.saw_reply_without_a_call(in_text):
+                self.overseer.note(warning)
+
+    def _eases_images_for(self, error: ProviderError) -> bool:
+        """Make the images smaller or fewer if the error is about them. False if nothing changes."""
+        if error.meaning == "no_images":
+            return self.images.drop_all()
+        return error.meaning == "images" and self.images.tighten()
+
+    def _ending_for(self, error: ProviderError) -> ModelOutput:
+        """Turn an error into the model's ending if it is one, and otherwise raise Fault."""
+        name, words = str(self.model), without_keys(error.words, self.model.secrets)
+        if error.meaning == "refusal":
+            return ModelOutput.from_content(name, words, "content_filter")
+        if error.meaning == "overflow" and self.replies:
+            return ModelOutput.from_content(name, words, "model_length")
+        cause = f"The provider failed: {error.shown(self.model.secrets)}"
+        if error.meaning == "images" and not self.images.may_drop:
+            cause += " Can the model see?"
+        self.failure = Fault(cause)
+        self.model.setup.saw_failure(error, self.key, self.replies)
+        if self.model.setup.problem:
             self.is_over = True
-        return self.failure
+        raise self.failure

@@ -14,16 +14,14 @@ from earthrecord.data.yaml_file import read_yaml
 from earthrecord.errors import InputError, unknown
 from earthrecord.files import StrPath, bundled
 from earthrecord.records import Tokens
+from earthrecord.records.options import holds_headers, is_secret, storable
 
 SELF_TRAINING = "baseline/self-training"
 """For verifier tasks."""
 QUESTION_BASELINES = tuple(f"baseline/{name}" for name in BASELINES)
 BASELINE_MODELS = (*QUESTION_BASELINES, SELF_TRAINING)
 
-# How a model is reached is no part of what it is, and may be secret.
-_SECRET_ARGUMENT = re.compile(r"key|secret|password|credential|header|(^|_)token$", re.I)
-_ACCESS_ARGUMENT = re.compile(f"{_SECRET_ARGUMENT.pattern}|url", re.I)
-
+_HOUR_OF_CACHE_OVER_INPUT = 2
 
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -36,10 +34,17 @@ class Price(Line, frozen=True, extra="forbid"):
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
 
-    def of(self, tokens: Tokens) -> float:
-        rates = (self.input, self.output, self.cache_read, self.cache_write)
-        pairs = zip(tokens, rates, strict=True)
-        return sum(count * (self.input if rate is None else rate) for count, rate in pairs) / 1e6
+    def of(self, tokens: Tokens, cache_write_1h_tokens: int = 0) -> float:
+        """Price the tokens. Cache writes that are kept for an hour cost twice what input does."""
+        cache_read = self.input if self.cache_read is None else self.cache_read
+        cache_write = self.input if self.cache_write is None else self.cache_write
+        return (
+            tokens.input * self.input
+            + tokens.output * self.output
+            + tokens.cache_read * cache_read
+            + (tokens.cache_write - cache_write_1h_tokens) * cache_write
+            + cache_write_1h_tokens * self.input * _HOUR_OF_CACHE_OVER_INPUT
+        ) / 1e6
 
     @classmethod
     def parse(cls, text: str) -> "Price":
@@ -76,7 +81,11 @@ class ModelEntry(Line, frozen=True, extra="forbid"):
         return self.record_as or self.model.rpartition("/")[2]
 
     def without_keys(self) -> "ModelEntry":
-        kept = {k: v for k, v in self.model_args.items() if not _SECRET_ARGUMENT.search(k)}
+        """Drop the keys among `model_args` and their headers, for a worker that has its own."""
+        kept = {k: v for k, v in self.model_args.items() if not is_secret(k, v)}
+        for name, headers in kept.items():
+            if holds_headers(name) and isinstance(headers, dict):
+                kept[name] = {k: v for k, v in headers.items() if not is_secret(k, v)}
         return self.model_copy(update={"model_args": kept})
 
     def changed(self, place: str, **changes: object) -> "ModelEntry":
@@ -93,8 +102,7 @@ class ModelEntry(Line, frozen=True, extra="forbid"):
     @property
     def options(self) -> dict[str, Any]:
         """The arguments that shape the model's behaviour, without addresses and keys."""
-        arguments = {**self.model_args, **self.generate}
-        return {k: v for k, v in arguments.items() if not _ACCESS_ARGUMENT.search(k)}
+        return storable({**self.model_args, **self.generate})
 
     @field_validator("model")
     @classmethod

@@ -1,5 +1,6 @@
 """From a finished Inspect sample to a record and a transcript."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,11 +20,12 @@ from inspect_ai.log import (
 import earthrecord
 from earthrecord.agent.attempt import Attempt
 from earthrecord.agent.provider_errors import without_keys
-from earthrecord.agent.tools import SUBMIT
+from earthrecord.agent.tools import SUBMIT, is_only_quoted
 from earthrecord.records import FaultRecord, Run, RunKey
+from earthrecord.records.options import secrets_in
 from earthrecord.records.run import timestamp
 
-_MAX_CAUSE_CHARACTERS = 600
+_MAX_CAUSE_CHARACTERS = 1000
 
 
 def sample_id(key: RunKey) -> str:
@@ -32,10 +34,24 @@ def sample_id(key: RunKey) -> str:
 
 def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
     job, meter = attempt.job, attempt.meter
+    usage = meter.usage
     if attempt.ending is None:
-        cause = without_keys(_cause(sample), meter.model.api.api_key)
-        return FaultRecord.now(job.key, cause, called_off=attempt.called_off)
-    calls = [e for e in sample.events if isinstance(e, ToolEvent) and e.function != SUBMIT]
+        return FaultRecord(
+            **job.key._asdict(),
+            cause=without_keys(_cause(sample), meter.model.secrets)[:_MAX_CAUSE_CHARACTERS],
+            called_off=attempt.called_off,
+            tokens=usage.tokens,
+            cache_write_1h_tokens=usage.cache_write_1h_tokens,
+            cost_usd=usage.cost_usd,
+            finished_at=timestamp(),
+        )
+    events = [event for event in sample.events if isinstance(event, ToolEvent)]
+    calls = [event for event in events if event.function != SUBMIT]
+    refused: list[object] = [e.arguments for e in events if e.function == SUBMIT and e.error]
+    if attempt.refused_file is not None:
+        refused.append(attempt.refused_file)
+    schema = job.brief.answer_schema
+    has_usage = any(usage.tokens) or not usage.unknown_replies
     return Run(
         **job.key._asdict(),
         status="timeout" if attempt.ending in ("time_limit", "message_limit") else "ok",
@@ -44,17 +60,27 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
         tool_calls=len(calls),
         messages=len(sample.messages),
         image_views=sum(call.function == "view_image" for call in calls),
-        input_tokens=meter.tokens.input,
-        output_tokens=meter.tokens.output,
+        input_tokens=usage.tokens.input if has_usage else None,
+        output_tokens=usage.tokens.output if has_usage else None,
         ending=attempt.ending,
         reason=attempt.reason,
         model_time_s=round(meter.time_s, 3),
         tool_time_s=round(_time_in_s(calls), 3),
         images_shrunk=len(meter.images.shrunk),
         images_dropped=meter.images.dropped,
-        cache_read_tokens=meter.tokens.cache_read,
-        cache_write_tokens=meter.tokens.cache_write,
-        cost_usd=meter.cost_usd,
+        cache_read_tokens=usage.tokens.cache_read,
+        cache_write_tokens=usage.tokens.cache_write,
+        cache_write_1h_tokens=usage.cache_write_1h_tokens,
+        reasoning_tokens=usage.reasoning_tokens,
+        cost_usd=usage.cost_usd,
+        replies=meter.replies,
+        replies_without_usage=usage.unknown_replies,
+        repeated_requests=meter.repeated_requests,
+        called_tools=meter.called_tools,
+        refused_submits=len(refused),
+        quoted_submits=sum(is_only_quoted(each, schema) for each in refused) if schema else 0,
+        served_models=tuple(sorted(meter.served_models)),
+        system_fingerprints=tuple(sorted(meter.fingerprints)),
         limits=job.limits,
         sandbox=attempt.conditions,
         memory_kills=attempt.memory_kills,
@@ -77,29 +103,30 @@ def _time_in_s(calls: list[ToolEvent]) -> float:
 def _cause(sample: EvalSample) -> str:
     if sample.error is None:
         return "The run was cut short for no known reason."
-    return sample.error.message.strip()[:_MAX_CAUSE_CHARACTERS]
+    return sample.error.message.strip()
 
 
-def _without_keys(sample: EvalSample, key: str | None) -> EvalSample:
-    """Providers quote a bad key in their errors."""
+def _without_keys(sample: EvalSample, secrets: Collection[str]) -> EvalSample:
+    """Providers quote a bad key in their errors, and each request shows the model's options."""
     events = [
-        ModelEvent.model_validate_json(without_keys(event.model_dump_json(), key))
-        if isinstance(event, ModelEvent) and event.error
+        ModelEvent.model_validate_json(without_keys(event.model_dump_json(), secrets))
+        if isinstance(event, ModelEvent)
         else event
         for event in sample.events
     ]
     error = sample.error and EvalError.model_validate_json(
-        without_keys(sample.error.model_dump_json(), key)
+        without_keys(sample.error.model_dump_json(), secrets)
     )
-    attachments = {name: without_keys(text, key) for name, text in sample.attachments.items()}
+    attachments = {name: without_keys(text, secrets) for name, text in sample.attachments.items()}
     return sample.model_copy(update={"events": events, "error": error, "attachments": attachments})
 
 
 async def write_transcript(path: Path, sample: EvalSample, attempt: Attempt) -> None:
     """A log of this one sample, which `inspect view` opens."""
     key, model = attempt.job.key, attempt.meter.model
-    if any(isinstance(event, ModelEvent) and event.error for event in sample.events):
-        sample = _without_keys(sample, model.api.api_key)
+    has_failed = any(isinstance(event, ModelEvent) and event.error for event in sample.events)
+    if has_failed or any(secrets_in([model.entry.model_args, model.entry.generate])):
+        sample = _without_keys(sample, model.secrets)
     started_at = sample.started_at or datetime.now(UTC).isoformat()
     log = EvalLog(
         status="error" if sample.error else "success",

@@ -1,83 +1,98 @@
-"""What a provider's error means. Most are known only by their status and wording."""
+"""What a provider's error means, by the table in wordings.py."""
 
 import os
 import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
-Kind = Literal["key", "quota", "model", "overflow", "images", "rate", "unreachable", "other"]
+from earthrecord.agent.wordings import ERRORS, Meaning
 
-_QUOTA = (
-    r"insufficient[_ ](quota|balance|credit)|credit balance is too low|exceeded_current_quota"
-    r"|arrearage|billing_hard_limit|specified (api|workspace api) usage limits"
-)
-# Gemini words its limits for a minute as OpenAI words a spent quota.
-_GEMINI_QUOTA = r"limit: 0\b|perday"
-_KEY = r"api[ _]key (not valid|expired)|api_key_invalid|invalid[_ ](x-)?api[-_ ]key"
-_MODEL = (
-    r"model_not_found|model not exist|not a valid model|unknown model"
-    r"|model \S+ (not found|does not exist)"
-)
-_OVERFLOW = (
-    r"context[_ ](length|size|window)|maximum model length|model token limit|prompt is too long"
-    r"|range of input length|input token count.*exceeds"
-)
-_IMAGES = r"image|payload size|request.{0,20}too[_ ]large"
+_SHOWN_CHARACTERS = 500
+_SEARCHED_CHARACTERS = 10_000
+_STATUSES_THAT_CLEAR = (408, 409, 425)
 
 
 @dataclass(frozen=True)
 class ProviderError:
-    kind: Kind
-    text: str
-    """On one line, and without any key."""
-    retry_after_s: float | None
+    meaning: Meaning
+    words: str
+    """What the server said, on one line."""
+    status: int | None = None
+    retry_after_s: float | None = None
+
+    def shown(self, secrets: Iterable[str]) -> str:
+        """Give the status and the words as a sentence, without any key."""
+        words = without_keys(self.words, secrets)
+        if len(words) > _SHOWN_CHARACTERS:
+            words = words[:_SHOWN_CHARACTERS].rsplit(" ", 1)[0] + " [...]"
+        status = "" if self.status in (None, 200) else f"HTTP {self.status}: "
+        return f"{status}{words.rstrip('.')}."
 
 
-def classify(error: BaseException, key: str | None = None) -> ProviderError:
+def error_in_body(status: int, body: Any, headers: Mapping[str, str]) -> ProviderError:
+    """Read an error's body. Under HTTP 200, the code that it states counts as its status."""
+    details = body.get("error") or body if isinstance(body, dict) else body
+    words = details
+    if isinstance(details, dict):
+        words = details.get("message") or details
+        if metadata := details.get("metadata"):  # a router's own message says little
+            words = f"{words} {metadata}"
+        codes = (str(details.get(name)) for name in ("code", "status", "status_code"))
+        if status == 200:
+            status = next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), status)
+    return _classified(status, str(words) or "The reply has no body.", str(body), headers)
+
+
+def error_in_exception(error: BaseException) -> ProviderError:
     # Inspect wraps some in an error that quotes the whole request.
     inner = error.__cause__ if hasattr(error, "provider_message") and error.__cause__ else error
     statuses = (getattr(inner, name, None) for name in ("status_code", "code"))
     status = next((value for value in statuses if isinstance(value, int)), None)
-    said = " ".join(str(inner).split()) or type(inner).__name__
-    text = without_keys(said, key)[:500]
-    said += f" {getattr(inner, 'body', '')}"
-    return ProviderError(_kind(inner, status, said.lower()), text, _retry_after_s(inner, said))
+    words = str(inner) or type(inner).__name__
+    # An SDK says "Connection error." of a refused connection and of a bad certificate alike.
+    if (cause := str(_root_cause(inner))) not in words:
+        words = f"{words} {cause}"
+    headers = getattr(getattr(inner, "response", None), "headers", None) or {}
+    return _classified(
+        status, words, f"{type(inner).__name__} {getattr(inner, 'body', '')}", headers
+    )
 
 
-def keys(*known: str | None) -> set[str]:
+def without_keys(text: str, secrets: Iterable[str] = ()) -> str:
+    """Replace the given secrets, and the keys in this process's environment."""
     values = (v for name, v in os.environ.items() if name.endswith(("_KEY", "_TOKEN", "_SECRET")))
-    return {value for value in (*values, *known) if value and len(value) >= 8}
-
-
-def without_keys(text: str, key: str | None = None) -> str:
-    for value in keys(key):
-        text = text.replace(value, "[key]")
+    for value in (*values, *secrets):
+        if len(value) >= 8:
+            text = text.replace(value, "[key]")
     return text
 
 
-def _kind(error: BaseException, status: int | None, said: str) -> Kind:
-    spent = _GEMINI_QUOTA if "resource_exhausted" in said else "exceeded your current quota"
-    if status == 402 or re.search(f"{_QUOTA}|{spent}|^quota.*limit: 0", said):
-        return "quota"
-    is_about_content = re.search("moderation|flagged", said)
-    if status == 401 or (status == 403 and not is_about_content) or re.search(_KEY, said):
-        return "key"
-    if status == 429:
-        return "rate"
-    if status == 404 or re.search(_MODEL, said):
-        return "model"
-    if status in (400, 413, 422) and re.search(_OVERFLOW, said):
-        return "overflow"
-    if status == 413 or (status in (400, 422) and re.search(_IMAGES, said)):
-        return "images"
-    if "Connect" in type(error).__name__ or (status == 503 and "loading" in said):
-        return "unreachable"
-    return "other"
+def _classified(
+    status: int | None, words: str, context: str, headers: Mapping[str, str]
+) -> ProviderError:
+    words = " ".join(words.encode(errors="replace").decode().split())
+    said = f"{context[:_SEARCHED_CHARACTERS]} {words[:_SEARCHED_CHARACTERS]}"
+    return ProviderError(_meaning(status, said), words, status, _retry_after_s(headers, said))
 
 
-def _retry_after_s(error: BaseException, said: str) -> float | None:
-    headers = getattr(getattr(error, "response", None), "headers", None) or {}
+def _meaning(status: int | None, said: str) -> Meaning:
+    for row in ERRORS:
+        if row.matches(status, said):
+            return row.meaning
+    if status is None:
+        return "unknown"
+    return "rejected" if 300 <= status < 500 and status not in _STATUSES_THAT_CLEAR else "outage"
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    while error.__cause__:
+        error = error.__cause__
+    return error
+
+
+def _retry_after_s(headers: Mapping[str, str], said: str) -> float | None:
     for name, seconds in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             return max(0.0, float(headers[name]) * seconds)

@@ -93,9 +93,9 @@ class _Source(SampleSource):
             return self._is_allowed and self._feed.allows_request()
         return False
 
-    def spent(self, spending: Spending, *, is_known: bool) -> None:
+    def spent(self, spending: Spending) -> None:
         with self._stopping_on_error():
-            self._feed.spent(spending, is_known=is_known)
+            self._feed.spent(spending)
 
     def note(self, text: str) -> None:
         # Runs meet the same trouble at the same time.
@@ -103,9 +103,6 @@ class _Source(SampleSource):
         if time.monotonic() - self._noted_at.get(kind, -_NOTE_AGAIN_AFTER_S) >= _NOTE_AGAIN_AFTER_S:
             self._noted_at[kind] = time.monotonic()
             self._feed.note(text)
-
-    def stop(self, error: Exception) -> None:
-        self.error = self.error or error
 
     async def next_samples(self) -> list[Sample] | None:
         # In a terminal, Inspect's display swallows both streams, even when it is `none`.
@@ -148,9 +145,7 @@ class _Source(SampleSource):
     async def _hand_over(self, sample: EvalSample) -> None:
         name = str(sample.id)
         attempt = self._in_flight[name]
-        for model, usage in sample.model_usage.items():
-            if model != str(attempt.meter.model):
-                attempt.meter.enter(usage, other_model=model)
+        attempt.meter.enter_unmetered(sample.model_usage)
         log: Path | None = self._scratch / f"{next(self._numbers)}.eval"
         try:
             assert log
@@ -159,7 +154,8 @@ class _Source(SampleSource):
             log = None
         work = attempt.work_archive if attempt.ending else None
         with self._stopping_on_error():
-            self._feed.finished(Outcome(attempt.job, record_of(attempt, sample), log, work))
+            record, problem = record_of(attempt, sample), attempt.meter.model.setup.problem
+            self._feed.finished(Outcome(attempt.job, record, log, work, problem))
         for path in filter(None, (log, attempt.work_archive)):
             path.unlink(missing_ok=True)
         del self._in_flight[name]
@@ -198,7 +194,7 @@ class _Source(SampleSource):
         try:
             yield
         except Exception as error:  # requests in flight may still bring answers, to be saved
-            self.stop(error)
+            self.error = self.error or error
 
 
 def _opening(brief: Brief) -> str | list[ChatMessage]:

@@ -17,20 +17,19 @@ from earthrecord.records.folder import file_name
 from earthrecord.records.ledger import Spending
 
 
-class _NoStudy:
+class NoStudy:
+    """The overseer of requests that belong to no study."""
+
     error: Exception | None = None
 
     def allows_request(self) -> bool:
         return True
 
-    def spent(self, spending: Spending, *, is_known: bool) -> None:
+    def spent(self, spending: Spending) -> None:
         """Inspect's log has the tokens."""
 
     def note(self, text: str) -> None:
         logging.getLogger(__name__).warning(text)
-
-    def stop(self, error: Exception) -> None:
-        self.note(str(error))
 
 
 def standalone_solver(jobs: Mapping[str, Job], work_folder: str | None) -> Solver:
@@ -48,7 +47,7 @@ def standalone_solver(jobs: Mapping[str, Job], work_folder: str | None) -> Solve
                 work.parent.mkdir(parents=True, exist_ok=True)
             with Pauses.watching() as pauses:
                 attempt = Attempt(
-                    job, Meter(job.key, metered(model, entry), _NoStudy()), pauses, work
+                    job, Meter(job.key, metered(model, entry), NoStudy()), pauses, work
                 )
                 await attempt.play(state, generate, lambda: True)
             state.store.set("answer", attempt.answer)

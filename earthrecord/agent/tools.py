@@ -4,6 +4,7 @@ import base64
 import errno
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, wraps
 from typing import Any
 
@@ -39,17 +40,20 @@ _IMAGE_SIGNATURES = {
 }
 
 
-def make_tools(names: tuple[ToolName, ...], timeout_s: int) -> list[Tool]:
+def make_tools(
+    names: tuple[ToolName, ...], timeout_s: int, on_failure: Callable[[Exception], None]
+) -> list[Tool]:
+    """`on_failure` gets each error that a tool raises, so that no agent is blamed for it."""
     makers: dict[ToolName, Callable[[], Tool]] = {
         "bash": partial(bash, timeout=timeout_s),
         "python": partial(python, timeout=timeout_s),
         "text_editor": partial(text_editor, timeout=_EDITOR_TIMEOUT_S),
         "view_image": view_image,
     }
-    return [_telling_limits(makers[name]()) for name in names]
+    return [_telling_limits(makers[name](), on_failure) for name in names]
 
 
-def _telling_limits(inner: Tool) -> Tool:
+def _telling_limits(inner: Tool, on_failure: Callable[[Exception], None]) -> Tool:
     """Put time-outs and limits in the result's text. Of an error, models get only the message."""
 
     @wraps(inner, updated=())
@@ -64,6 +68,7 @@ def _telling_limits(inner: Tool) -> Tool:
         except Exception as error:
             # The editor fails in its own ways on a disk that the agent has filled.
             if not notices.met_a_limit:
+                on_failure(error)
                 raise
             raise ToolError(" ".join([str(error)[-500:], *notices.take()])) from error
         if not isinstance(result, str):
@@ -102,6 +107,8 @@ def view_image() -> Tool:
 
 
 def why_invalid(answer: Any, schema: dict[str, Any]) -> str | None:
+    if not isinstance(answer, dict):
+        return "It is not a JSON object."
     for error in Draft7Validator(schema).iter_errors(answer):
         return " ".join([*map(str, error.path), error.message])[:300]
     for name, value in answer.items():
@@ -109,6 +116,18 @@ def why_invalid(answer: Any, schema: dict[str, Any]) -> str | None:
         if schema["properties"][name].get("type") == "integer" and isinstance(value, float):
             return f"{name} must be an integer, written without a decimal point."
     return None
+
+
+def is_only_quoted(answer: Any, schema: dict[str, Any]) -> bool:
+    """Whether a refused answer would fit, were values such as "2009" read as JSON."""
+    if not isinstance(answer, dict) or not why_invalid(answer, schema):
+        return False
+    unquoted = dict(answer)
+    for name, form in schema["properties"].items():
+        if isinstance(answer.get(name), str) and not Draft7Validator(form).is_valid(answer[name]):
+            with suppress(ValueError, RecursionError):
+                unquoted[name] = json.loads(answer[name])
+    return why_invalid(unquoted, schema) is None
 
 
 def submit_tool(schema: dict[str, Any], accept: Callable[[dict[str, Any]], None]) -> ToolDef:

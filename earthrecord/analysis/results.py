@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from earthrecord.errors import some_of
-from earthrecord.scoring import pass_k, score_run
+from earthrecord.scoring.run import pass_k, score_ended_run
 
 Line = dict[str, Any]
 Cell = tuple[str, str, str, str]
@@ -52,7 +52,8 @@ class Results:
             question = run["question"]
             name = self.questions.get(question, {}).get("pair") or question
             if reference := references.get(name):
-                cells[cell_of(run)].append({**run, **score_run(reference, run["answer"])})
+                scores = score_ended_run(reference, run["answer"], run.get("ending"))
+                cells[cell_of(run)].append({**run, **scores})
             else:
                 unknown.add(question)
         self.runs = _Cells({cell: sorted(cells[cell], key=itemgetter("pass")) for cell in cells})

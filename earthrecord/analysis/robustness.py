@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from earthrecord.analysis.endings import REFUSED_FORMAT, ending_of
 from earthrecord.analysis.paired import site_interval
 from earthrecord.analysis.results import Line, percent
 from earthrecord.analysis.strict import StrictResults
@@ -12,7 +13,11 @@ from earthrecord.scoring.conclusion import as_object
 from earthrecord.scoring.fields import accepted_range, is_number
 
 _HINDRANCES: dict[str, tuple[str, Callable[[Line], bool]]] = {
-    "time_outs": ("status", lambda run: run.get("status") == "timeout"),
+    "time_outs": (
+        "status",
+        lambda run: run.get("status") == "timeout" and ending_of(run) != REFUSED_FORMAT,
+    ),
+    "refused_format": ("refused_submits", lambda run: ending_of(run) == REFUSED_FORMAT),
     "memory_kills": ("memory_kills", lambda run: bool(run.get("memory_kills"))),
     "context_overflow": ("ending", lambda run: run.get("ending") == "context_overflow"),
 }
@@ -42,7 +47,8 @@ def robustness(res: StrictResults, model: str) -> dict[str, Any]:
         "missing_answer": effect(lambda run: _is_right_by_default(res, run), right=True),
     }
     for name, (field, applies) in _HINDRANCES.items():
-        found[name] = effect(applies, right=False) if any(field in run for run in runs) else None
+        is_recorded = any(run.get(field) is not None for run in runs)
+        found[name] = effect(applies, right=False) if is_recorded else None
     found["any_hindrance"] = effect(
         lambda r: any(f(r) for _, f in _HINDRANCES.values()), right=False
     )

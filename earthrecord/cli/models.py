@@ -59,6 +59,13 @@ AgentCommand = Annotated[
 ]
 AgentDir = Annotated[Path | None, Option(metavar="FOLDER", help="Shown read-only at /agent.")]
 Judge = Annotated[str | None, Option(metavar="MODEL", help="A model that gives the verdicts.")]
+Redo = Annotated[
+    str | None,
+    Option(
+        metavar="ENDING,...",
+        help="After a repair, do again the runs that ended so, such as context_overflow.",
+    ),
+]
 MaxSamples = Annotated[
     int | None, Option(metavar="N", min=1, help="Runs at once.  [default: suits the host]")
 ]

@@ -47,6 +47,7 @@ def run(
         bool, Option("--with-no-image", help="Add the recognition questions without the viewer.")
     ] = False,
     passes: Annotated[int, Option(metavar="N", min=1, help="Runs of each question.")] = 3,
+    redo: models.Redo = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show what is left, and its likely cost and time.")
     ] = False,
@@ -110,6 +111,7 @@ def run(
         versions=split(versions),
         setting=setting,
         passes=passes,
+        redo=split(redo) or (),
         limits=RunLimits(
             working_time_s=working_limit, messages=message_limit, tool_timeout_s=tool_timeout
         ),

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from earthrecord.cli import models
 from earthrecord.cli.options import (
     CPUS,
     MEMORY,
@@ -95,13 +96,29 @@ def clean(data_dir: DataDir = Path("data")) -> None:
 
 
 def doctor(
-    data_dir: DataDir = Path("data"), out: Out = Path("results"), sandbox: EachBackend = "auto"
+    data_dir: DataDir = Path("data"),
+    out: Out = Path("results"),
+    sandbox: EachBackend = "auto",
+    model: Annotated[
+        str | None,
+        Option("--model", metavar="NAME", help="Check this model instead, with a few requests."),
+    ] = None,
+    config: models.Config = None,
+    reasoning_effort: models.Effort = None,
+    model_arg: models.ModelArguments = None,
 ) -> None:
-    """Try each sandbox, and check the data, disks and keys."""
-    from earthrecord.doctor import diagnose
-    from earthrecord.report.diagnosis import diagnosis_summary
+    """Try each sandbox, and check the data, disks and keys; or check a model."""
+    from earthrecord.doctor import diagnose, diagnose_model
+    from earthrecord.report.diagnosis import diagnosis_summary, finding_list
 
-    diagnosis = diagnose(data_dir, out, sandbox=sandbox)
-    print_blocks(diagnosis_summary(diagnosis))
-    if not diagnosis.passed:
+    if model:
+        entry = models.chosen_model(model, config, None, None, reasoning_effort, model_arg)
+        findings = diagnose_model(entry)
+        print_blocks([finding_list(findings)])
+        has_passed = all(finding.state != "FAILED" for finding in findings)
+    else:
+        diagnosis = diagnose(data_dir, out, sandbox=sandbox)
+        print_blocks(diagnosis_summary(diagnosis))
+        has_passed = diagnosis.passed
+    if not has_passed:
         raise typer.Exit(1)

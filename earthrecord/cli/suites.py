@@ -80,6 +80,7 @@ def run(
     limit: Limit = None,
     option: Settings = None,
     judge: models.Judge = None,
+    redo: models.Redo = None,
     max_samples: models.MaxSamples = None,
     max_cost: models.MaxCost = None,
     max_tokens: models.MaxTokens = None,
@@ -119,6 +120,7 @@ def run(
         max_cost_usd=max_cost,
         max_tokens=max_tokens,
         server_wait_s=server_wait,
+        redo=split(redo) or (),
     )
     with resumable():
         result = run_suite(suite, entry, options)

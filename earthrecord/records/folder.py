@@ -67,6 +67,15 @@ class StudyFolder:
         root = self.path / "runs" / (file_name(model) if model else "")
         return map(_read_run, _records_below(root))
 
+    def set_aside(self, run: Run) -> None:
+        """Move a run's record to the folder `redone`, so that the run is missing again."""
+        target = self.fresh_path("redone", run.key, ".json")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        self._record_path(run.key).rename(target)
+
+    def runs_set_aside(self) -> Iterator[Run]:
+        return map(_read_run, _records_below(self.path / "redone"))
+
     def has_runs(self, model: str) -> bool:
         return any((self.path / "runs" / file_name(model)).rglob(_RECORD_NAMES))
 

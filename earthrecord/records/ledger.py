@@ -3,16 +3,19 @@
 import json
 import os
 import secrets
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
 
 from earthrecord.errors import InputError
 from earthrecord.records.folder import StudyFolder
-from earthrecord.records.run import RunKey, Tokens, timestamp
+from earthrecord.records.run import Keyed, RunKey, Tokens, timestamp
 
-_KEY_NAMES = ("model", "setting", "version", "question", "pass")
+_Count = Annotated[int, Field(ge=0, strict=True)]
 
 
 class Spending(NamedTuple):
@@ -21,6 +24,20 @@ class Spending(NamedTuple):
     cost_usd: float | None
     other_model: str | None = None
     """Set if the run's agent called a model that is not the run's."""
+    cache_write_1h_tokens: int = 0
+    """The part of the cache writes that is kept for an hour, and costs more."""
+
+    @property
+    def is_known(self) -> bool:
+        """False if the provider reported no usage, or zeros."""
+        return any(self.tokens) or self.cost_usd is not None
+
+
+class _Line(Keyed, frozen=True):
+    tokens: dict[str, _Count]
+    cache_write_1h_tokens: _Count = 0
+    cost_usd: Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)] | None
+    other_model: str | None
 
 
 class Ledger:
@@ -29,41 +46,52 @@ class Ledger:
     def __init__(self, study: StudyFolder) -> None:
         self._folder = study.path / "spending"
         self._own = self._folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}.jsonl"
-        self._read_up_to: dict[str, int] = {}
+        self._bytes_read, self._lines_read = Counter[str](), Counter[str]()
 
     def add(self, spending: Spending) -> None:
-        line = {
-            **dict(zip(_KEY_NAMES, spending.key, strict=True)),
-            "tokens": spending.tokens._asdict(),
-            "cost_usd": spending.cost_usd,
-            "other_model": spending.other_model,
-            "at": timestamp(),
-        }
+        line = _Line(
+            **spending.key._asdict(),
+            tokens=spending.tokens._asdict(),
+            cache_write_1h_tokens=spending.cache_write_1h_tokens,
+            cost_usd=spending.cost_usd,
+            other_model=spending.other_model,
+        )
         self._folder.mkdir(exist_ok=True)
         with self._own.open("a", encoding="ascii") as file:
-            file.write(json.dumps(line) + "\n")
+            file.write(json.dumps(line.model_dump() | {"at": timestamp()}) + "\n")
 
     def news(self) -> Iterator[Spending]:
-        """What any process has added since the last call."""
-        names = []
+        """Read what other processes, past or present, have added since the last call."""
+        names: list[str] = []
         with suppress(FileNotFoundError):
-            names = sorted(
-                n for n in os.listdir(self._folder) if n.endswith(".jsonl") and n[0] != "."
-            )
+            names = sorted(os.listdir(self._folder))
         for name in names:
-            with (self._folder / name).open("rb") as file:
-                file.seek(self._read_up_to.setdefault(name, 0))
-                # A line without its end is being written, or was torn by a kill.
-                for line in (line for line in file if line.endswith(b"\n")):
-                    self._read_up_to[name] += len(line)
-                    yield self._parse(line, name)
+            if name.endswith(".jsonl") and not name.startswith(".") and name != self._own.name:
+                yield from self._news_in(name)
+
+    def _news_in(self, name: str) -> Iterator[Spending]:
+        with (self._folder / name).open("rb") as file:
+            file.seek(self._bytes_read[name])
+            for line in file:
+                if not line.endswith(b"\n"):  # it is being written, or was torn by a kill
+                    return
+                spending = self._parse(line, name) if line.strip() else None
+                self._bytes_read[name] += len(line)
+                self._lines_read[name] += 1
+                if spending:
+                    yield spending
 
     def _parse(self, text: bytes, name: str) -> Spending:
         try:
-            line = json.loads(text)
-            key = RunKey(*(line[field] for field in _KEY_NAMES))
-            return Spending(key, Tokens(**line["tokens"]), line["cost_usd"], line["other_model"])
-        except (ValueError, KeyError, TypeError):
+            line = _Line.model_validate(json.loads(text))
+            tokens = Tokens(**line.tokens)
+        except (ValueError, TypeError):
+            shown = text.decode(errors="replace").strip()[:240]
             raise InputError(
-                f"{self._folder / name} has a damaged line ({text[:60]!r}). Remove that line."
+                f"{self._folder / name}, line {self._lines_read[name] + 1}, is damaged, so what "
+                f"the study has spent is not known:\n  {shown}\nMend or remove that line. The "
+                "study's records make up for the lines of finished attempts."
             ) from None
+        return Spending(
+            line.key, tokens, line.cost_usd, line.other_model, line.cache_write_1h_tokens
+        )

@@ -11,16 +11,22 @@ from earthrecord.errors import InputError
 from earthrecord.files import write_json
 from earthrecord.records.claims import Claims
 from earthrecord.records.folder import StudyFolder, file_name, read_record
+from earthrecord.records.options import storable
 
 Protocol = Mapping[str, Any]
 """Named terms. A new term extends a study; a term with another value conflicts with it."""
+
+MODEL_OPTIONS = "model options"
 
 _MOST_DIFFERENCES_SHOWN = 8
 
 
 def read_protocol(study: StudyFolder, model: str) -> dict[str, Any]:
     path = _path(study, model)
-    return read_record(path) if path.exists() else {}
+    terms = read_record(path) if path.exists() else {}
+    if isinstance(terms.get(MODEL_OPTIONS), dict):  # the first release kept nested keys
+        terms[MODEL_OPTIONS] = storable(terms[MODEL_OPTIONS])
+    return terms
 
 
 def check_protocol(

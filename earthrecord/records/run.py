@@ -6,7 +6,13 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 Ending = Literal[
-    "submitted", "time_limit", "message_limit", "context_overflow", "refusal", "no_answer"
+    "submitted",
+    "time_limit",
+    "message_limit",
+    "context_overflow",
+    "refusal",
+    "no_answer",
+    "agent_error",
 ]
 
 
@@ -94,8 +100,25 @@ class Run(Keyed, frozen=True):
     """Left out of later requests, since the provider would have refused them."""
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
+    """The part of the cache writes that is kept for an hour, and costs more."""
+    reasoning_tokens: int | None = None
+    """The part of the output that the provider reported as reasoning."""
     cost_usd: float | None = None
-    """None when no price is known."""
+    """None when no price is known, or a reply reported no usage."""
+    replies: int | None = None
+    """The model's. None, like `refused_submits`, in records of the first release."""
+    replies_without_usage: int = 0
+    repeated_requests: int = 0
+    called_tools: bool | None = None
+    """Whether any reply held a tool call. None if no tool was offered."""
+    refused_submits: int | None = None
+    """Answers that did not fit the schema."""
+    quoted_submits: int = 0
+    """Those of them that would have fitted, had values like "2009" been read as JSON."""
+    served_models: tuple[str, ...] = ()
+    """The model ids that the server reported."""
+    system_fingerprints: tuple[str, ...] = ()
     limits: RunLimits
     sandbox: Conditions | None = None
     memory_kills: int = 0
@@ -129,7 +152,10 @@ class FaultRecord(Keyed, frozen=True):
 
     cause: str
     called_off: bool = False
-    """The whole study was stopped, by a cap or by the provider."""
+    """The study or its model was stopped, by a cap or by a wrong set-up."""
+    tokens: Tokens = Tokens()
+    cache_write_1h_tokens: int = 0
+    cost_usd: float | None = None
     transcript: str | None = None
     finished_at: str
 

@@ -2,10 +2,12 @@
 
 import gzip
 import json
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from earthrecord.analysis.endings import key_of
 from earthrecord.analysis.loading import EFFORT_FIELDS, KEY_FIELDS, PUBLISHED_FIELDS
 from earthrecord.analysis.results import Line
 from earthrecord.data.sheets import write_csv
@@ -16,7 +18,7 @@ from earthrecord.report.model import Report
 _OF_RUN = (
     *(*KEY_FIELDS, "right", "abstained", "question_score", "conclusion_score", "confidence"),
     *("status", "ending", *EFFORT_FIELDS, "cache_read_tokens", "cache_write_tokens", "cost_usd"),
-    *("model_time_s", "tool_time_s", "memory_kills"),
+    *("model_time_s", "tool_time_s", "memory_kills", "reasoning_tokens", "refused_submits"),
 )
 _OF_QUESTION = ("task", "class", "site")
 
@@ -34,13 +36,18 @@ def has_scores(path: StrPath) -> bool:
 def export_runs(runs: Iterable[Line], path: StrPath) -> int:
     """As a runs.jsonl(.gz), which needs no reference. Gives the number of runs."""
     ordered = sorted(runs, key=lambda run: [run[name] for name in KEY_FIELDS])
-    lines = (
-        json.dumps({name: run.get(name) for name in PUBLISHED_FIELDS}) + "\n" for run in ordered
-    )
+    lines = (json.dumps(_published_line(run)) + "\n" for run in ordered)
     content = "".join(lines).encode()
     is_packed = str(path).lower().endswith(".gz")
     write_whole(Path(path), gzip.compress(content, mtime=0) if is_packed else content)
     return len(ordered)
+
+
+def _published_line(run: Line) -> Line:
+    line = {name: run.get(name) for name in PUBLISHED_FIELDS}
+    if run.get("ending") == "agent_error":  # the one ending that a score depends on
+        line["ending"] = run["ending"]
+    return line
 
 
 def export_scores(report: Report, path: StrPath) -> int:
@@ -59,9 +66,15 @@ def export_scores(report: Report, path: StrPath) -> int:
 
 def scored_rows(report: Report) -> list[dict[str, Any]]:
     questions = report.results.questions
+    earlier = Counter(each.key for each in report.sources.attempts if each.kind != "called_off")
     return [
         {name: run.get(name) for name in _OF_RUN}
         | {name: questions.get(run["question"], {}).get(name) for name in _OF_QUESTION}
         | {name: json.dumps(run[name]) for name in ("answer", "field_scores")}
+        | {
+            "earlier_attempts": earlier[key_of(run)]
+            if run["model"] in report.sources.protocols
+            else None
+        }
         for run in report.runs()
     ]

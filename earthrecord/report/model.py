@@ -1,6 +1,7 @@
 """A report: runs from anywhere, scored strictly against one benchmark."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from earthrecord import analysis
 from earthrecord.agent.briefs import brief
 from earthrecord.agent.models import load_models
 from earthrecord.analysis import PassScore, StrictResults
+from earthrecord.analysis.endings import Endings, count_endings, key_of, lower_bound, repeated_keys
 from earthrecord.analysis.results import PASSES, Line
 from earthrecord.analysis.robustness import no_image_table, robustness
 from earthrecord.data import Benchmark
@@ -18,6 +20,7 @@ from earthrecord.errors import InputError, some_of, unknown
 from earthrecord.files import StrPath
 from earthrecord.report.blocks import Block, Table, as_html
 from earthrecord.report.coded import Coded
+from earthrecord.report.endings import ending_warnings, lower_bound_line
 from earthrecord.report.ranking import Footing, footing
 from earthrecord.report.sources import Sources, read_sources
 from earthrecord.units import counted
@@ -145,6 +148,11 @@ class Report:
         for agrees, fate in ((True, "each counts once"), (False, "they disagree, so none counts")):
             if named := [str(each) for each in res.duplicates if each.agrees == agrees]:
                 yield f"{counted(len(named), 'run')} came twice or more; {fate}: {some_of(named)}."
+        for model, found in self._endings.items():
+            lines = list(ending_warnings(found))
+            if (bound := self._lower_bound(self.shown, model)) is not None:
+                lines.append(lower_bound_line(self.shown.k, bound))
+            yield from (f"{self.name(model)}: {line}" for line in lines)
         if self.coded.empty_rows:
             yield f"The label sheets have {counted(self.coded.empty_rows, 'row')} with no code yet."
         yield from self.benchmark.doubts(self.benchmark.questions)
@@ -152,6 +160,26 @@ class Report:
 
     def _repr_html_(self) -> str:
         return as_html(self.blocks())
+
+    @cached_property
+    def _endings(self) -> dict[str, Endings]:
+        """Of the models that came from study folders. No other source records them."""
+        runs: dict[str, list[Line]] = {m: [] for m in self.models if m in self.sources.protocols}
+        for run in self.runs():
+            if run["model"] in runs:
+                runs[run["model"]].append(run)
+        attempts = [a for a in self.sources.attempts if a.key.question in self.results.questions]
+        return {
+            model: count_endings(own, [each for each in attempts if each.key.model == model])
+            for model, own in runs.items()
+        }
+
+    def _lower_bound(self, res: StrictResults, model: str) -> float | None:
+        verdicts = (
+            {key_of(run): run["right"] for run in res.runs[model, "record", "original", question]}
+            for question in res.answerable
+        )
+        return lower_bound(verdicts, repeated_keys(self.sources.attempts), res.k)
 
     @cached_property
     def _changed_questions(self) -> list[str]:
@@ -180,6 +208,10 @@ class Report:
             "no_image": ({} if self.is_subset else self.coded.no_image) | no_image_table(res),
             "coverage": {model: _coverage(self.standing(model)) for model in res.models},
             "robustness": {model: robustness(res, model) for model in res.models},
+            "endings": {
+                model: asdict(found) | {"lower_bound": self._lower_bound(res, model)}
+                for model, found in self._endings.items()
+            },
             "warnings": list(self.warnings()),
         }
 

@@ -77,6 +77,7 @@ def write_page(report: Report, path: Path, *, details: bool) -> None:
         tables=[
             *(block for block in tables.ranking(report) if not isinstance(block, str)),
             tables.behaviour(report),
+            *tables.endings(report),
             *further,
         ],
     )
@@ -123,11 +124,17 @@ def _runs(report: Report, question: str, reference: Line) -> Iterator[dict[str, 
                 yield {
                     "model": report.name(model),
                     "scope": f"{version if setting == 'record' else setting}, pass {run['pass']}",
-                    "why_wrong": why_wrong(reference, run["answer"]),
+                    "why_wrong": _why_wrong(reference, run),
                     "answer": _json(answer),
                     "notes": " ".join(str(note) for note in notes if note),
                     "transcript": transcript if isinstance(transcript, str) else None,
                 }
+
+
+def _why_wrong(reference: Line, run: Line) -> str | None:
+    if run.get("ending") == "agent_error":
+        return "the agent crashed"
+    return why_wrong(reference, run["answer"])
 
 
 def _json(values: Line) -> str:

@@ -10,6 +10,7 @@ from earthrecord.analysis.results import Line
 from earthrecord.errors import InputError, MissingDataError, some_of
 from earthrecord.files import StrPath
 from earthrecord.records import StudyFolder
+from earthrecord.records.attempts import UnscoredAttempt, unscored_attempts
 from earthrecord.records.protocol import read_protocol
 from earthrecord.units import counted
 
@@ -22,6 +23,8 @@ class Sources:
     """A run's `transcript` is an absolute path."""
     protocols: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Of the models that came from study folders."""
+    attempts: list[UnscoredAttempt] = field(default_factory=list)
+    """Those that study folders hold beside their runs."""
     published: dict[str, str] = field(default_factory=dict)
     """The published models' names here, with their own."""
     folders: list[Path] = field(default_factory=list)
@@ -77,6 +80,9 @@ class Sources:
         for run in runs:
             transcript = run["transcript"] and str(folder.absolute() / run["transcript"])
             self.runs.append(run | {"model": names[run["model"]], "transcript": transcript})
+        for key, kind in unscored_attempts(study):
+            name = names.get(key.model, key.model)
+            self.attempts.append(UnscoredAttempt(key._replace(model=name), kind))
 
     def _add_log(self, path: Path) -> None:
         from earthrecord.agent.transcripts import runs_in_log

@@ -5,8 +5,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from earthrecord.analysis import PassScore
-from earthrecord.records import FaultRecord, Run, RunKey, RunLimits
+from earthrecord.analysis.endings import count_endings, lower_bound, repeated_keys
+from earthrecord.records import FaultRecord, Run, RunKey, RunLimits, StudyFolder
+from earthrecord.records.attempts import unscored_attempts
 from earthrecord.report.blocks import Block
+from earthrecord.report.endings import ending_counts, ending_warnings, lower_bound_line
 from earthrecord.sandbox.backends import describe
 from earthrecord.study import StudyResult
 from earthrecord.study.result import Spent
@@ -26,21 +29,25 @@ def summary(result: StudyResult) -> Iterator[Block]:
             f"Stopped at {result.cap}. {spending(result.spent)} The runs that it cut are "
             "unfinished, not wrong: the same command with a higher cap goes on."
         )
-    if cut := Counter(run.ending for run in runs if run.ending != "submitted"):
-        reasons = ", ".join(f"{n:,} by {ending.replace('_', ' ')}" for ending, n in cut.items())
-        lines.append(f"Ended without submitting: {reasons}.")
-    yield "\n".join([*lines, *caveats([result])])
+    planned = {*result.runs, *result.missing}
+    attempts = [a for a in unscored_attempts(StudyFolder(result.folder)) if a.key in planned]
+    endings = count_endings([run.model_dump() for run in runs], attempts)
+    lines += [*ending_counts(endings), *ending_warnings(endings), *caveats([result])]
+    yield "\n".join(lines)
     yield from fault_list(result.faults, result.folder)
     for setting, version in dict.fromkeys(
         (i.setting, i.question.version) for i in result.plan.items
     ):
-        yield "\n".join(_scores(result, setting, version))
+        yield "\n".join(_scores(result, setting, version, repeated_keys(attempts)))
 
 
 def usage(runs: Collection[Run]) -> str:
     costs = [run.cost_usd for run in runs if run.cost_usd is not None]
     cost = f", {format_dollars(sum(costs))}" if any(costs) and len(costs) == len(runs) else ""
-    return f"{sum(sum(run.tokens) for run in runs):,} tokens{cost}"
+    tokens = sum(sum(run.tokens) for run in runs)
+    if any(run.replies_without_usage for run in runs):
+        return f"at least {tokens:,} tokens" if tokens else "tokens not reported"
+    return f"{tokens:,} tokens{cost}"
 
 
 def spending(spent: Spent) -> str:
@@ -48,7 +55,9 @@ def spending(spent: Spent) -> str:
     return f"With its faults, the study has spent {spent.tokens:,} tokens{cost}."
 
 
-def _scores(result: StudyResult, setting: str, version: str) -> Iterator[str]:
+def _scores(
+    result: StudyResult, setting: str, version: str, repeated: Collection[RunKey]
+) -> Iterator[str]:
     scope = "" if (setting, version) == ("record", "original") else f" ({setting}, {version})"
     if others := result.score(setting, version, answerable=False):
         noun = counted(others.questions, "insufficient-evidence question")
@@ -60,8 +69,20 @@ def _scores(result: StudyResult, setting: str, version: str) -> Iterator[str]:
         noun = counted(offered, "answerable question")
         part = noun if score.questions == offered else f"{score.questions:,} of the {noun}"
         yield f"pass^{score.k} on {part}{scope}: {figure(score)}"
+        verdicts = _answerable_verdicts(result, setting, version)
+        if repeated and (bound := lower_bound(verdicts, repeated, score.k)) is not None:
+            yield lower_bound_line(score.k, bound)
     if result.plan.passes < 3:
         yield "pass^3 is unavailable: it needs --passes 3."
+
+
+def _answerable_verdicts(
+    result: StudyResult, setting: str, version: str
+) -> Iterator[dict[RunKey, bool]]:
+    for item in result.plan.items:
+        if (item.setting, item.question.version) == (setting, version) and item.question.answerable:
+            passes = enumerate(result.verdicts(item), start=1)
+            yield {item.key(result.model.id, n): right for n, right in passes if right is not None}
 
 
 def figure(score: PassScore) -> str:

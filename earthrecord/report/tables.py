@@ -8,6 +8,7 @@ from earthrecord.analysis.results import PASSES
 from earthrecord.data.published import why_not_published
 from earthrecord.report.blocks import MISSING, Block, Table, bracketed, count, fixed, signed
 from earthrecord.report.coded import MODEL_LABELLED
+from earthrecord.report.endings import ending_tables
 from earthrecord.report.model import Report
 from earthrecord.report.ranking import published_figures
 from earthrecord.units import counted, format_dollars
@@ -24,7 +25,9 @@ def report_blocks(report: Report) -> Iterator[Block]:
     yield from coverage(report)
     yield scores(report)
     yield from ranking(report)
-    yield from (behaviour(report), controls(report))
+    yield behaviour(report)
+    yield from endings(report)
+    yield controls(report)
     yield from further_tables(report)
 
 
@@ -152,6 +155,11 @@ def behaviour(report: Report) -> Table:
     )
 
 
+def endings(report: Report) -> Iterator[Table]:
+    by_name = {report.name(model): found for model, found in report.figures["endings"].items()}
+    yield from ending_tables(by_name, report.measure)
+
+
 def moved(counts: Mapping[str, Any]) -> str:
     if counts["right"] is None:
         return NOT_RUN
@@ -270,9 +278,12 @@ def _robustness(report: Report) -> Iterator[Table]:
         return f"{cause['runs']:,} ({signed(sign * (cause['points'] or 0))})"
 
     figures = {report.name(model): report.figures["robustness"][model] for model in report.models}
-    hindrances = ("time_outs", "memory_kills", "context_overflow")
+    hindrances = ("time_outs", "refused_format", "memory_kills", "context_overflow")
     yield Table(
-        ("model", "95% by site", "5% slack", "no answer", "time-outs", "memory", "context"),
+        (
+            *("model", "95% by site", "5% slack", "no answer"),
+            *("time-outs", "format", "memory", "context"),
+        ),
         [
             [
                 *(name, bracketed(each["site_interval"])),
@@ -283,7 +294,8 @@ def _robustness(report: Report) -> Iterator[Table]:
         ],
         "How firm the scores are",
         "By site: an interval that resamples whole sites. Slack, no answer: runs that are right "
-        "only through those rules of the scorer. The rest: wrong runs that met that limit. In "
+        "only through those rules of the scorer. Format: wrong runs whose submits were all "
+        "refused. The rest: wrong runs that met that limit. In "
         f"brackets, the points of {report.measure} had those runs gone the other way.",
     )
     if priced := {name: each for name, each in figures.items() if each["cost_usd"]}:

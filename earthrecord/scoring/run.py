@@ -44,6 +44,14 @@ def score_run(reference: Reference, answer: object) -> RunScore:
     }
 
 
+def score_ended_run(reference: Reference, answer: object, ending: str | None) -> RunScore:
+    """As `score_run`, but a crash is wrong even under a rule by which no answer can be right."""
+    scores = score_run(reference, answer)
+    if ending == "agent_error":
+        scores["right"], scores["conclusion_score"], scores["question_score"] = False, 0.0, 0.0
+    return scores
+
+
 def pass_k(rights: Iterable[bool]) -> bool:
     """True if there is at least one run and all are right. The caller checks that there are k."""
     verdicts = list(rights)

@@ -15,6 +15,7 @@ from earthrecord.study.feed import StudyFeed, Work
 from earthrecord.study.machine import Machine, prepare_machine
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.own_agent import AgentChoice
+from earthrecord.study.redo import runs_to_redo, set_aside
 
 
 @dataclass
@@ -35,7 +36,9 @@ class Batch:
         self.study = StudyFolder(self.options.out)
         self._budget = Budget(self.options, [self.model])
         check_protocol(self.study, self.model.id, self.terms)
-        self.runs = {key: run for key in self.keys if (run := self.study.run(key))}
+        recorded = {key: run for key in self.keys if (run := self.study.run(key))}
+        self._to_redo = runs_to_redo(recorded.values(), self.options.redo)
+        self.runs = {key: run for key, run in recorded.items() if key not in self._to_redo}
 
     @property
     def missing(self) -> list[RunKey]:
@@ -55,11 +58,14 @@ class Batch:
         with closing(Claims(self.study)) as claims:
             if self.terms:
                 adopt_protocol(self.study, self.model.id, self.terms, claims)
+            if self._to_redo and not self._budget.reached_cap():
+                set_aside(self._to_redo.values(), self.study, claims, progress)
             total = len(done) + len(missing)
             with progress.bar(self.model.name, total, unit=unit, done=len(done)) as bar:
                 feed = StudyFeed(
                     work, missing, done, self.study, self._budget, claims, progress, bar
                 )
                 machine.run(feed)
+        feed.raise_setup_problems()
         self.runs |= feed.runs
         self.faults, self.cap = feed.faults, feed.cap

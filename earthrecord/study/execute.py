@@ -17,6 +17,7 @@ from earthrecord.study.comparable import comparability
 from earthrecord.study.feed import StudyFeed
 from earthrecord.study.machine import prepare_machine
 from earthrecord.study.options import StudyOptions
+from earthrecord.study.redo import set_aside
 from earthrecord.study.result import Spent, StudyResult
 from earthrecord.study.standing import Standing
 from earthrecord.study.work import FetchingWork, QuestionWork
@@ -33,8 +34,8 @@ def run_study(
         model: A name from models.yaml, `baseline/naive`, `baseline/careful`, or any Inspect model.
 
     Raises:
-        InputError, PrerequisiteError: Before any model call, or when the provider refuses the key,
-            the model or the quota. Faults and a reached cap are in the result instead.
+        InputError, PrerequisiteError: Before any model call, or when the requests show a wrong
+            set-up, such as a bad key. Faults and a reached cap are in the result instead.
     """
     return run_models([model], options, progress)[0]
 
@@ -133,11 +134,13 @@ def _feeding(
     with closing(Claims(study)) as claims:
         for model in (result.model for result in standing.results if result.missing):
             adopt_protocol(study, model.id, standing.terms(model, conditions), claims)
+        set_aside(standing.to_redo.values(), study, claims, progress)
         done = [run for result in standing.results for run in result.runs.values()]
         label = standing.models[0].name if len(standing.models) == 1 else "All models"
         with progress.bar(label, len(standing.items), unit="runs", done=len(done)) as bar:
             feed = StudyFeed(work, work.keys, done, study, standing.budget, claims, progress, bar)
             yield feed
+    feed.raise_setup_problems()
     for result in standing.results:
         result.runs.update({k: run for k, run in feed.runs.items() if k.model == result.model.id})
         result.faults.update({k: f for k, f in feed.faults.items() if k.model == result.model.id})

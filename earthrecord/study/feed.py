@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from earthrecord.agent.job import Job, Outcome
-from earthrecord.errors import Fault
+from earthrecord.errors import Fault, PrerequisiteError
 from earthrecord.files import whole_file
 from earthrecord.progress import Bar, Progress
 from earthrecord.records import FaultRecord, Run, RunKey, StudyFolder
@@ -65,12 +65,18 @@ class StudyFeed:
         self.cap: str | None = None
         self._work, self._study, self._budget = work, study, budget
         self._claims, self._progress, self._bar = claims, progress, bar
-        self._waiting = list(missing)
+        self._setup_problems: dict[str, str] = {}
+        # Runs that keep failing must not come first each time, and look like a wrong set-up.
+        has_failed = {fault.key for fault in study.faults() if not fault.called_off}
+        self._waiting = sorted(missing, key=lambda key: key in has_failed)
         self._elsewhere: list[RunKey] = []
         self._looked_at = 0.0
         self._attempts = Counter[RunKey]()
         self._verdicts = Counter[bool | None]()
         self._tokens, self._cost_usd = 0, 0.0
+        budget.update()
+        for warning in budget.warnings():
+            progress.note(warning)
         for run in done:
             self._count(run)
         self._show(0)
@@ -106,6 +112,8 @@ class StudyFeed:
 
     def finished(self, outcome: Outcome) -> None:
         key, record = outcome.job.key, outcome.record
+        if outcome.setup_problem and key.model not in self._setup_problems:
+            self._stop_model(key.model, outcome.setup_problem)
         if isinstance(record, FaultRecord):
             transcript = self._keep(outcome.transcript, "faults", key, ".eval")
             self._failed(record.model_copy(update={"transcript": transcript}))
@@ -117,11 +125,27 @@ class StudyFeed:
         self.cap = self.cap or self._budget.reached_cap()
         return self.cap is None
 
-    def spent(self, spending: Spending, *, is_known: bool) -> None:
-        self._budget.add(spending, is_known=is_known)
+    def spent(self, spending: Spending) -> None:
+        self._budget.add(spending)
 
     def note(self, text: str) -> None:
         self._progress.note(text)
+
+    def raise_setup_problems(self) -> None:
+        """Raise if a wrong set-up has stopped a model. Call it once the others are done."""
+        if self._setup_problems:
+            lines = dict.fromkeys(self._setup_problems.values())
+            next_step = "Finished runs are kept, and the same command goes on."
+            raise PrerequisiteError("\n".join([*lines, next_step]))
+
+    def _stop_model(self, model: str, problem: str) -> None:
+        self._setup_problems[model] = problem
+        waiting, self._elsewhere = [*self._waiting, *self._elsewhere], []
+        self._waiting = [key for key in waiting if key.model != model]
+        if self._waiting:
+            self.note(f"{problem} The other models go on.")
+            for key in (key for key in waiting if key.model == model):
+                self._work.settled(key)
 
     def _record(self, run: Run, outcome: Outcome) -> None:
         if outcome.transcript is None:
@@ -148,6 +172,10 @@ class StudyFeed:
 
     def _failed(self, fault: FaultRecord) -> None:
         self._study.add_fault(fault)
+        if fault.key.model in self._setup_problems:
+            if self._waiting:  # other models go on, and need the room of its view
+                self._work.settled(fault.key)
+            return
         if fault.called_off:
             return
         again = self._attempts[fault.key] < ATTEMPTS_PER_RUN

@@ -1,6 +1,7 @@
 """Asking a model for verdicts. They are runs in a study folder, so none is paid for twice."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 from earthrecord.agent.job import Brief, Job
 from earthrecord.agent.models import ModelEntry
 from earthrecord.progress import Progress
-from earthrecord.records import RunKey, RunLimits
+from earthrecord.records import RunKey, RunLimits, StudyFolder
 from earthrecord.study.batch import Batch
 from earthrecord.study.feed import Work
 from earthrecord.study.options import StudyOptions
@@ -16,6 +17,9 @@ from earthrecord.study.options import StudyOptions
 Name = TypeVar("Name")
 
 _LIMITS = RunLimits(messages=8)
+_LEFT_OUT_BY_FIRST_RELEASE = re.compile(
+    r"key|secret|password|credential|header|(^|_)token$|url", re.IGNORECASE
+)
 
 
 def judge_brief(instruction: str, facts: Mapping[str, Any], **verdict: Any) -> Brief:
@@ -47,13 +51,24 @@ def judge(
     model: ModelEntry, briefs: Mapping[Name, Brief], options: StudyOptions, progress: Progress
 ) -> dict[Name, dict[str, Any]]:
     """The verdict on each brief that got one. They are kept in `options.out`, by their content."""
-    identity = repr((model.model, model.reasoning_effort, model.options))
-    keys = {
-        name: RunKey(model.id, "judge", "original", brief.digest(identity), 1)
-        for name, brief in briefs.items()
-    }
+    study = StudyFolder(options.out)
+    keys = {name: _verdict_key(model, brief, study) for name, brief in briefs.items()}
     batch = Batch(model, list(keys.values()), options)
     batch.run(_Verdicts({keys[name]: briefs[name] for name in keys}), progress, "verdicts")
     if batch.cap:
         progress.note(f"The judge was stopped at {batch.cap}.")
     return {name: batch.runs[key].answer or {} for name, key in keys.items() if key in batch.runs}
+
+
+def _verdict_key(model: ModelEntry, brief: Brief, study: StudyFolder) -> RunKey:
+    """Name a verdict by its judge and its brief, or as the first release did if that has it."""
+
+    def key(model_options: dict[str, Any]) -> RunKey:
+        identity = repr((model.model, model.reasoning_effort, model_options))
+        return RunKey(model.id, "judge", "original", brief.digest(identity), 1)
+
+    given = model.model_args | model.generate
+    earlier = {k: v for k, v in given.items() if not _LEFT_OUT_BY_FIRST_RELEASE.search(k)}
+    if earlier != model.options and (run := study.run(key(earlier))) and run.replies is None:
+        return run.key
+    return key(model.options)

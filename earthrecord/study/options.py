@@ -27,6 +27,8 @@ class StudyOptions:
     with_no_image: bool = False
     """Add the recognition questions without the viewer."""
     passes: int = 3
+    redo: Sequence[str] = ()
+    """Do the chosen runs again that have one of these endings. Their records are set aside."""
     limits: RunLimits = field(default_factory=RunLimits)
     config: StrPath | None = None
     """A models.yaml in place of ours."""

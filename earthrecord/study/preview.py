@@ -73,13 +73,19 @@ def _part(model: ModelEntry, setting: str, runs: list[Run], to_do: int) -> Part:
         known = [value for value in values if value is not None]
         return to_do * fmean(known) if known else None if to_do else 0
 
+    def cost_usd(run: Run) -> float | None:
+        if model.price:
+            return model.price.of(run.tokens, run.cache_write_1h_tokens)
+        return run.cost_usd
+
+    metered = [run for run in runs if not run.replies_without_usage]
     return Part(
         model.name,
         setting,
         len(runs),
         to_do,
-        projected([sum(run.tokens) for run in runs]),
-        projected([model.price.of(run.tokens) if model.price else run.cost_usd for run in runs]),
+        projected([sum(run.tokens) for run in metered]),
+        projected([cost_usd(run) for run in metered]),
         projected([run.working_time_s for run in runs]),
     )
 

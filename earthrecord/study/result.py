@@ -7,8 +7,13 @@ from typing import NamedTuple
 from earthrecord.agent.models import ModelEntry
 from earthrecord.analysis import PassScore, Tally, pass_score
 from earthrecord.records import FaultRecord, Run, RunKey
-from earthrecord.scoring import is_right
+from earthrecord.scoring.run import score_ended_run
 from earthrecord.study.plan import Item, Plan
+
+
+def is_right(plan: Plan, item: Item, run: Run) -> bool:
+    reference = plan.benchmark.reference(item.question)
+    return score_ended_run(reference, run.answer, run.ending)["right"]
 
 
 class Spent(NamedTuple):
@@ -36,9 +41,8 @@ class StudyResult:
 
     def verdicts(self, item: Item) -> list[bool | None]:
         """Whether each pass was right; None where it has no run."""
-        reference = self.plan.benchmark.reference(item.question)
         keys = (item.key(self.model.id, pass_ + 1) for pass_ in range(self.plan.passes))
-        return [is_right(reference, self.runs[k].answer) if k in self.runs else None for k in keys]
+        return [is_right(self.plan, item, self.runs[k]) if k in self.runs else None for k in keys]
 
     def tally(self, item: Item) -> Tally:
         verdicts = [verdict for verdict in self.verdicts(item) if verdict is not None]

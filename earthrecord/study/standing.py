@@ -9,13 +9,14 @@ from earthrecord.download import DownloadOptions, download
 from earthrecord.download.shelf import Origin
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
-from earthrecord.records import Conditions, RunKey, StudyFolder
+from earthrecord.records import Conditions, Run, RunKey, StudyFolder
 from earthrecord.records.protocol import Protocol, changed_protocol, check_protocol
 from earthrecord.sandbox.backends import check_backend_name
 from earthrecord.study.budget import Budget
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.own_agent import choose_agent
 from earthrecord.study.plan import make_plan
+from earthrecord.study.redo import runs_to_redo
 from earthrecord.study.result import StudyResult
 from earthrecord.study.terms import changed_inputs, protocol_terms
 
@@ -39,9 +40,12 @@ class Standing:
         self.items = {key: item for m in self.models for key, item in self.plan.runs(m.id)}
         self._recorded = {model.id: list(self.study.runs(model.id)) for model in self.models}
         self.results = []
+        self.to_redo: dict[RunKey, Run] = {}
         for model in self.models:
             check_protocol(self.study, model.id, self.terms(model))
             done = {run.key: run for run in self._recorded[model.id] if run.key in self.items}
+            self.to_redo |= runs_to_redo(done.values(), options.redo)
+            done = {key: run for key, run in done.items() if key not in self.to_redo}
             self.results.append(StudyResult(model, self.plan, self.study.path, done, faults={}))
         self.check_inputs({})
         views = dict.fromkeys(item.view for item in self.plan.items if item.view)

@@ -5,16 +5,21 @@ from typing import Any
 
 from earthrecord.agent.models import ModelEntry
 from earthrecord.records import Conditions, Run
+from earthrecord.records.options import holds_headers
+from earthrecord.records.protocol import MODEL_OPTIONS
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.own_agent import AgentChoice
 from earthrecord.study.plan import Plan
 
 
 def model_terms(model: ModelEntry) -> dict[str, Any]:
+    options = model.options
     return {
         "model": model.model,
         "reasoning effort": model.reasoning_effort,
-        "model options": model.options,
+        MODEL_OPTIONS: {name: options[name] for name in options if not holds_headers(name)},
+        # A term of their own, so that they extend the first release's studies, which left them out.
+        "model headers": {name: options[name] for name in options if holds_headers(name)},
     }
 
 

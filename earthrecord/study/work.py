@@ -14,8 +14,8 @@ from earthrecord.errors import Fault
 from earthrecord.progress import Progress
 from earthrecord.records import Run, RunKey
 from earthrecord.sandbox import SandboxSpec
-from earthrecord.scoring import is_right
 from earthrecord.study.feed import Work
+from earthrecord.study.result import is_right
 from earthrecord.study.sandboxes import with_view
 from earthrecord.study.standing import Standing
 
@@ -63,8 +63,7 @@ class QuestionWork(Work):
         return view_facts(view, run) if view else {}
 
     def is_right(self, run: Run) -> bool:
-        question = self.standing.items[run.key].question
-        return is_right(self.standing.plan.benchmark.reference(question), run.answer)
+        return is_right(self.standing.plan, self.standing.items[run.key], run)
 
 
 class FetchingWork(QuestionWork):

@@ -11,11 +11,14 @@ from typing import Any
 
 from earthrecord.agent.job import Brief, Job
 from earthrecord.agent.models import ModelEntry, resolve_models
+from earthrecord.analysis.endings import count_endings
 from earthrecord.data.sheets import Row
 from earthrecord.errors import Fault, InputError, MissingDataError
 from earthrecord.progress import Progress
 from earthrecord.records import Run, RunKey
+from earthrecord.records.attempts import unscored_attempts
 from earthrecord.records.protocol import changed_protocol
+from earthrecord.report.endings import ending_warnings
 from earthrecord.report.summary import fault_list, usage
 from earthrecord.study.batch import Batch
 from earthrecord.study.feed import Work
@@ -95,16 +98,18 @@ def run_suite(
     work = _Questions(suite, keys)
     shaping = suite.settings.model_dump(mode="json", include=set(suite.asking_settings))
     terms = model_terms(entry) | {f"option {key}": value for key, value in shaping.items()}
-    batch = Batch(entry, list(keys), scope.study_options, terms)
+    batch = Batch(entry, list(keys), replace(scope.study_options, redo=options.redo), terms)
     _check_inputs(work, batch)
     if scope.judge and batch.missing:
         scope.judge.check()
     batch.run(work, progress, "replies")
 
     result = scope.result(entry.name)
-    result.warnings.extend(_caveats(batch))
+    attempts = [attempt for attempt in unscored_attempts(batch.study) if attempt.key in keys]
+    endings = count_endings([run.model_dump() for run in batch.runs.values()], attempts)
+    result.warnings.extend([*_caveats(batch), *ending_warnings(endings)])
     done = f"{len(batch.runs):,} of {counted(len(keys), 'reply', 'replies')}"
-    result = replace(result, standing=f"{done}, {usage(batch.runs.values())}")
+    result = replace(result, standing=f"{done}, {usage(batch.runs.values())}", endings=endings)
     progress.note(f"The replies are in {batch.study.path}.")
     if batch.missing:
         return result

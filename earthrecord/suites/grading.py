@@ -38,6 +38,8 @@ class SuiteOptions:
     max_cost_usd: float | None = None
     max_tokens: int | None = None
     server_wait_s: float = 120
+    redo: Sequence[str] = ()
+    """Ask again for the chosen items whose requests had one of these endings."""
 
 
 class Scope:

@@ -1,12 +1,14 @@
 """A suite's figures, as text, JSON and a page."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from earthrecord.analysis.endings import Endings
 from earthrecord.files import StrPath, write_whole
 from earthrecord.report.blocks import MISSING, Block, Table, fixed
+from earthrecord.report.endings import ending_counts
 from earthrecord.report.page import render_page
 from earthrecord.suites.figures import FEWEST_SCENES
 from earthrecord.units import counted
@@ -48,6 +50,8 @@ class SuiteResult:
     judge: str | None = None
     predictions: Sequence[Mapping[str, Any]] = ()
     """A model's replies, as rows that `score_suite` reads."""
+    endings: Endings | None = None
+    """How the requests for them ended. None for predictions that were made elsewhere."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -65,6 +69,7 @@ class SuiteResult:
             "unreadable": list(self.unreadable),
             "judge": self.judge,
             "options": dict(self.settings),
+            "endings": self.endings and asdict(self.endings),
             "warnings": self.warnings,
             "conventions": list(self.conventions),
         }
@@ -96,6 +101,8 @@ class SuiteResult:
         given = ", ".join(f"{k}={v}" for k, v in self.settings.items() if v is not None)
         parts = [f"{self.subject}, {self.standing or counted(self.items, 'item')}."]
         parts += [f"Judge: {self.judge}."] * bool(self.judge) + [f"Options: {given}."] * bool(given)
+        if self.endings:
+            parts += ending_counts(self.endings)
         return " ".join(parts)
 
     def _shown(self, value: float | None) -> str:

@@ -1,15 +1,18 @@
 """How an agent did at a task: its lineage, how fast it gained, and the test."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from earthrecord.analysis.endings import Endings, count_endings
 from earthrecord.errors import InputError, unknown
 from earthrecord.files import StrPath, write_whole
 from earthrecord.records import Run, RunKey, StudyFolder
+from earthrecord.records.attempts import unscored_attempts
 from earthrecord.records.folder import read_record
 from earthrecord.report.blocks import MISSING, Block, Table, fixed
+from earthrecord.report.endings import ending_counts, ending_warnings
 from earthrecord.report.page import render_page
 from earthrecord.sandbox.backends import describe
 from earthrecord.units import counted, format_duration
@@ -33,6 +36,7 @@ class VerifierResult:
     tested: Tested | None
     """None until the agent has ended and the test is done."""
     warnings: list[str]
+    endings: Endings | None = None
 
     @property
     def best(self) -> Submission | None:
@@ -84,6 +88,7 @@ class VerifierResult:
             "elapsed_s": self.elapsed_s,
             "final": self.final and self.final.model_dump(),
             "submissions": [each.model_dump() for each in self.submissions],
+            "endings": self.endings and asdict(self.endings),
             "warnings": self.warnings,
         }
 
@@ -111,11 +116,12 @@ class VerifierResult:
     @property
     def _lead(self) -> str:
         rules, submissions = self.task.rules, counted(len(self.submissions), "submission")
-        return (
+        lead = (
             f"{self.model} on {self.task.facts.name}: {submissions} "
             f"in {format_duration(self.elapsed_s)}. Scores are {rules.figure}, and "
             f"{'higher' if rules.sign > 0 else 'lower'} is better."
         )
+        return " ".join([lead, *ending_counts(self.endings)]) if self.endings else lead
 
     @property
     def _log(self) -> Table:
@@ -178,8 +184,10 @@ def load_result(
             f"{study.path} is a study of another task of that name. Give its own --out."
         )
     lineage, run = Lineage(study.path, name), study.run(run_key(loaded, name))
-    faults = sum(fault.model == name and not fault.called_off for fault in study.faults())
-    warnings = list(_warnings(loaded, lineage, run, faults, protocols[name]))
+    attempts = [attempt for attempt in unscored_attempts(study) if attempt.key.model == name]
+    endings = count_endings([run.model_dump()] if run else [], attempts)
+    warnings = list(_warnings(loaded, lineage, run, endings.faults, protocols[name]))
+    warnings += ending_warnings(endings, can_redo=False)
     return VerifierResult(
         loaded,
         name,
@@ -189,6 +197,7 @@ def load_result(
         lineage.final,
         lineage.tested,
         warnings,
+        endings,
     )
 
 

@@ -107,7 +107,7 @@ class Chat:
                 "total_tokens": 110,
                 "prompt_tokens_details": {"cached_tokens": reply.cached_tokens},
             },
-        }
+        } | reply.changes
 
 
 def numbered(reply, turn):
@@ -171,7 +171,7 @@ class Responses(Chat):
                 "input_tokens_details": {"cached_tokens": reply.cached_tokens},
                 "output_tokens_details": {"reasoning_tokens": 0},
             },
-        }
+        } | reply.changes
 
 
 class Anthropic(Chat):
@@ -220,7 +220,8 @@ class Anthropic(Chat):
         usage = {"input_tokens": 100 - reply.cached_tokens, "output_tokens": 10}
         usage["cache_read_input_tokens"] = reply.cached_tokens
         message = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"]}
-        message |= {"content": blocks, "stop_reason": ending, "usage": usage}
+        message |= {"content": blocks, "stop_reason": ending, "usage": usage} | reply.changes
+        ending, usage = message["stop_reason"], message["usage"]
         if not body.get("stream"):
             return message
         events = [("message_start", {"message": message | {"content": [], "stop_reason": None}})]
@@ -291,4 +292,4 @@ class Gemini(Chat):
                 "totalTokenCount": 110,
                 "cachedContentTokenCount": reply.cached_tokens,
             },
-        }
+        } | reply.changes

@@ -14,7 +14,7 @@ PACKAGES = "scoring data analysis records download study authoring report suites
 OTHER_NAMES = {
     "": ["open_view"],
     ".demo": ["run_demo"],
-    ".doctor": ["diagnose"],
+    ".doctor": ["diagnose", "diagnose_model"],
     ".download.published": ["download_published"],
     ".errors": ["EarthRecordError", "Fault", "InputError", "MissingDataError", "PrerequisiteError"],
     ".progress": ["Progress"],

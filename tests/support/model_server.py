@@ -18,6 +18,17 @@ class Reply:
     finish_reason: str | None = None
     cached_tokens: int = 0
     """Of the 100 input tokens. Each reply has 10 of output."""
+    changes: dict = field(default_factory=dict)
+    """Keys that replace those of the reply's body."""
+
+
+@dataclass
+class Body:
+    """Sent as it is: a dict as JSON, text as a stream of events."""
+
+    content: object
+    status: int = 200
+    content_type: str | None = None
 
 
 @dataclass
@@ -116,6 +127,8 @@ class ModelServer(LoopbackServer):
         self.script = None
         self.requests = []
         self.refusals = []
+        self.models = None
+        """The reply to any GET, such as that for the list of models."""
         self.keeps_requests = True
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.environ = {
@@ -155,14 +168,20 @@ class _Handler(BaseHTTPRequestHandler):
             reply = HttpError(400, f"The script failed: {error!r}")
         if isinstance(reply, HttpError):
             self._send(reply.status, dialect.error(reply), reply.headers)
+        elif isinstance(reply, Body):
+            self._send(reply.status, reply.content, content_type=reply.content_type)
         else:
             self._send(200, dialect.write(reply, request.turn, body))
 
-    def _send(self, status, body, headers=None):
+    def do_GET(self):
+        self._send(200 if self.server.models else 404, self.server.models or {})
+
+    def _send(self, status, body, headers=None, content_type=None):
         is_stream = isinstance(body, str)
         content = (body if is_stream else json.dumps(body)).encode()
         self.send_response(status)
-        self.send_header("Content-Type", "text/event-stream" if is_stream else "application/json")
+        usual_type = "text/event-stream" if is_stream else "application/json"
+        self.send_header("Content-Type", content_type or usual_type)
         for name, value in {"Content-Length": len(content), **(headers or {})}.items():
             self.send_header(name, str(value))
         self.end_headers()

@@ -241,14 +241,16 @@ class Coordinator:
             self._error = self._error or PrerequisiteError(f"On {worker.address}: {played.error}")
         if isinstance(record, FaultRecord):
             is_dropped = isinstance(result, str) or record.called_off
-            called_off = record.called_off and bool(self._error or self._feed.is_stopped)
+            is_stopped = bool(self._error or self._feed.is_stopped or played.setup_problem)
+            called_off = record.called_off and is_stopped
             cause = f"On {worker.address}: {played.error or record.cause}"
             record = record.model_copy(update={"cause": cause, "called_off": called_off})
             if is_dropped and not called_off and self._workers.get(worker.address) is worker:
                 self._events.put(partial(self._lose, worker.address, "has dropped out"))
                 del self._workers[worker.address]
-        files = (self._as_file(content) for content in (played.transcript, played.work))
-        self._feed.finished(Outcome(job, record, *files))
+        transcript, work = self._as_file(played.transcript), self._as_file(played.work)
+        problem = played.setup_problem and f"On {worker.address}: {played.setup_problem}"
+        self._feed.finished(Outcome(job, record, transcript, work, problem))
 
     def _lose(self, address: str, why: str) -> None:
         """If it is there after all, it is examined again."""
@@ -276,9 +278,8 @@ class Coordinator:
         if kind == "note":
             self._progress.note(details[0])
         elif kind == "spent" and feed:
-            key, tokens, cost_usd, other_model, is_known = details
-            spending = Spending(RunKey(*key), Tokens(*tokens), cost_usd, other_model)
-            feed.spent(spending, is_known=is_known)
+            key, tokens, *others = details
+            feed.spent(Spending(RunKey(*key), Tokens(*tokens), *others))
         else:
             goes_on = not (self._error or (feed and feed.is_stopped))
             if kind == "request":

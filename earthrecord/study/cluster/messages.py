@@ -46,3 +46,5 @@ class Played:
     work: bytes | None = None
     error: Exception | None = None
     """What must stop the whole study."""
+    setup_problem: str | None = None
+    """What must stop the run's model."""

@@ -140,7 +140,8 @@ class _Station(Progress):
             return replace(
                 played, record=played.record.model_copy(update=view_facts(view, played.record))
             )
-        if isinstance(played.record, FaultRecord) and played.record.called_off:
+        is_called_off = isinstance(played.record, FaultRecord) and played.record.called_off
+        if is_called_off and not played.setup_problem:
             self._runner.join()  # it then knows why
         return replace(played, error=self._error)
 
@@ -164,17 +165,16 @@ class _Station(Progress):
         work = outcome.work
         is_carried = work and work.stat().st_size <= _LARGEST_WORK_BYTES
         transcript = outcome.transcript.read_bytes() if outcome.transcript else None
-        played = Played(
-            outcome.record, transcript, work.read_bytes() if work and is_carried else None
-        )
+        archive = work.read_bytes() if work and is_carried else None
+        played = Played(outcome.record, transcript, archive, setup_problem=outcome.setup_problem)
         self._waiting.pop(outcome.job.key).set_result(played)
 
     def allows_request(self) -> bool:
         return self._ask("request")
 
-    def spent(self, spending: Spending, *, is_known: bool) -> None:
+    def spent(self, spending: Spending) -> None:
         key, tokens, *others = spending
-        self._to_coordinator.put(["spent", list(key), list(tokens), *others, is_known])
+        self._to_coordinator.put(["spent", list(key), list(tokens), *others])
 
     def note(self, text: str) -> None:
         self._to_coordinator.put(["note", f"{self._address}: {text}"])
