@@ -201,6 +201,14 @@ def test_a_fault_or_a_cap_leaves_the_test_unscored_and_the_protocol_bound(attemp
     assert "interrupted" in model.requests[-1].question
 
 
+def test_a_context_that_is_too_small_leaves_the_task_open(attempt):
+    with pytest.raises(PrerequisiteError, match="too small for a run's first request"):
+        attempt(HttpError(400, "The prompt is too long."))
+    result = attempt(call("verify"), DONE)
+    assert (result.tested.status, result.to_dict()["endings"]["called_off"]) == ("scored", 1)
+    assert "Endings: 1 submitted." in next(result.blocks())
+
+
 def test_a_verifier_that_breaks_is_a_fault_and_tells_the_agent_nothing(attempt, model, monkeypatch):
     def broken(*_, **__):
         raise OSError("SECRET")

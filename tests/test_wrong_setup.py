@@ -72,20 +72,27 @@ def test_a_server_that_has_never_worked_is_given_up_after_ten_runs(study, model)
     assert len(model.requests) == 10 * 4
 
 
+def test_a_content_filter_that_lets_nothing_through_is_no_score(study, model, data, out):
+    write_benchmark(data, [question(f"q-{n}") for n in range(99)])
+    model.script = steps(HttpError(400, "Filtered by policy.", "content_filter"))
+    with pytest.raises(PrerequisiteError, match=r"refused every question.*Filtered by policy"):
+        study(**CLOSED)
+    assert not list(StudyFolder(out).runs())
+
+
 def test_a_question_that_is_always_refused_holds_up_no_other(study, model):
     model.script = lambda r: HttpError(400, "Odd.") if "q-1" in r.question else seven(r)
     result = study(max_samples=1, **CLOSED)
     assert ({key.question for key in result.faults}, len(result.runs)) == ({"q-1"}, 3)
 
 
-def test_refused_questions_go_last_when_the_study_goes_on(study, model, data):
+def test_refused_questions_go_last_when_the_study_goes_on(study, model, data, out):
     write_benchmark(data, [question(f"q-{n}") for n in range(1, 8)])
     model.script = lambda r: seven(r) if "q-7" in r.question else HttpError(400, "Odd.")
-    with pytest.raises(PrerequisiteError):
-        study(passes=1, max_samples=1, **CLOSED)
-    with pytest.raises(PrerequisiteError):
-        study(passes=1, max_samples=1, **CLOSED)
-    assert not study(ids=["q-7"], passes=1, **CLOSED).spent
+    for recorded in ([], ["q-7"]):
+        with pytest.raises(PrerequisiteError):
+            study(passes=1, max_samples=1, **CLOSED)
+        assert [run.question for run in StudyFolder(out).runs()] == recorded
 
 
 @pytest.mark.parametrize(

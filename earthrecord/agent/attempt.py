@@ -109,7 +109,7 @@ class Attempt:
         await self._close(sandbox, has_slept())
         if error:
             raise error
-        if limit == "working":
+        if limit == "working" or crash:
             self._check_no_stall(sandbox, tolerated_s)
         await self._end_without_submit(limit, crash)
 
@@ -194,7 +194,7 @@ class Attempt:
         if (cut_s := self.meter.longest_cut_request_s) > max(
             usual_s, 3 * self.meter.longest_answer_s
         ):
-            raise Fault(f"The time limit fell in a request that had stalled for {cut_s:.0f} s.")
+            raise Fault(f"The run ended in a request that had stalled for {cut_s:.0f} s.")
 
     async def _end_without_submit(self, limit: str | None, crash: str | None) -> None:
         own, output = self.job.agent, self.meter.last_output

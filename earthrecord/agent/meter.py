@@ -312,15 +312,19 @@ class Meter:
     def _ending_for(self, error: ProviderError) -> ModelOutput:
         """Turn an error into the model's ending if it is one, and otherwise raise Fault."""
         name, words = str(self.model), without_keys(error.words, self.model.secrets)
-        if error.meaning == "refusal":
-            return ModelOutput.from_content(name, words, "content_filter")
+        setup = self.model.setup
         if error.meaning == "overflow" and self.replies:
             return ModelOutput.from_content(name, words, "model_length")
+        if error.meaning == "refusal":
+            setup.saw_filtering(error, self.key)
+            if not setup.problem:
+                return ModelOutput.from_content(name, words, "content_filter")
+        else:
+            setup.saw_failure(error, self.key, self.replies)
         cause = f"The provider failed: {error.shown(self.model.secrets)}"
         if error.meaning == "images" and not self.images.may_drop:
             cause += " Can the model see?"
-        self.failure = Fault(cause)
-        self.model.setup.saw_failure(error, self.key, self.replies)
-        if self.model.setup.problem:
+        if setup.problem:
             self.is_over = True
+        self.failure = Fault(cause)
         raise self.failure

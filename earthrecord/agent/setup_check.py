@@ -23,6 +23,7 @@ CONTEXT_ADVICE = (
 
 _MOST_REJECTIONS = 5
 _MOST_OUTAGES = 10
+_MOST_QUESTIONS_REFUSED = 2
 _MOST_CALLS_IN_TEXT = 3
 _REPLIES_BEFORE_A_WARNING = 10
 _PROBLEMS = {
@@ -66,6 +67,7 @@ class SetupCheck:
         self.has_called_a_tool = False
         self._entry, self._secrets = entry, secrets
         self._failures: dict[str, list[_Failure]] = {}
+        self._filtered_questions: set[str] = set()
         self._calls_in_text = 0
         self._replies_without_a_call = 0
 
@@ -103,6 +105,16 @@ class SetupCheck:
             f"never made a real one: {call_in_text} {CALL_PARSER_ADVICE}"
         )
 
+    def saw_filtering(self, error: ProviderError, key: RunKey) -> None:
+        """Note a content filter's refusal. It is a run's ending, unless it lets nothing through."""
+        self._filtered_questions.add(key.question)
+        if not self.has_answered and len(self._filtered_questions) > _MOST_QUESTIONS_REFUSED:
+            self.stop(
+                f"A content filter has refused every question put to {self._entry.name}: "
+                f"{error.shown(self._secrets)} Change the filter or the prompt. If only these "
+                "questions are refused, run each alone with --ids."
+            )
+
     def saw_failure(self, error: ProviderError, key: RunKey, turn: int) -> None:
         """Note a request that has been given up, `turn` replies into its run."""
         said, problems = error.shown(self._secrets), dict(_PROBLEMS)
@@ -125,5 +137,6 @@ class SetupCheck:
         if error.meaning in ("outage", "rate", "unreachable"):  # these may pass by themselves
             return not self.has_answered and len(set(keys)) >= _MOST_OUTAGES
         # A question or two that are always refused must not hold up the others.
-        is_general = len({key.question for key in keys}) > 2 or len(set(keys)) >= _MOST_REJECTIONS
+        questions = {key.question for key in keys}
+        is_general = len(questions) > _MOST_QUESTIONS_REFUSED or len(set(keys)) >= _MOST_REJECTIONS
         return is_general and len(keys) >= _MOST_REJECTIONS
