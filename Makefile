@@ -3,16 +3,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test test-slow check format install constraints
+.PHONY: demo test test-slow test-real check format install constraints
 
 demo: $(READY)
 	$(BIN)/earthrecord demo
 
 test: $(READY)
-	$(BIN)/pytest -n 3 -m "not slow" $(ARGS)
+	$(BIN)/pytest -n 3 -m "not slow and not real" $(ARGS)
 
 test-slow: $(READY)
 	$(BIN)/pytest -n 3 -m slow $(ARGS)
+
+# Installs the programs that it drives, so it needs micromamba, and root if Docker is missing.
+test-real: $(READY)
+	.ci/real $(ARGS)
 
 check: $(READY)
 	$(BIN)/ruff check .

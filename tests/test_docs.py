@@ -29,6 +29,8 @@ STAND_INS = {
     "$SLURM_ARRAY_TASK_ID/8": "1/8",
 }
 OTHER_PROGRAMS_FLAGS = {"--resources", "--results", "--path", "--parent", "--note"}
+OTHER_PROGRAMS_FLAGS |= {"--chat-template", "--chat-template-file", "--ctx-size", "--jinja"}
+OTHER_PROGRAMS_FLAGS |= {"--n-predict", "--no-jinja", "--skip-chat-parsing"}
 # Each needs what a page cannot set up, and has a test of its own.
 ONLY_PARSED = re.compile(r"--cluster|published|compare my-model|sandbox (build|clean)")
 

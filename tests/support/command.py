@@ -73,9 +73,9 @@ class Command:
         return self._process.exitcode
 
 
-def earthrecord(*arguments, status=0, env=None, cwd=None):
+def earthrecord(*arguments, status=0, env=None, cwd=None, timeout_s=280):
     with Command(*arguments, env=env, cwd=cwd) as command:
-        assert command.wait() == status, command.stdout + command.stderr
+        assert command.wait(timeout_s) == status, command.stdout + command.stderr
     assert "Traceback" not in command.stderr
     return command
 
