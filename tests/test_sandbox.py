@@ -19,7 +19,7 @@ from earthrecord.records import StudyFolder
 from earthrecord.sandbox import Mount, Resources, SandboxSpec, start_sandbox
 from earthrecord.sandbox.engine import engine
 from earthrecord.sandbox.environment import built_environment
-from earthrecord.sandbox.image import pinned_environment
+from earthrecord.sandbox.image import image_tag, pinned_environment
 from earthrecord.study import StudyOptions, open_sandbox
 from earthrecord.units import GIB
 from support.benchmarks import question, write_benchmark
@@ -38,6 +38,50 @@ def test_a_command_gets_its_input_and_gives_status_and_both_streams(box):
     )
     assert (result.status, result.stderr) == (3, b"/work /work agent sandbox b\n")
     assert result.stdout == content
+
+
+@pytest.fixture(params=["bash -lc", "/bin/sh -lc", "bash -lic"])
+def login_shell(request):
+    return request.param
+
+
+def assert_has_the_usual_python(sandbox, shell):
+    code = "import sys, numpy; print(sys.executable, numpy.__file__)"
+    usual = sandbox.run(["python3", "-c", code])
+    assert usual.status == 0
+    assert sandbox.run([*shell.split(), f"python3 -c '{code}'"]).stdout == usual.stdout
+    assert sh(sandbox, "ls -A").stdout == b""
+
+
+def test_a_login_shell_has_the_usual_python(box, login_shell):
+    assert_has_the_usual_python(box, login_shell)
+
+
+@pytest.mark.parametrize("name", ["bubblewrap", "none"])
+def test_a_login_shell_has_the_usual_python_when_that_is_the_hosts(name, need, login_shell):
+    with start_sandbox(SandboxSpec(backend=need(name), image="host")) as sandbox:
+        assert_has_the_usual_python(sandbox, login_shell)
+
+
+@pytest.mark.parametrize("change", ["echo 'PATH=/bin' > /etc/profile", "rm /etc/profile"])
+def test_a_login_shell_has_the_usual_python_in_a_users_image(need, change):
+    need("docker")
+    api = engine().api
+    container = api.create_container(
+        image_tag(),
+        ["sh", "-c", change],
+        user="0",
+        host_config=api.create_host_config(network_mode="none"),
+    )
+    api.start(container)
+    api.wait(container)
+    image = api.commit(container)["Id"]
+    api.remove_container(container)
+    try:
+        with start_sandbox(SandboxSpec(backend="docker", image=image)) as sandbox:
+            assert_has_the_usual_python(sandbox, "bash -lc")
+    finally:
+        api.remove_image(image, force=True)
 
 
 def test_the_view_is_readable_and_only_the_scratch_folders_are_writable(box):

@@ -16,6 +16,7 @@ from earthrecord.sandbox.engine import ENGINE_ERRORS, OWNER_LABEL, Engine, engin
 from earthrecord.sandbox.image import image_tag, pinned_environment
 from earthrecord.sandbox.spec import (
     HOSTNAME,
+    SYSTEM_PROFILE,
     TEMPORARY_FOLDERS,
     USER_ID,
     WORK,
@@ -88,6 +89,8 @@ def _host_config(docker: Engine, spec: SandboxSpec, conditions: Conditions) -> A
         DockerMount(mount.target, str(mount.source.resolve()), type="bind", read_only=True)
         for mount in spec.mounts
     ]
+    # Not a file of ours, which an engine in a VM or on another machine could not see.
+    binds.append(DockerMount(SYSTEM_PROFILE, "/dev/null", type="bind", read_only=True))
     memory_bytes = None if "memory_bytes" in conditions.polled else conditions.memory_bytes
     # These folders are memory. Full, they must leave enough for a command that deletes a file.
     most_bytes = (conditions.memory_bytes or spec.resources.memory_bytes) // 3

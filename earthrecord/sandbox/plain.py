@@ -1,8 +1,10 @@
 """The backend `none`: plain processes, which can do all that their user can."""
 
 import os
+import shlex
 import site
 import sys
+from pathlib import Path
 
 from earthrecord.files import usable_cores
 from earthrecord.records import Conditions
@@ -19,14 +21,25 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
             link = scratch / mount.target.strip("/").replace("/", "-")
             link.symlink_to(mount.source.resolve())
             moved[mount.target] = str(link)
-        guest = LocalGuest([sys.executable, *guest_arguments], _environ(), scratch)
+        guest_environ = _environ()
+        home = _write_home(scratch / "home", guest_environ["PATH"])
+        guest = LocalGuest([sys.executable, *guest_arguments], guest_environ, scratch)
     cpus = min(spec.resources.cpus, usable_cores())
     conditions = Conditions(
         backend="none", isolated=False, environment=HOST_ENVIRONMENT, host_system=True
     )
-    return Launch(
-        guest, conditions, agent_environ(cpus, moved[WORK]), host_memory_bytes(), moved=moved
-    )
+    environ = agent_environ(cpus, moved[WORK]) | {"HOME": str(home)}
+    return Launch(guest, conditions, environ, host_memory_bytes(), moved=moved)
+
+
+def _write_home(folder: Path, search_path: str) -> Path:
+    """Make a home whose profile restores PATH, which the host's /etc/profile may reset.
+
+    It is not the working folder, as in the other backends, since that must start empty.
+    """
+    folder.mkdir()
+    (folder / ".profile").write_bytes(os.fsencode(f"export PATH={shlex.quote(search_path)}\n"))
+    return folder
 
 
 def _environ() -> dict[str, str]:

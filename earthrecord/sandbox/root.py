@@ -19,6 +19,7 @@ from earthrecord.sandbox.image import ENVIRON, PREFIX, pinned_environment
 from earthrecord.sandbox.spec import (
     HOST_ENVIRONMENT,
     HOSTNAME,
+    SYSTEM_PROFILE,
     TEMPORARY_FOLDERS,
     WORK,
     Channel,
@@ -76,7 +77,7 @@ def lay_out(spec: SandboxSpec, scratch: Path, user: tuple[int, int]) -> Root:
     binds = list(_programs(shown, folder))
     # Our own package holds the sample's generator, and so its answers.
     binds += _masks([*spec.hidden, Path(earthrecord.__file__).parent], binds, scratch / "empty")
-    binds += [*_identity(scratch, *user), *_scratch_folders(scratch)]
+    binds += [*_system_files(scratch, *user), *_scratch_folders(scratch)]
     binds += [Bind(mount.source.resolve(), Path(mount.target)) for mount in spec.mounts]
     for name in ("proc", "dev"):
         (folder / name).mkdir(parents=True)
@@ -130,17 +131,19 @@ def _masks(secrets: Iterable[Path], binds: list[Bind], empty: Path) -> list[Bind
     return [Bind(empty, place) for place in sorted(places) if places.isdisjoint(place.parents)]
 
 
-def _identity(scratch: Path, user: int, group: int) -> Iterator[Bind]:
+def _system_files(scratch: Path, user: int, group: int) -> Iterator[Bind]:
     texts = {
-        "passwd": f"agent:x:{user}:{group}::{WORK}:/bin/bash\n",
-        "group": f"agent:x:{group}:\n",
-        "hosts": f"127.0.0.1 localhost {HOSTNAME}\n",
-        "hostname": f"{HOSTNAME}\n",
-        "resolv.conf": "nameserver 127.0.0.1\n",
+        "/etc/passwd": f"agent:x:{user}:{group}::{WORK}:/bin/bash\n",
+        "/etc/group": f"agent:x:{group}:\n",
+        "/etc/hosts": f"127.0.0.1 localhost {HOSTNAME}\n",
+        "/etc/hostname": f"{HOSTNAME}\n",
+        "/etc/resolv.conf": "nameserver 127.0.0.1\n",
+        SYSTEM_PROFILE: "",
     }
-    for name, text in texts.items():
-        (scratch / name).write_text(text)
-        yield Bind(scratch / name, Path("/etc", name))
+    for path, text in texts.items():
+        source = scratch / Path(path).name
+        source.write_text(text)
+        yield Bind(source, Path(path))
 
 
 def _scratch_folders(scratch: Path) -> Iterator[Bind]:

@@ -123,7 +123,7 @@ class Sandbox:
         """
         request = {
             "argv": list(argv),
-            "cwd": cwd,
+            "cwd": os.path.join(self.moved.get(WORK, WORK), cwd or ""),
             "env": dict(env or {}),
             "timeout_s": timeout_s,
             "max_output_bytes": max_output_bytes,

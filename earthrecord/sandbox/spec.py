@@ -16,6 +16,8 @@ HOSTNAME = "sandbox"
 USER_ID = 1500
 TEMPORARY_FOLDERS = {"/tmp": 4 * GIB, "/var/tmp": GIB}
 HOST_ENVIRONMENT = "host"
+SYSTEM_PROFILE = "/etc/profile"
+"""Shown empty: Debian's resets PATH, so a login shell would lose the sandbox's Python."""
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
