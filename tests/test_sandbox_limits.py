@@ -2,6 +2,7 @@
 
 import subprocess
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from inspect_ai.log import read_eval_log
@@ -147,3 +148,40 @@ def test_the_model_is_told_in_words_and_its_run_goes_on(play, model, backend, tm
     assert ("memory_bytes" in run.sandbox.polled) == (backend != "docker")
     (sample,) = read_eval_log(str(tmp_path / "out" / run.transcript)).samples
     assert len(sample.model_dump_json()) < 500_000
+
+
+def make_files(sandbox, count):
+    code = f"import os; [os.close(os.open(str(n), os.O_CREAT)) for n in range({count})]"
+    assert sandbox.run(["python3", "-c", code]).status == 0
+
+
+def echoes(sandbox, count, at_once):
+    def echo(number):
+        result = sh(sandbox, f"sleep 0.0{number % 10}; echo {number}; echo {number} >&2")
+        return result.stdout, result.stderr
+
+    with ThreadPoolExecutor(at_once) as pool:
+        return list(pool.map(echo, range(count)))
+
+
+@pytest.mark.slow
+def test_calls_side_by_side_keep_their_output_however_many_files_work_holds(box):
+    make_files(box, 120_000)
+    assert echoes(box, 240, at_once=6) == [(b"%d\n" % n, b"%d\n" % n) for n in range(240)]
+
+
+@pytest.mark.slow
+def test_calls_side_by_side_keep_their_output_on_a_tenth_of_a_processor(need):
+    spec = SandboxSpec(backend=need("docker"), resources=Resources(cpus=0.1))
+    with start_sandbox(spec) as sandbox:
+        assert echoes(sandbox, 120, at_once=120) == [(b"%d\n" % n, b"%d\n" % n) for n in range(120)]
+
+
+def test_the_size_limit_holds_in_a_folder_of_many_files_and_lifts_when_room_is_made(small):
+    make_files(small, 5_000)
+    writer = "for i in $(seq 400); do head -c 1000000 /dev/zero > big$i; sleep 0.01; done"
+    assert sh(small, writer).status == 137
+    assert "/work went over its size limit" in small.notices.take()[0]
+    eventually(lambda: sh(small, "echo more > note").status != 0, within_s=10)
+    assert sh(small, "rm big*").status == 0
+    eventually(lambda: sh(small, "echo more > note").status == 0, within_s=10)

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 # Each comes after those that it imports.
-_MODULES = ("wire", "processes", "watch", "server")
+_MODULES = ("wire", "processes", "folders", "watch", "server")
 
 _LOADER = """\
 import json, sys

@@ -4,11 +4,13 @@ As process 1 it reaps orphans, no signal from inside can kill it, and all else e
 one thread, so that it goes on when a command has used up the process limit.
 """
 
+import fcntl
 import os
 import selectors
 import signal
 import subprocess
 import sys
+import termios
 import time
 from contextlib import suppress
 from typing import IO, Any
@@ -24,6 +26,7 @@ from earthrecord.sandbox.guest.watch import Watch
 from earthrecord.sandbox.guest.wire import HEARTBEAT_S, Header, pack, unpack
 
 _LINGER_S = 0.25
+"""How long a call waits for a background job that holds its pipes."""
 _CHUNK_BYTES = 1 << 20
 
 
@@ -76,6 +79,12 @@ class Call:
         self.deadline = time.monotonic() + (request["timeout_s"] or float("inf"))
         self.timed_out = False
 
+    @property
+    def has_ended(self) -> bool:
+        if self.process.returncode is None:
+            return False
+        return all(pipe.closed for pipe in self.outputs) or time.monotonic() >= self.deadline
+
 
 class Server:
     def __init__(self) -> None:
@@ -98,15 +107,19 @@ class Server:
             if time.monotonic() >= heartbeat:
                 self.send({})
                 heartbeat = time.monotonic() + HEARTBEAT_S
-            look_at = self.watch.due if self.watch and self.has_children else float("inf")
+            look_at = float("inf")
+            if self.watch and (self.has_children or self.watch.is_measuring):
+                look_at = self.watch.due
             wake_at = min([heartbeat, look_at, *(call.deadline for call in self.calls.values())])
             for key, _ in self.selector.select(max(0, wake_at - time.monotonic())):
                 key.data(key.fileobj)
             self.reap()
-            if time.monotonic() >= look_at:
-                self.look(remind=False)
-            for call in list(self.calls.values()):
-                self.settle(call)
+            self.stop_overdue_commands()
+            ended = [call for call in self.calls.values() if call.has_ended]
+            if ended or time.monotonic() >= look_at:
+                self.look(remind=bool(ended))
+            for call in ended:
+                self.reply(call)
 
     def send(self, header: Header, body: bytes = b"") -> None:
         sys.stdout.buffer.write(pack(header, body))
@@ -167,9 +180,9 @@ class Server:
             if not call.more_input:
                 pipe.close()
 
-    def drain(self, call: Call, pipe: IO[bytes]) -> None:
+    def drain(self, call: Call, pipe: IO[bytes], most_bytes: int = _CHUNK_BYTES) -> None:
         # A background job's pipe is emptied even after its call, or the job would block or die.
-        chunk = pipe.read(_CHUNK_BYTES)
+        chunk = pipe.read(most_bytes)
         if not chunk:
             self.selector.unregister(pipe)
             pipe.close()
@@ -188,20 +201,27 @@ class Server:
         except ChildProcessError:
             self.has_children = False
 
-    def settle(self, call: Call) -> None:
-        overdue = time.monotonic() >= call.deadline
-        status = call.process.returncode
-        if status is None:
-            if overdue:
+    def stop_overdue_commands(self) -> None:
+        for call in self.calls.values():
+            if call.process.returncode is None and time.monotonic() >= call.deadline:
                 call.timed_out, call.deadline = True, time.monotonic() + HEARTBEAT_S
                 kill_command(call.process.pid)
-        elif overdue or all(pipe.closed for pipe in call.outputs):
-            del self.calls[call.process.pid]
-            stdout, stderr = (output.value() for output in call.outputs.values())
-            call.outputs, call.streams_output = {}, False
-            self.look(remind=True)
-            reply = {"id": call.id, "timed_out": call.timed_out, "stdout_bytes": len(stdout)}
-            self.send({**reply, "status": status if status >= 0 else 128 - status}, stdout + stderr)
+
+    def reply(self, call: Call) -> None:
+        """Send an ended call's result. All that it wrote has been read, or lies in its pipes."""
+        for pipe in call.outputs:
+            if not pipe.closed and (unread := _unread_bytes(pipe)):
+                self.drain(call, pipe, unread)
+        del self.calls[call.process.pid]
+        stdout, stderr = (output.value() for output in call.outputs.values())
+        call.outputs, call.streams_output = {}, False
+        status = call.process.returncode
+        reply = {"id": call.id, "timed_out": call.timed_out, "stdout_bytes": len(stdout)}
+        self.send({**reply, "status": status if status >= 0 else 128 - status}, stdout + stderr)
+
+
+def _unread_bytes(pipe: IO[bytes]) -> int:
+    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
 
 
 def main() -> None:

@@ -3,11 +3,11 @@
 import os
 import resource
 import signal
-import stat
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
+from earthrecord.sandbox.guest.folders import Folder
 from earthrecord.sandbox.guest.processes import kill_all, others, send_signal
 from earthrecord.sandbox.guest.wire import Header
 
@@ -23,11 +23,15 @@ class Watch:
     def __init__(self, limits: Header) -> None:
         """`limits["polled"]` names those that are ours to hold."""
         self._limits = limits
-        self._folders = [_Folder(path, size) for path, size in limits["folders"].items()]
+        self._folders = [Folder(path, size) for path, size in limits["folders"].items()]
         self._counts = {counter: _count(*counter) for counter in (_MEMORY_KILLS, _REFUSED_FORKS)}
         self._killed: set[int] = set()
         self._caps_processes = "processes" in limits["polled"] and _counts_own_processes()
         self.due = 0.0
+
+    @property
+    def is_measuring(self) -> bool:
+        return any(folder.is_measuring for folder in self._folders)
 
     def confine(self) -> None:
         """Run in each new command, against what is faster than polling."""
@@ -45,7 +49,9 @@ class Watch:
         self._killed &= states.keys()
         states = {pid: state for pid, state in states.items() if pid not in self._killed}
         events = [*self._memory(states), *self._processes(states), *self._disk(states, remind)]
-        self.due = time.monotonic() + max(_INTERVAL_S, 4 * (time.monotonic() - started))
+        self.due = time.monotonic()
+        if not any(folder.is_measuring and folder.may_have_grown for folder in self._folders):
+            self.due += max(_INTERVAL_S, 4 * (time.monotonic() - started))
         return events
 
     def _memory(self, states: dict[int, dict[str, int]]) -> Iterator[Header]:
@@ -75,16 +81,13 @@ class Watch:
     def _disk(self, pids: Collection[int], remind: bool) -> Iterator[Header]:
         for folder in self._folders:
             folder.update(pids)
-            if grew := folder.size > folder.tolerated:
+            if grew := folder.has_grown:
                 self._kill_all()
-                folder.measure(())
-                folder.tolerated = folder.size + (1 << 20)
+                folder.tolerate_what_is_left()
             if grew or (folder.is_full and remind):
                 yield {"event": "disk", "path": folder.path, "limit_bytes": folder.limit}
-            if not folder.is_full:
-                folder.tolerated = folder.limit
-                if folder.free < _LEAST_FREE_BYTES:
-                    yield {"event": "host_disk", "path": folder.path}
+            if not folder.is_full and folder.free < _LEAST_FREE_BYTES:
+                yield {"event": "host_disk", "path": folder.path}
 
     def _kill_all(self) -> None:
         kill_all()
@@ -93,57 +96,6 @@ class Watch:
     def _rise(self, counter: tuple[str, str, str]) -> int:
         before, self._counts[counter] = self._counts[counter], _count(*counter)
         return self._counts[counter] - before
-
-
-class _Folder:
-    """A large one is walked seldom, but at once if its disk has lost enough room to matter."""
-
-    def __init__(self, path: str, limit_bytes: int) -> None:
-        self.path, self.limit, self.tolerated = path, limit_bytes, limit_bytes
-        self.measure(())
-
-    @property
-    def is_full(self) -> bool:
-        return self.size > self.limit
-
-    def update(self, pids: Collection[int]) -> None:
-        self.free = self._free()
-        could_be = self.size + max(0, self._free_then - self.free)
-        if could_be > self.limit or time.monotonic() > self._due:
-            self.measure(pids)
-
-    def measure(self, pids: Collection[int]) -> None:
-        started = time.monotonic()
-        self.free = self._free_then = self._free()
-        files = (*_walk(self.path), *_deleted_but_open(self.path, pids))
-        self.size = sum(dict(files).values())
-        self._due = time.monotonic() + 20 * (time.monotonic() - started)
-
-    def _free(self) -> float:
-        disk = os.statvfs(self.path)
-        return disk.f_bavail * disk.f_frsize if disk.f_blocks else 1 << 62
-
-
-def _walk(top: str) -> Iterator[tuple[int, int]]:
-    """The inode and the bytes on disk of everything below `top`."""
-    folders = [top]
-    while folders:
-        with suppress(OSError), os.scandir(folders.pop()) as entries:
-            for entry in entries:
-                with suppress(OSError):
-                    state = entry.stat(follow_symlinks=False)
-                    if stat.S_ISDIR(state.st_mode):
-                        folders.append(entry.path)
-                    yield state.st_ino, state.st_blocks * 512
-
-
-def _deleted_but_open(top: str, pids: Collection[int]) -> Iterator[tuple[int, int]]:
-    for pid in pids:
-        with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
-            for descriptor in descriptors:
-                if os.readlink(descriptor).startswith(f"{top}/"):
-                    state = os.stat(descriptor)
-                    yield state.st_ino, state.st_blocks * 512
 
 
 def _numbers(path: str) -> dict[str, int]:
