@@ -18,6 +18,7 @@ from earthrecord.errors import EarthRecordError, InputError
 from earthrecord.files import StrPath, nearest_existing
 from earthrecord.owners import owned_folder
 from earthrecord.progress import Progress
+from earthrecord.records import Conditions
 from earthrecord.sandbox import Mount, Resources, SandboxSpec, probes, start_sandbox
 from earthrecord.sandbox.backends import ISOLATING_BACKENDS, check_backend_name, describe
 from earthrecord.sandbox.environment import built_environment
@@ -102,14 +103,16 @@ def _try(backend: str, diagnosis: Diagnosis, data_dir: Path) -> Iterator[Finding
     diagnosis.usable.append(backend)
     yield Finding(backend, "ok", f"Runs {describe(sandbox.conditions).partition(', ')[2]}")
     if backend == "docker":
-        yield from (Finding(backend, "note", text) for text in _engine_notes())
+        yield from (Finding(backend, "note", text) for text in _engine_notes(sandbox.conditions))
 
 
-def _engine_notes() -> Iterator[str]:
+def _engine_notes(held: Conditions) -> Iterator[str]:
     from earthrecord.sandbox.engine import engine
+    from earthrecord.sandbox.engine_errors import as_fault
 
     docker = engine()
-    built_for = docker.api.inspect_image(image_tag())["Architecture"]
+    with as_fault("look up the image"):
+        built_for = docker.api.inspect_image(image_tag())["Architecture"]
     processor = _PROCESSORS.get(docker.info["Architecture"], docker.info["Architecture"])
     if built_for != processor:
         yield (
@@ -123,7 +126,7 @@ def _engine_notes() -> Iterator[str]:
             f"Docker's VM has {format_size(docker.info['MemTotal'], base=1024)}, less than the "
             "published limit of one run. Give it more under Settings > Resources."
         )
-    if not docker.enforces("CpuCfsQuota"):
+    if held.cpus is None:
         yield (
             "The engine cannot limit CPUs. A rootless one needs cgroup v2, and "
             "`Delegate=cpu cpuset io memory pids` in systemd's user@.service."

@@ -15,8 +15,9 @@ import pytest
 from earthrecord.data.questions import read_questions
 from earthrecord.data.views import seal_views
 from earthrecord.errors import Fault, PrerequisiteError
-from earthrecord.records import StudyFolder
-from earthrecord.sandbox import Mount, Resources, SandboxSpec, start_sandbox
+from earthrecord.records import Conditions, StudyFolder
+from earthrecord.sandbox import Mount, Resources, SandboxSpec, probes, start_sandbox
+from earthrecord.sandbox.cgroup import confirm_limits
 from earthrecord.sandbox.engine import engine
 from earthrecord.sandbox.environment import built_environment
 from earthrecord.sandbox.image import image_tag, pinned_environment
@@ -252,6 +253,39 @@ def test_a_closed_sandbox_is_a_fault(box):
         sh(box, "true")
 
 
+def test_limits_that_an_engine_takes_and_drops_are_polled_or_not_recorded(need, monkeypatch):
+    """As rootless engines do on cgroup v1."""
+    need("docker")
+    create = engine().api.create_host_config
+    dropped = dict.fromkeys(("nano_cpus", "mem_limit", "memswap_limit", "pids_limit"))
+    monkeypatch.setattr(engine().api, "create_host_config", lambda **o: create(**o | dropped))
+    spec = SandboxSpec(backend="docker", resources=Resources(**probes.SMALL_LIMITS))
+    with start_sandbox(spec) as sandbox:
+        assert sandbox.conditions.cpus is None
+        assert sandbox.conditions.polled == ("memory_bytes", "processes", "work_bytes")
+        assert [claim for claim, holds in probes.limits(sandbox) if not holds] == ["CPU limit"]
+
+
+@pytest.mark.parametrize(
+    ("files", "held"),
+    [
+        ({"memory.max": "1073741824", "pids.max": "64", "cpu.max": "150000 100000"}, True),
+        ({"memory.max": "max", "pids.max": "max", "cpu.max": "max 100000"}, False),
+        ({"memory.max": "536870912", "pids.max": "32", "cpu.max": "50000 100000"}, False),
+        ({}, False),
+    ],
+    ids=["ours", "none", "another's", "hidden"],
+)
+def test_the_limits_of_cgroup_v2_are_read(files, held):
+    claimed = Conditions(
+        backend="docker", isolated=True, environment="", cpus=1.5, memory_bytes=GIB, processes=64
+    )
+    shown = "".join(f"{name} {value}\n" for name, value in files.items())
+    confirmed = confirm_limits(claimed, shown)
+    expected = (1.5, ()) if held else (None, ("memory_bytes", "processes"))
+    assert (confirmed.cpus, confirmed.polled) == expected
+
+
 def test_docker_has_the_published_settings_clamped_to_the_host(need, data):
     mounts = (Mount(source=data / "views/site", target="/data"),)
     resources = Resources(cpus=4096, memory_bytes=2**20 * GIB)
@@ -279,5 +313,6 @@ def test_docker_has_the_published_settings_clamped_to_the_host(need, data):
     }
     assert {name: settings[name] for name in expected} == expected
     assert (conditions.cpus, conditions.memory_bytes) == (host["NCPU"], host["MemTotal"])
+    assert conditions.polled == ("work_bytes",)
     assert conditions.environment == pinned_environment()
     assert api.containers(all=True, filters=mine) == []

@@ -9,10 +9,11 @@ from docker.types import DeviceRequest, LogConfig
 from docker.types import Mount as DockerMount
 from docker.utils.socket import STDOUT, frames_iter
 
-from earthrecord.errors import Fault, PrerequisiteError
+from earthrecord.errors import PrerequisiteError
 from earthrecord.owners import is_dead, owner_mark
 from earthrecord.records import Conditions
-from earthrecord.sandbox.engine import ENGINE_ERRORS, OWNER_LABEL, Engine, engine
+from earthrecord.sandbox.engine import OWNER_LABEL, Engine, engine
+from earthrecord.sandbox.engine_errors import as_fault
 from earthrecord.sandbox.image import image_tag, pinned_environment
 from earthrecord.sandbox.spec import (
     HOSTNAME,
@@ -28,7 +29,7 @@ from earthrecord.sandbox.spec import (
 
 def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
     docker = engine()
-    try:
+    with as_fault("start the sandbox"):
         conditions = _conditions(docker, spec)
         container = docker.api.create_container(
             spec.image or image_tag(),
@@ -39,15 +40,14 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
             hostname=HOSTNAME,
             # Docker closes stdin when we die, the guest then ends, and auto_remove does the rest.
             stdin_open=True,
+            # Podman removes a container by stopping it, and would wait 10 s for SIGTERM to act.
+            stop_signal="SIGKILL",
             labels={OWNER_LABEL: owner_mark()},
             # The user's proxy settings can hold passwords.
             use_config_proxy=False,
             host_config=_host_config(docker, spec, conditions),
         )
         channel = _Container(docker, container["Id"])
-    except ENGINE_ERRORS as error:
-        cause = getattr(error, "explanation", None) or error
-        raise Fault(f"Docker could not start the sandbox: {cause}") from error
     environ = agent_environ(min(spec.resources.cpus, docker.info["NCPU"]))
     return Launch(channel, conditions, environ, docker.info["MemTotal"])
 
@@ -55,10 +55,10 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
 def sweep_containers() -> int:
     """Remove those whose owner is dead, and give their number."""
     api, removed = engine().api, 0
-    with suppress(*ENGINE_ERRORS):
+    with suppress(Exception):
         for container in api.containers(all=True, filters={"label": OWNER_LABEL}):
             if is_dead(container["Labels"][OWNER_LABEL]):
-                with suppress(*ENGINE_ERRORS):  # it may be removing itself
+                with suppress(Exception):  # it may be removing itself
                     api.remove_container(container, force=True, v=True)
                     removed += 1
     return removed
@@ -76,11 +76,11 @@ def _conditions(docker: Engine, spec: SandboxSpec) -> Conditions:
         backend="docker",
         isolated=True,
         environment=pinned_environment() if image == image_tag() else f"image:{image_id[7:19]}",
-        cpus=min(asked.cpus, info["NCPU"]) if docker.enforces("CpuCfsQuota") else None,
+        cpus=min(asked.cpus, info["NCPU"]) if docker.offers("CpuCfsQuota") else None,
         memory_bytes=min(asked.memory_bytes, info["MemTotal"]),
         processes=asked.processes,
         work_bytes=asked.work_bytes,
-        polled=(*(name for name in kernels if not docker.enforces(kernels[name])), "work_bytes"),
+        polled=(*(name for name in kernels if not docker.offers(kernels[name])), "work_bytes"),
     )
 
 
@@ -146,7 +146,7 @@ class _Container:
                 self.errors = (self.errors + chunk.decode(errors="replace"))[-2000:]
 
     def close(self) -> None:
-        with suppress(*ENGINE_ERRORS):
+        with suppress(Exception):
             self._api.remove_container(self._id, force=True, v=True)
         if self._stream is not None:
             with suppress(OSError):

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from typing import BinaryIO, Self
 
 from earthrecord.errors import Fault
-from earthrecord.sandbox import guest
+from earthrecord.records import Conditions
+from earthrecord.sandbox import cgroup, guest
 from earthrecord.sandbox.guest.wire import HEARTBEAT_S, Header, pack, unpack
 from earthrecord.sandbox.notices import Notices
 from earthrecord.sandbox.spec import TEMPORARY_FOLDERS, WORK, Backend, Launch, SandboxSpec
@@ -82,7 +83,11 @@ class Sandbox:
             # Sent any sooner, a request could be swallowed by the loader's buffer.
             while not self._started.wait(HEARTBEAT_S / 10):
                 self._raise_if_broken()
-            self._ask({"env": dict(launch.environ), "limits": _limits(launch, spec)})
+            self._ask({"env": dict(launch.environ)})
+            if cgroup.relies_on_cgroup(self.conditions):
+                shown = self.run(["sh", "-c", cgroup.SHOW_LIMITS], timeout_s=SILENCE_LIMIT_S).stdout
+                self.conditions = cgroup.confirm_limits(self.conditions, shown.decode())
+            self._ask({"limits": _limits(self.conditions, launch, spec)})
         except BaseException:
             self.close()
             raise
@@ -246,11 +251,11 @@ class Sandbox:
             raise Fault(self._fault)
 
 
-def _limits(launch: Launch, spec: SandboxSpec) -> Header | None:
-    if not launch.conditions.isolated:
+def _limits(conditions: Conditions, launch: Launch, spec: SandboxSpec) -> Header | None:
+    if not conditions.isolated:
         return None
     folders = {WORK: spec.resources.work_bytes, **launch.folder_limits}
-    held = launch.conditions.model_dump(include={"memory_bytes", "processes", "polled"})
+    held = conditions.model_dump(include={"memory_bytes", "processes", "polled"})
     # Just above every folder's limit, so that the guest sees it passed and says so.
     file_bytes = max(*folders.values(), *TEMPORARY_FOLDERS.values()) + (2 << 20)
     return {**held, "folders": folders, "file_bytes": file_bytes}
