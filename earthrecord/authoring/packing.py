@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from earthrecord.data import Benchmark
-from earthrecord.data.checksums import Checksums, hash_files, pack_checksums, scan
+from earthrecord.data.checksums import Checksums, hash_files, pack_checksums, scan, without_clutter
 from earthrecord.data.questions import sites_of
 from earthrecord.data.store import Store
 from earthrecord.data.views import View, open_views
@@ -54,7 +54,7 @@ def pack(folder: StrPath, data_dir: StrPath = "data", progress: Progress | None 
 
 def _checksums(store: Store, view: View) -> Checksums:
     known = store.checksums(view.name) if view.verified else None
-    return known or dict(hash_files(view.folder, scan(view.folder)))
+    return known or dict(hash_files(view.folder, without_clutter(scan(view.folder))))
 
 
 def _write_tar(path: Path, folder: Path, paths: Iterable[str]) -> None:

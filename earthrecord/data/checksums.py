@@ -6,7 +6,7 @@ import io
 import json
 import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -119,6 +119,17 @@ def scan(folder: Path, prefix: str = "") -> dict[str, os.stat_result]:
             else:
                 states[prefix + entry.name] = entry.stat(follow_symlinks=False)
     return states
+
+
+def is_clutter(path: str) -> bool:
+    """Whether it is one of the files that macOS leaves in any folder or archive."""
+    name = path.rpartition("/")[2]
+    return name == ".DS_Store" or name.startswith("._")
+
+
+def without_clutter(states: States, listed: Container[str] = ()) -> dict[str, os.stat_result]:
+    """The files that belong to a view. One that its list names does, whatever it is called."""
+    return {path: s for path, s in states.items() if path in listed or not is_clutter(path)}
 
 
 def signature(states: States) -> str:

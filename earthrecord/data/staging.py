@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from earthrecord.data.checksums import scan
+from earthrecord.data.checksums import scan, without_clutter
 from earthrecord.data.store import Store
 from earthrecord.data.uniform import settle_folders
 from earthrecord.files import StrPath
@@ -45,7 +45,7 @@ def _staging(data_dir: StrPath) -> Path:
 
 
 def _link_tree(folder: Path, tree: Path) -> None:
-    paths = scan(folder)
+    paths = without_clutter(scan(folder))
     for parent in set(map(os.path.dirname, paths)):
         (tree / parent).mkdir(parents=True, exist_ok=True)
     for path in paths:

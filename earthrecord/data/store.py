@@ -5,22 +5,37 @@ path of /data, and `site-1-altered` would give the control away. `views/<name>` 
 last, so a view that has its name is whole. The layout is described in docs/download.md.
 """
 
+import errno
 import fcntl
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock, SoftFileLease
 from pydantic import BaseModel, Field, ValidationError
 
-from earthrecord.data.checksums import Checksums, digest, parse_checksums, scan, signature
-from earthrecord.data.uniform import even_out, settle_folders
+from earthrecord.data.checksums import (
+    Checksums,
+    States,
+    digest,
+    is_clutter,
+    parse_checksums,
+    scan,
+    signature,
+    without_clutter,
+)
+from earthrecord.data.uniform import even_out, mark_used, settle_folders
 from earthrecord.errors import Fault, InputError
 from earthrecord.files import StrPath, lacks_links, write_whole
+
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP)
+_LEASE_S = 120.0
+"""Longer than the minute for which NFS may show a file's old time."""
 
 
 class _Stored(BaseModel, frozen=True):
@@ -67,6 +82,7 @@ class Store:
         self.data_dir = Path(data_dir)
         self.views = self.data_dir / "views"
         self.root = self.views / ".store"
+        self._leases: dict[str, SoftFileLease] = {}
 
     def pin(self) -> Pin | None:
         return _read(Pin, self.data_dir / "source.json")
@@ -122,8 +138,25 @@ class Store:
                 return receipt
         return None
 
+    def files(self, view: str, folder: Path) -> States:
+        """What the view's folder holds, without the clutter that its list does not name."""
+        states = scan(folder)
+        if any(map(is_clutter, states)):  # only then is the list worth reading
+            return without_clutter(states, self.checksums(view) or ())
+        return states
+
     def is_intact(self, receipt: Receipt) -> bool:
-        return receipt.signature == signature(scan(self.folder(receipt)))
+        return receipt.signature == signature(self.files(receipt.view, self.folder(receipt)))
+
+    def mark_used(self, site: str) -> None:
+        """Renew the access times of a site and all its pairs, which share files."""
+        family = self._family(site)
+        with suppress(OSError):  # a read-only folder, or a view that is being removed
+            mark_used(self._folders(family))
+        for receipt in family:
+            for path in (self.list_path, self.index_path, self.made_path):
+                with suppress(OSError):
+                    os.utime(path(receipt.view))
 
     def is_foreign(self, view: str) -> bool:
         """Whether it is someone's own link, mount or folder, which we must not move or change."""
@@ -160,8 +193,9 @@ class Store:
         hidden, named = self._hidden(receipt), self.views / receipt.view
         settle_folders(hidden)
         self._even_out(receipt.site)
+        states = without_clutter(scan(hidden), checksums)
         receipt = self.save(
-            receipt, was_whole=True, sha256=digest(checksums), signature=signature(scan(hidden))
+            receipt, was_whole=True, sha256=digest(checksums), signature=signature(states)
         )
         try:
             named.symlink_to(hidden.relative_to(self.views))
@@ -180,8 +214,26 @@ class Store:
         for path in (self.index_path, self.made_path, self.list_path, self._receipt_path):
             path(receipt.view).unlink(missing_ok=True)
 
-    def lock(self, site: str = ".pin") -> FileLock:
-        return FileLock(self.root / "locks" / f"{site}.lock")
+    def lock(self, site: str = ".pin") -> BaseFileLock:
+        """The kernel's lock. Where the file system has none, a file that its holder renews."""
+        if self._has_locks:
+            return FileLock(self.root / "locks" / f"{site}.lock")
+        # The same object for each try, since it times how long a lease has not been renewed.
+        lease = SoftFileLease(self.root / "locks" / f"{site}.lease", lease_duration=_LEASE_S)
+        return self._leases.setdefault(site, lease)
+
+    @cached_property
+    def _has_locks(self) -> bool:
+        probe = self.root / "locks" / ".probe"
+        probe.parent.mkdir(parents=True, exist_ok=True)
+        with open(os.open(probe, os.O_RDONLY | os.O_CREAT, 0o666), "rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH)
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:
+                    raise
+                return False
+        return True
 
     @contextmanager
     def using(self, view: str) -> Iterator[None]:
@@ -205,11 +257,14 @@ class Store:
             yield
 
     def _even_out(self, site: str) -> None:
-        family = sorted(
-            (r for r in self.receipts() if r.site == site), key=lambda r: r.view != site
-        )
-        folders = [folder for folder in map(self.folder, family) if folder.exists()]
-        even_out(folders, self.root / "spare" / site)
+        even_out(self._folders(self._family(site)), self.root / "spare" / site)
+
+    def _family(self, site: str) -> list[Receipt]:
+        """The receipts of a site and of its pairs, in that order."""
+        return sorted((r for r in self.receipts() if r.site == site), key=lambda r: r.view != site)
+
+    def _folders(self, receipts: list[Receipt]) -> list[Path]:
+        return [folder for folder in map(self.folder, receipts) if folder.exists()]
 
     def _hidden(self, receipt: Receipt) -> Path:
         return self.root / "files" / receipt.folder

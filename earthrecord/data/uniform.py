@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,11 +14,13 @@ from earthrecord.files import lacks_links
 STAMP_S = 1_767_225_600
 """2026-01-01 UTC. A file gets this time once its hash is right, and loses it when written."""
 
+_DAY_S = 24 * 3600
+
 
 def stamp(file: int | str | Path, mode: int = 0o644) -> None:
     with suppress(PermissionError):  # exFAT and some shares have no modes
         os.chmod(file, mode)
-    os.utime(file, (STAMP_S, STAMP_S))
+    os.utime(file, ns=(_today_ns(), STAMP_S * 10**9))
 
 
 def is_stamped(state: os.stat_result) -> bool:
@@ -27,6 +30,30 @@ def is_stamped(state: os.stat_result) -> bool:
 def unstamp(file: str | Path) -> None:
     """Whoever next needs the file must hash it."""
     os.utime(file)
+
+
+def mark_used(views: Sequence[Path]) -> None:
+    """Give all files of the views the start of today as their time of last access.
+
+    Clusters purge files by that time, and reading through a read-only mount does not move it.
+    """
+    files = {s.st_ino: (path, view, s) for view in views for path, s in scan(view).items()}
+    if all(is_marked_used(state) for *_, state in files.values()):
+        return
+    today_ns = _today_ns()
+    # Every file and in order of name, since this also sets the time of last change.
+    for path, view, _ in sorted(files.values(), key=lambda file: file[0]):
+        file = f"{view}/{path}"
+        with suppress(FileNotFoundError, PermissionError):  # just removed, or another user's
+            os.utime(file, ns=(today_ns, os.lstat(file).st_mtime_ns), follow_symlinks=False)
+
+
+def is_marked_used(state: os.stat_result) -> bool:
+    return state.st_atime_ns == _today_ns()
+
+
+def _today_ns() -> int:
+    return int(time.time()) // _DAY_S * _DAY_S * 10**9
 
 
 def settle_folders(view: Path) -> None:

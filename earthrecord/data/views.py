@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,11 +17,12 @@ from earthrecord.data.checksums import (
     pack_checksums,
     scan,
     signature,
+    without_clutter,
 )
 from earthrecord.data.questions import Question, sites_of
 from earthrecord.data.staging import nameless
 from earthrecord.data.store import Receipt, Store
-from earthrecord.data.uniform import is_stamped, stamp
+from earthrecord.data.uniform import is_marked_used, is_stamped, stamp
 from earthrecord.errors import MissingDataError, PrerequisiteError, some_of
 from earthrecord.files import StrPath, cache_dir, write_whole
 from earthrecord.progress import Progress
@@ -69,14 +70,21 @@ def has_view(data_dir: StrPath, view: str) -> bool:
 
 @contextmanager
 def open_views(
-    data_dir: StrPath, names: Iterable[str], progress: Progress
+    data_dir: StrPath,
+    names: Iterable[str],
+    progress: Progress,
+    recorded: Mapping[str, str | None] | None = None,
 ) -> Iterator[dict[str, View]]:
-    """The views, each checked and identified by its content. No download changes them meanwhile."""
+    """The views, each checked and identified by its content. No download changes them meanwhile.
+
+    Args:
+        recorded: The hashes that the views have in a study's earlier runs.
+    """
     store, views = Store(data_dir), {}
     with ExitStack() as stack:
         for name in names:
             stack.enter_context(store.using(name))
-            view = _open(store, name, progress)
+            view = _open(store, name, (recorded or {}).get(name), progress)
             tree = stack.enter_context(nameless(data_dir, view.folder))
             views[name] = replace(view, folder=tree or view.folder, name_hidden=bool(tree))
         if exposed := [name for name, view in views.items() if not view.name_hidden]:
@@ -100,21 +108,22 @@ def seal_views(data_dir: StrPath, questions: list[Question]) -> None:
         with store.lock(site), store.changing(view):
             receipt = store.withdraw(view, site)
             folder = store.folder(receipt)
-            checksums = dict(hash_files(folder, scan(folder)))
+            checksums = dict(hash_files(folder, without_clutter(scan(folder))))
             for path in checksums:
                 stamp(f"{folder}/{path}")
             write_whole(store.list_path(view), pack_checksums(checksums))
             store.publish(store.save(receipt, hashed=True, commit=None), checksums)
 
 
-def _open(store: Store, name: str, progress: Progress) -> View:
+def _open(store: Store, name: str, recorded: str | None, progress: Progress) -> View:
     folder = view_dir(store.data_dir, name).resolve()
-    states = scan(folder)
+    states = store.files(name, folder)
     if receipt := store.installed(name):
         view = _open_stored(store, receipt, folder, states, progress)
+        if not all(map(is_marked_used, states.values())):
+            store.mark_used(receipt.site)
     elif states:
-        _check_links(name, folder, states)
-        view = View(name, folder, _content_hash(name, folder, states, {}, progress), verified=False)
+        view = _open_hand_made(name, folder, states, recorded, progress)
     else:
         raise PrerequisiteError(f"The view {name!r} is an empty folder: {folder}.")
     private = (path for path, state in states.items() if not state.st_mode & S_IROTH)
@@ -140,6 +149,19 @@ def _open_stored(
         f"({differences or 'files have been written to'}). "
         f"`earthrecord verify` names the files, and {remedy}."
     )
+
+
+def _open_hand_made(
+    name: str, folder: Path, states: States, recorded: str | None, progress: Progress
+) -> View:
+    _check_links(name, folder, states)
+    sha256 = _content_hash(name, folder, states, {}, progress)
+    if recorded and recorded != sha256:
+        # Older studies counted the clutter in the hash.
+        with_clutter = _content_hash(name, folder, scan(folder), {}, progress)
+        if with_clutter == recorded:
+            sha256 = recorded
+    return View(name, folder, sha256, verified=False)
 
 
 def _check_links(name: str, folder: Path, states: States) -> None:

@@ -12,6 +12,7 @@ from earthrecord.data.checksums import (
     has_size,
     hash_files,
     scan,
+    without_clutter,
 )
 from earthrecord.data.questions import VERSIONS, read_questions, select_questions, sites_of
 from earthrecord.data.store import Store
@@ -58,8 +59,9 @@ def verify(
     if families:
         total = sum(_unique_bytes(store, views) for views in families.values())
         with (progress or Progress()).bar("Hashing", total, unit="B") as bar:
-            for views in families.values():
+            for site, views in families.items():
                 _verify_family(store, views, result, bar.advance)
+                store.mark_used(site)  # reading gave each view's own files a time of their own
     return result
 
 
@@ -74,7 +76,7 @@ def _verify_family(store: Store, views: list[str], result: Verification, on_byte
     for view in views:
         folder, listed = store.views / view, store.checksums(view) or {}
         with store.using(view):
-            states = scan(folder)
+            states = without_clutter(scan(folder), listed)
             inodes = {
                 path: (state.st_dev, state.st_ino)
                 for path, state in states.items()
