@@ -47,6 +47,10 @@ def opened(data, view):
         return views[view]
 
 
+def hard_link(name, target):
+    return member(name, type=tarfile.LNKTYPE, linkname=target)
+
+
 def long_listing(view):
     """What `ls -l` shows, but for name and size."""
     states = [(path.is_dir(), path.stat()) for path in view.rglob("*")]
@@ -139,7 +143,13 @@ def test_a_disk_without_links_gets_copies_and_plain_folders(
         (member("../../../../../escaped"), "'../../../../../escaped' is not a path inside"),
         (member("/absolute"), "'/absolute' is not a path inside"),
         (member("out", type=tarfile.SYMTYPE, linkname=".."), "'out' is a link"),
-        (member("twin", type=tarfile.LNKTYPE, linkname="README.md"), "'twin' is a link"),
+        (member("._out", type=tarfile.SYMTYPE, linkname=".."), "'._out' is a link"),
+        (hard_link("twin", "README.md"), "'twin', which its checksum list lacks"),
+        (hard_link("count.txt", "../b/README.md"), "'../b/README.md' is not a path inside"),
+        (hard_link("count.txt", "/absolute"), "'/absolute' is not a path inside"),
+        (hard_link("count.txt", "modis"), "is a link to 'modis', which is no earlier file"),
+        (hard_link("count.txt", "README.md"), "'count.txt' has 8 bytes, but its checksum line"),
+        (member("count.txt", size=2), "count.txt in sites/a.tar failed its SHA-256 check"),
         (member("zero", type=tarfile.CHRTYPE), "'zero' is a device"),
         (member("pipe", type=tarfile.FIFOTYPE), "'pipe' is a device or a pipe"),
         (
@@ -167,7 +177,9 @@ def test_paths_that_leave_the_view_are_refused_in_every_list(data, views, source
     with pytest.raises(InputError, match=r"b.jsonl.gz, line 1: '../x' is not a path"):
         fetch(data, source, ids=["b-1"])
     write_lines(source / "questions.jsonl", [question("q", view="../up")])
-    with pytest.raises(InputError, match=r"source/questions.jsonl, line 1, field view: '../up'"):
+    with pytest.raises(
+        InputError, match=r"(?s)source/questions.jsonl.*line 1, field view: '../up'"
+    ):
         fetch(data, source)
     assert not data.exists()
 
@@ -304,6 +316,14 @@ def test_a_dry_run_gives_the_sizes_and_writes_nothing(data, views, source):
     assert not data.exists()
     disk_bytes = fetch(data, source, dry_run=True).plan.cost.disk_bytes
     assert unique_bytes(views) <= disk_bytes <= 1.03 * unique_bytes(views)
+
+
+def test_a_dry_run_of_the_published_runs_names_them_and_asks_for_nothing(data, hub):
+    command = ("download", "--data-dir", data, "--published", "--dry-run")
+    said = earthrecord(*command, env={"EARTHRECORD_RESULTS_URL": hub.url}).stdout
+    assert all(part in said for part in (hub.url, "runs.jsonl.gz", str(data / "published")))
+    assert not hub.requests
+    assert not data.exists()
 
 
 def test_what_does_not_fit_is_refused_before_it_starts(data, source):

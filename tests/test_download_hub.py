@@ -11,6 +11,7 @@ import pytest
 
 from earthrecord.data.views import view_status
 from earthrecord.download import DownloadOptions, download, verify
+from earthrecord.download.source import Unreachable
 from earthrecord.errors import Fault, InputError
 from support.command import COMMAND, earthrecord
 from support.datasets import contents, write_dataset
@@ -150,15 +151,103 @@ def test_a_rate_limit_is_waited_out_in_plain_sight(data, views, hub, capsys, hea
 
 
 def test_a_lost_link_ends_it_without_secrets_and_the_next_try_goes_on(data, views, hub, archives):
-    hub.trouble = lambda origin, path, start, end: Trouble(403) if start > 3_000_000 else None
-    with pytest.raises(Fault, match=r"sites/a.tar \(storage answered 403\)") as caught:
-        fetch(data)
+    def lose(origin, path, start, end):
+        if start > 3_000_000:
+            hub.trouble = lambda origin, *_: Trouble(403) if origin == "storage" else None
+            return Trouble(403)
+        return None
+
+    hub.trouble = lose
+    with pytest.raises(Unreachable, match=r"sites/a.tar \(storage answered 403\)") as caught:
+        fetch(data, connections=1, versions=["original"], ids=["a-1"])
     assert "Secret" not in str(caught.value)
     hub.trouble = lambda *_: None
     hub.archive_bytes()
     fetch(data)
     assert hub.archive_bytes() < archives - 2_800_000
     assert contents(data) == views
+
+
+@pytest.mark.parametrize(
+    ("path", "origin", "status", "lost"),
+    [
+        (SITE, "storage", 500, {"a", "a-1-altered", "a-1-placebo"}),
+        (SITE, "hub", 500, {"a", "a-1-altered", "a-1-placebo"}),
+        ("sites/b.tar", "storage", 403, {"b"}),
+        ("sites/b.tar", "hub", 451, {"b"}),
+        ("altered/a-1-altered.tar", "storage", 500, {"a-1-altered"}),
+        ("checksums/a-1-altered.jsonl.gz", "storage", 500, {"a-1-altered"}),
+    ],
+)
+def test_a_file_that_keeps_failing_costs_only_its_own_views(
+    data, views, hub, path, origin, status, lost
+):
+    hub.once(path, Trouble(status), origin, times=1000)
+    failed = fetch(data).failed
+    assert failed.keys() == lost
+    assert path in failed[min(lost)]
+    assert contents(data) == {view: views[view] for view in views.keys() - lost}
+    hub.trouble = lambda *_: None
+    assert set(fetch(data).installed) == lost
+
+
+@pytest.mark.parametrize("from_folder", [True, False])
+def test_a_missing_archive_is_named_and_the_others_come(data, source, hub, from_folder):
+    (source / "sites/b.tar").unlink()
+    command = ["download", "--data-dir", data, *(["--source", source] if from_folder else [])]
+    assert "b failed: " in earthrecord(*command, "--dry-run", status=1).stdout
+    said = earthrecord(*command, status=1).stdout
+    assert "sites/b.tar" in said
+    assert "Verified 3 of 4 views." in said
+    assert "Verified 0 of 1 view." in earthrecord(*command, status=1).stdout
+
+
+def test_storage_that_is_gone_ends_it_though_the_hub_answers(data, hub):
+    def refuse(origin, path, start, end):
+        return Trouble(503) if origin == "storage" and path.endswith(".tar") else None
+
+    hub.trouble = refuse
+    with pytest.raises(Unreachable, match="firewall"):
+        fetch(data)
+
+
+@pytest.mark.parametrize("status", [400, 403, 413, 416, 502])
+def test_ranges_shrink_to_what_the_server_grants(data, views, hub, archives, status):
+    refused = []
+
+    def limit(origin, path, start, end):
+        if path.endswith(".tar") and end - start > 40_000:
+            refused.append(path)
+            return Trouble(status)
+        return None
+
+    hub.trouble = limit
+    assert not fetch(data).failed
+    assert contents(data) == views
+    assert hub.archive_bytes() == archives
+    assert refused.count(SITE) < 10
+
+
+def test_an_error_that_passes_does_not_shrink_the_ranges(data, hub):
+    sizes, errors = [], [Trouble(503)] * 3
+
+    def stumble(origin, path, start, end):
+        if path == SITE and start > 2_000_000:
+            sizes.append(end - start)
+            return errors.pop() if errors else None
+        return None
+
+    hub.trouble = stumble
+    assert not fetch(data).failed
+    assert sorted(sizes)[1] == max(sizes)  # all but the archive's last
+
+
+def test_a_reply_shorter_than_its_range_is_no_break(data, views, hub, archives):
+    hub.longest_reply_bytes = 30_000
+    fetch(data)
+    assert contents(data) == views
+    assert hub.archive_bytes() == archives
+    assert sum(path.endswith(SITE) for _, path in hub.requests) == 2  # the hub limits their rate
 
 
 def test_a_stalled_connection_is_given_up(data, views, hub, monkeypatch):

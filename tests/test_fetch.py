@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
@@ -13,15 +14,16 @@ import pytest
 from earthrecord.data.store import Store
 from earthrecord.data.views import open_views
 from earthrecord.download import DownloadOptions, download
-from earthrecord.errors import InputError
+from earthrecord.download.shelf import Origin, Shelf
+from earthrecord.errors import Fault, InputError
 from earthrecord.progress import Progress
 from earthrecord.records import StudyFolder
 from earthrecord.report import load_report
 from earthrecord.study import StudyOptions, run_models, run_study
 from earthrecord.study.plan import make_plan
 from support.command import Command, earthrecord, eventually
-from support.datasets import disk_bytes, equal_sites
-from support.hub_server import Trouble
+from support.datasets import disk_bytes, equal_sites, usual_views, write_dataset
+from support.hub_server import FIRST_COMMIT, REPOSITORY, Trouble
 from support.model_server import MODEL, counting
 from support.shared import CHECKOUT
 
@@ -141,6 +143,29 @@ def test_a_site_that_cannot_be_fetched_costs_only_its_own_runs(options, source):
     result = run_study(MODEL, replace(options, source=source))
     assert [(key.question, key.setting) for key in result.missing] == [("s3-1", "record")]
     assert "SHA-256" in result.faults[result.missing[0]].cause
+
+
+@pytest.mark.parametrize("origin", ["hub", "storage"])
+def test_an_archive_that_keeps_failing_costs_only_its_own_runs(options, hub, origin):
+    hub.once("sites/s1.tar", Trouble(500), origin, times=1000)
+    result = run_study(MODEL, options)
+    assert [(key.question, key.setting) for key in result.missing] == [("s1-1", "record")]
+    assert "answered 500" in result.faults[result.missing[0]].cause
+
+
+def test_a_pair_that_keeps_failing_does_not_hold_back_the_next_pair(hub, source, tmp_path):
+    write_dataset(source, usual_views())
+    data, views = tmp_path / "data", ["a-1-altered", "a-1-placebo"]
+    download(DownloadOptions(data_dir=data, metadata_only=True))
+    hub.once("altered/a-1-altered.tar", Trouble(500), times=1000)
+    origin = Origin(REPOSITORY, FIRST_COMMIT, dict.fromkeys(["a", *views], "a"))
+    shelf = Shelf(data, origin, None, Progress())
+    with ExitStack() as stack:
+        stack.callback(shelf.stop)
+        borrowed = shelf.borrow(views, stack)
+        assert next(borrowed).name == "a-1-placebo"
+        with pytest.raises(Fault, match=r"a-1-altered\.tar"):
+            next(borrowed)
 
 
 def test_shards_are_whole_sites_balanced_by_runs(golden):

@@ -58,18 +58,13 @@ def download(
 ) -> None:
     """Fetch and verify views. Also resumes and repairs."""
     from earthrecord import download as library
-    from earthrecord.report.downloads import download_summary
+    from earthrecord.report.downloads import download_summary, dry_run_summary
     from earthrecord.units import parse_size
 
-    if published and not dry_run:
-        from earthrecord.download.published import download_published
-
-        folder = download_published(data_dir)
-        print_blocks(
-            [f"The published runs are in {folder}. `earthrecord report --published` adds them."]
-        )
-    if published and not (metadata_only or ids or within):
-        return
+    if published:
+        _download_published(data_dir, dry_run=dry_run)
+        if not (metadata_only or ids or within):
+            return
     options = library.DownloadOptions(
         data_dir=data_dir,
         ids=split(ids),
@@ -86,7 +81,7 @@ def download(
     with resumable():
         result = library.download(options)
     if dry_run:
-        print_blocks([str(result.plan)])
+        print_blocks(dry_run_summary(result))
         result.plan.check_fits(data_dir)
     elif metadata_only:
         print_blocks([f"The questions and references of {result.plan.source} are in {data_dir}."])
@@ -94,6 +89,18 @@ def download(
         print_blocks(download_summary(result, verified=options.verify))
     if result.failed:
         raise typer.Exit(1)
+
+
+def _download_published(data_dir: Path, *, dry_run: bool) -> None:
+    from earthrecord.download.published import download_published, published_plan
+
+    if dry_run:
+        print_blocks([published_plan(data_dir)])
+    else:
+        folder = download_published(data_dir)
+        print_blocks(
+            [f"The published runs are in {folder}. `earthrecord report --published` adds them."]
+        )
 
 
 def verify(

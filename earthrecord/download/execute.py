@@ -20,7 +20,7 @@ from earthrecord.download.options import DownloadOptions
 from earthrecord.download.plan import Cost, DownloadPlan, full_size, has_hard_links, room, view_cost
 from earthrecord.download.recipe import Recipe, fetch_recipe
 from earthrecord.download.selection import best_sites
-from earthrecord.download.source import Stopped, Unreachable
+from earthrecord.download.source import Stopped, Unavailable, Unreachable
 from earthrecord.errors import Fault, InputError, some_of
 from earthrecord.files import write_whole
 from earthrecord.progress import Bar, Progress
@@ -48,8 +48,8 @@ def download(
 
     Raises:
         InputError, PrerequisiteError: For bad arguments, no access, or too little room.
-        Fault: If the network or the disk gives out. A view that fails its checks is in the
-            result instead, and the others go on.
+        Fault: If the network or the disk gives out. A view that fails its checks, or whose
+            files alone cannot be fetched, is in the result instead, and the others go on.
     """
     options, progress = options or DownloadOptions(), progress or Progress()
     check_versions(options.versions)
@@ -72,6 +72,7 @@ class _Download:
         self._dataset, self._options, self._progress = dataset, options, progress
         self._store = Store(options.data_dir)
         self._recipes: dict[str, Recipe] = {}
+        self._failed: dict[str, str] = {}
         self._stop = threading.Event()
 
     def run(self) -> DownloadResult:
@@ -83,7 +84,7 @@ class _Download:
             originals = [q for q in questions if q.id in ids and q.version == "original"]
             sites = self._within(sites, originals, options.within_bytes)
         foreign = [view for view in sites if self._store.is_foreign(view)]
-        result = DownloadResult(self._plan(sites, foreign))
+        result = DownloadResult(self._plan(sites, foreign), failed=self._failed)
         if options.dry_run:
             return result
         if result.plan.to_do:
@@ -91,7 +92,9 @@ class _Download:
         result.plan.check_fits(self._store.data_dir)
         self._dataset.pin()
         self._keep_for_good(sites)
-        for view in foreign:
+        for site in _families(sites):
+            self._store.mark_used(site)
+        for view in self._recipes.keys() & foreign:
             write_whole(self._store.list_path(view), self._recipes[view].packed_list)
         if result.plan.to_do:
             self._install_all(_families({view: sites[view] for view in result.plan.to_do}), result)
@@ -105,10 +108,12 @@ class _Download:
                         self._store.save(receipt, borrowed_bytes=None)
 
     def _within(self, sites: Sites, questions: list[Question], most_bytes: int) -> Sites:
-        self._fetch_recipes(sites)
+        sizable = self._with_recipes(sites)
+        if not sizable:
+            raise Unavailable(next(iter(self._failed.values())))
         links, keep = has_hard_links(self._store.data_dir), self._options.keep_archives
         sizes = {}
-        for site, views in _families(sites).items():
+        for site, views in _families(sizable).items():
             of_site = self._recipes[site].checksums()
             size = partial(full_size, of_site=of_site, links=links, keep_archives=keep)
             sizes[site] = sum(size(self._recipes[view]) for view in views)
@@ -136,6 +141,7 @@ class _Download:
         self._fetch_recipes(
             {v: sites[v] for view in [*to_do, *foreign] for v in (view, sites[view])}
         )
+        to_do = self._with_recipes(to_do)
         if foreign:
             self._progress.note(
                 f"Leaving {some_of(foreign)} unverified and unchanged, as links, mounts or another "
@@ -153,15 +159,27 @@ class _Download:
     def _is_ready(self, view: str) -> bool:
         return is_ready(self._store, view, self._dataset.commit, verify=self._options.verify)
 
+    def _with_recipes(self, sites: Sites) -> dict[str, str]:
+        """The views whose own recipe and whose site's have come. The others have failed."""
+        self._fetch_recipes(sites)
+        for view, site in sites.items():
+            if site in self._failed:
+                self._failed.setdefault(view, f"Its site view, {site}, failed.")
+        return {view: site for view, site in sites.items() if view not in self._failed}
+
     def _fetch_recipes(self, sites: Sites) -> None:
-        views = [view for view in sites if view not in self._recipes]
+        views = [view for view in sites if view not in self._recipes and view not in self._failed]
         if not views:
             return
         self._progress.note(f"Reading the checksum lists of {counted(len(views), 'view')}.")
         fetch = partial(fetch_recipe, self._dataset.source, self._dataset.commit)
         with self._threads(self._options.connections) as pool:
-            recipes = pool.map(fetch, views, [sites[view] for view in views])
-            self._recipes |= zip(views, recipes, strict=True)
+            recipes = {view: pool.submit(fetch, view, sites[view]) for view in views}
+            for view, recipe in recipes.items():
+                try:
+                    self._recipes[view] = recipe.result()
+                except Unavailable as error:
+                    self._failed[view] = str(error)
 
     @contextmanager
     def _threads(self, count: int) -> Iterator[ThreadPoolExecutor]:

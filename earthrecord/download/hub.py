@@ -1,5 +1,6 @@
 """A dataset on the hub. An archive comes as ranges on several connections, and leaves in order."""
 
+import re
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,8 +10,8 @@ from itertools import chain, islice
 
 from earthrecord.data.questions import QUESTIONS_FILE
 from earthrecord.download.hub_client import HubClient
-from earthrecord.download.hub_errors import Transient
-from earthrecord.download.source import Archive, Blocks, Span, split
+from earthrecord.download.hub_errors import ErrorReply, Transient
+from earthrecord.download.source import Archive, Blocks, Span, Stopped, split
 from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
 
@@ -18,6 +19,7 @@ AHEAD_BYTES = 72 << 20
 """Asked for and not yet used, over all streams. It bounds the memory, and what a kill loses."""
 
 _BLOCK_BYTES = 1 << 20
+_SMALLEST_RANGE_BYTES = 1 << 14
 
 
 class HubSource:
@@ -33,19 +35,18 @@ class HubSource:
 
     def resolve(self, revision: str) -> str:
         locate = partial(self._client.locate, revision, QUESTIONS_FILE)
-        if commit := self._client.retrying(QUESTIONS_FILE, locate).commit:
+        if commit := self._client.retrying(revision, QUESTIONS_FILE, locate).commit:
             return commit
         raise PrerequisiteError(
             f"The hub did not say which commit of {self.name} it serves. Check HF_ENDPOINT."
         )
 
     def read(self, commit: str, path: str) -> bytes:
-        return self._client.retrying(path, partial(self._client.read, commit, path))
+        return self._client.retrying(commit, path, partial(self._client.read, commit, path))
 
     def archive(self, commit: str, path: str) -> Archive:
-        size_bytes = self._client.retrying(
-            path, partial(self._client.locate, commit, path)
-        ).size_bytes
+        locate = partial(self._client.locate, commit, path)
+        size_bytes = self._client.retrying(commit, path, locate).size_bytes
         if size_bytes is None:
             raise PrerequisiteError(f"The hub did not state the size of {path}. Check HF_ENDPOINT.")
         return Archive(path, size_bytes, commit)
@@ -84,6 +85,7 @@ class HubSource:
                     yield blocks.popleft()
         finally:
             self._streams.discard(file)
+            file.is_given_up = True  # or its failing ranges would keep the connections busy
             for _, future in ahead:
                 future.cancel()
 
@@ -94,7 +96,11 @@ class _File:
     def __init__(self, client: HubClient, commit: str, archive: Archive) -> None:
         self._client, self._commit, self._archive = client, commit, archive
         self._url: str | None = None
-        self.ignores_ranges = False
+        self._range_bytes = archive.size_bytes
+        """The most that is asked for at once."""
+        self._granted_bytes = _SMALLEST_RANGE_BYTES
+        """A refusal of this much or less has another cause than its size."""
+        self.ignores_ranges = self.is_given_up = False
 
     def gather(self, span: Span) -> deque[tuple[int, bytes]]:
         return deque(self.blocks(span, or_until=span.start))
@@ -105,7 +111,7 @@ class _File:
         while position < end:
             # Only the tries that bring no byte count against the limit.
             begin = partial(self._begin, Span(position, end), or_until)
-            first, others = self._client.retrying(self._archive.path, begin)
+            first, others = self._client.retrying(self._commit, self._archive.path, begin)
             with suppress(Transient), closing(others):
                 for block in chain(first, others):
                     yield position, block
@@ -114,19 +120,37 @@ class _File:
                 end = or_until
 
     def _begin(self, span: Span, or_until: int) -> tuple[list[bytes], Generator[bytes, None, None]]:
-        blocks = self._read(span, or_until)
-        return list(islice(blocks, 1)), blocks
+        """Ask for the span, or for half as much each time that is refused.
 
-    def _read(self, span: Span, or_until: int) -> Generator[bytes, None, None]:
+        Servers and proxies have no common status for a range that is too large (400, 403, 413,
+        416, 5xx). The evidence is that a smaller one comes.
+        """
+        asked_bytes = size_bytes = min(span.end - span.start, self._range_bytes)
+        while not self.is_given_up:
+            url = self._url = self._url or self._client.locate(self._commit, self._archive.path).url
+            blocks = self._read(url, Span(span.start, span.start + size_bytes), or_until)
+            try:
+                first = list(islice(blocks, 1))
+            except (ErrorReply, PrerequisiteError):
+                if size_bytes <= self._granted_bytes:
+                    raise
+                size_bytes = max(size_bytes // 2, self._granted_bytes)
+                continue
+            self._granted_bytes = max(self._granted_bytes, size_bytes)
+            if size_bytes < asked_bytes:
+                self._range_bytes = self._granted_bytes
+            return first, blocks
+        raise Stopped
+
+    def _read(self, url: str, span: Span, or_until: int) -> Generator[bytes, None, None]:
         (position, end), path = span, self._archive.path
         asked = {"Range": f"bytes={position}-{end - 1}"}
         try:
-            url = self._url = self._url or self._client.locate(self._commit, path).url
             with self._client.request("GET", url, path, asked) as response:
                 if response.status_code != 206:
                     self.ignores_ranges, position, end = True, 0, or_until
-                elif not response.headers.get("Content-Range", "").startswith(f"bytes {position}-"):
-                    raise Transient("storage sent another range than the one asked for")
+                else:
+                    end = min(end, _end_of(response.headers.get("Content-Range", ""), position))
                 response.raw.enforce_content_length = False  # keep what came before a cut
                 while max(position, span.start) < end:
                     block = response.raw.read(min(_BLOCK_BYTES, end - position))
@@ -138,3 +162,11 @@ class _File:
         except Transient:
             self._url = None  # a signed URL expires, so each new try asks for a fresh one
             raise
+
+
+def _end_of(content_range: str, start: int) -> int:
+    """Where a reply's range ends, which may be sooner than was asked."""
+    stated = re.match(rf"bytes {start}-(\d+)", content_range)
+    if not stated or int(stated[1]) < start:
+        raise Transient("storage sent another range than the one asked for")
+    return int(stated[1]) + 1

@@ -19,8 +19,14 @@ from huggingface_hub import get_token, hf_hub_url
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from earthrecord import __version__
-from earthrecord.download.hub_errors import Transient, refusal, transient
-from earthrecord.download.source import LARGEST_SMALL_FILE_BYTES, Stopped, Unreachable, too_large
+from earthrecord.download.hub_errors import ErrorReply, Transient, refusal, transient
+from earthrecord.download.source import (
+    LARGEST_SMALL_FILE_BYTES,
+    Stopped,
+    Unavailable,
+    Unreachable,
+    too_large,
+)
 from earthrecord.errors import Fault, PrerequisiteError
 from earthrecord.progress import Progress
 
@@ -34,6 +40,7 @@ _HUB = "https://huggingface.co"
 _TRIES_AT_FIRST_CONTACT = 3
 _MOST_REDIRECTS = 5
 _NOTED_FROM_S = 4
+_MOST_PROBES = 3
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,8 @@ class HubClient:
         self._closed, self._has_answered = threading.Event(), False
         self._open: set[requests.Response] = set()
         self._last_note = ""
+        self._served: dict[str, str] = {}
+        """The commit of each file that has answered, the latest last."""
 
     def close(self) -> None:
         self._closed.set()
@@ -120,7 +129,44 @@ class HubClient:
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             raise Transient(f"{urlsplit(url).hostname}: {_cause(error)}") from None
 
-    def retrying(self, path: str, attempt: Callable[[], Result]) -> Result:
+    def retrying(self, commit: str, path: str, attempt: Callable[[], Result]) -> Result:
+        """Make the attempt until it succeeds, or is not worth repeating.
+
+        Raises:
+            Unavailable: If it fails while other files still come.
+            Unreachable, PrerequisiteError: If those fail too.
+        """
+        try:
+            result = self._retry(attempt)
+        except PrerequisiteError as error:
+            if self._serves_others(path):
+                raise Unavailable(str(error)) from None
+            raise
+        except Transient as error:
+            cause = f"Could not fetch {path} ({error})"
+            if self._serves_others(path):
+                raise Unavailable(f"{cause}, though other files still come.") from None
+            raise Unreachable(
+                f"{cause}. A firewall must admit both the hub and its storage hosts. "
+                "What has arrived is kept, and the same command goes on from there."
+            ) from None
+        self._served.pop(path, None)
+        self._served[path] = commit
+        return result
+
+    def _serves_others(self, failed: str) -> bool:
+        """Ask for one byte of the archives, or else the lists, that answered most recently."""
+        self._served.pop(failed, None)
+        served = self._served.copy()
+        # The hub holds the text files itself, so they say nothing about its storage.
+        others = [p for end in (".tar", ".gz") for p in reversed(served) if p.endswith(end)]
+        for path in others[:_MOST_PROBES]:
+            url, first_byte = self._url(served[path], path), {"Range": "bytes=0-0"}
+            with suppress(Transient, PrerequisiteError), self.request("GET", url, path, first_byte):
+                return True
+        return False
+
+    def _retry(self, attempt: Callable[[], Result]) -> Result:
         def wait_s(state: RetryCallState) -> float:
             error = state.outcome.exception() if state.outcome else None
             assert isinstance(error, Transient)
@@ -134,13 +180,7 @@ class HubClient:
             return state.attempt_number >= tries
 
         retry = retry_if_exception_type(Transient)
-        try:
-            return Retrying(self._sleep, spent, wait_s, retry, reraise=True)(attempt)
-        except Transient as error:
-            raise Unreachable(
-                f"Could not fetch {path} ({error}). A firewall must admit both the hub and its "
-                "storage hosts. What has arrived is kept, and the same command goes on from there."
-            ) from None
+        return Retrying(self._sleep, spent, wait_s, retry, reraise=True)(attempt)
 
     def _sleep(self, seconds: float) -> None:
         if self._closed.wait(seconds):
@@ -157,7 +197,7 @@ class HubClient:
             return
         if not self._is_hub(response.url):
             # Most likely the signed URL has expired, which says nothing about access.
-            raise transient(response, "storage") or Transient(
+            raise transient(response, "storage") or ErrorReply(
                 f"storage answered {response.status_code}"
             )
         raise transient(response, "the hub") or refusal(

@@ -21,14 +21,18 @@ class Transient(Fault):
         self.wait_s = wait_s
 
 
+class ErrorReply(Transient):
+    """An error that asks for no wait, so the size of the request may be its cause."""
+
+
 def transient(response: requests.Response, who: str) -> Transient | None:
     status = response.status_code
-    if status in (408, 429) or status >= 500:
-        cause = (
-            f"{who} limits the rate of requests" if status == 429 else f"{who} answered {status}"
-        )
-        return Transient(cause, _asked_wait_s(response))
-    return None
+    if status == 429:
+        return Transient(f"{who} limits the rate of requests", _asked_wait_s(response))
+    if status != 408 and status < 500:
+        return None
+    cause, wait_s = f"{who} answered {status}", _asked_wait_s(response)
+    return Transient(cause, wait_s) if wait_s else ErrorReply(cause)
 
 
 def _asked_wait_s(response: requests.Response) -> float | None:

@@ -8,7 +8,6 @@ import secrets
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from earthrecord.data.checksums import (
@@ -18,7 +17,9 @@ from earthrecord.data.checksums import (
     compare,
     has_size,
     hash_files,
+    is_clutter,
     scan,
+    without_clutter,
 )
 from earthrecord.data.store import Receipt, Store
 from earthrecord.data.uniform import is_stamped, stamp, unstamp
@@ -72,7 +73,8 @@ class Installer:
                 receipt = self._fill(recipe, listed, shared)
             finally:
                 shutil.rmtree(drafts, ignore_errors=True)
-            if differences := compare(listed, scan(self._store.folder(receipt))):
+            states = without_clutter(scan(self._store.folder(receipt)), listed)
+            if differences := compare(listed, states):
                 raise Fault(f"{recipe.view} changed while it was put together ({differences}).")
             self._store.publish(receipt, listed)
 
@@ -98,12 +100,15 @@ class Installer:
             self._progress.note(f"Moved {moved} from {recipe.view} to {aside}.")
 
         writer = Writer(folder, store.drafts(recipe.site), listed, verify=verify)
-        writer.want(listed.keys() - shared - right)
+        own = listed.keys() - shared
+        writer.want(own - right)
         if writer.wanted or not receipt.was_whole:
             archive = recipe.archive
             index = Index(store.index_path(recipe.view), archive)
             kept = KeptArchive(store.data_dir, archive) if self._options.keep_archives else None
-            self._unpacker.unpack(Unpacking(archive, index, writer, not receipt.was_whole, kept))
+            # Without hashes, only the archive's end shows which copy of a file is the last.
+            to_the_end = not (receipt.was_whole and verify)
+            self._unpacker.unpack(Unpacking(archive, index, writer, own, to_the_end, kept))
         writer.want(shared - right)
         if linked:
             self._link(site, folder, linked, there, store.drafts(recipe.site))
@@ -152,8 +157,7 @@ class Installer:
     def _copy(self, site: Path, writer: Writer) -> None:
         for path in sorted(writer.wanted):
             self._on_bytes(0)  # it raises once the download is called off
-            with open(site / path, "rb", buffering=0) as file:
-                writer.write(path, iter(partial(file.read, 1 << 20), b""))
+            writer.copy(path, site / path)
         if writer.rejected:
             raise Fault(f"{writer.mismatch(str(site))}. `earthrecord verify` checks that view.")
 
@@ -167,6 +171,8 @@ def _clear_out(folder: Path, listed: Checksums, before: Checksums, aside: Path) 
             os.unlink(folder / path)
         elif checksum and has_size(state, checksum):
             continue
+        elif is_clutter(path):
+            (folder / path).unlink(missing_ok=True)  # macOS removes `._x` together with `x`
         else:
             _move(folder / path, aside / path)  # it may be someone's work
         del states[path]

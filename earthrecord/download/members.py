@@ -20,6 +20,8 @@ class Member(NamedTuple):
     size_bytes: int
     span: Span
     """With its headers and padding."""
+    same_as: str | None = None
+    """For a hard link, which has no bytes of its own: the earlier member that has them."""
 
 
 class Reader:
@@ -67,7 +69,10 @@ def members(reader: Reader, span: Span) -> Iterator[Member]:
         while info := tar.next():
             path = path_in_view(info.name, reader.name)
             end = info.offset_data
-            if not info.isdir():
+            if info.islnk() and path:
+                same_as = path_in_view(info.linkname, f"{reader.name}, link {info.name!r}")
+                yield Member(path, 0, Span(start, end), same_as)
+            elif not info.isdir():
                 _check_is_file(info, path, reader.name)
                 end += -(-info.size // tarfile.BLOCKSIZE) * tarfile.BLOCKSIZE
                 yield Member(path, info.size, Span(start, end))
@@ -83,7 +88,7 @@ def members(reader: Reader, span: Span) -> Iterator[Member]:
 
 
 def _check_is_file(info: tarfile.TarInfo, path: str, archive: str) -> None:
-    if info.issym() or info.islnk():
+    if info.issym():
         kind = "a link"
     elif info.isdev():
         kind = "a device or a pipe"

@@ -98,7 +98,7 @@ def full_size(recipe: Recipe, of_site: Checksums, *, links: bool, keep_archives:
     """What the view takes in an empty data folder."""
     listed, shared = recipe.contents(of_site)
     stored = listed.keys() - shared if links else listed.keys()
-    return _on_disk(listed, stored) + recipe.archive.size_bytes * keep_archives
+    return _on_disk(listed, stored) + (recipe.archive.size_bytes if keep_archives else 0)
 
 
 def view_cost(
@@ -131,7 +131,7 @@ def view_cost(
         fetch_bytes=sum(end - start for start, end in spans),
         disk_bytes=disk_bytes,
         files=len(listed.keys() - there),
-        hash_bytes=sum(listed[path].size_bytes for path in unsure) * options.verify,
+        hash_bytes=sum(listed[path].size_bytes for path in unsure) if options.verify else 0,
     )
 
 

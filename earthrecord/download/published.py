@@ -19,27 +19,42 @@ from earthrecord.owners import owned_folder
 _URL = "https://raw.githubusercontent.com/ranranrannervous/EarthRecord/a2c30cd9/results"
 _SHEETS = ("no_image.csv", "failure_steps.csv", "sensor_reports.csv")
 _RUNS = "runs.jsonl.gz"
+_FILES = (*_SHEETS, _RUNS)
+
+
+def published_plan(data_dir: StrPath = "data") -> str:
+    """Say what `download_published` would fetch, without a request."""
+    lines = [
+        f"The published runs at {_address()}",
+        f"To fetch:    {', '.join(_FILES)}",
+        f"Into:        {Path(data_dir, PUBLISHED_FOLDER)}",
+    ]
+    return "\n".join(lines)
 
 
 def download_published(data_dir: StrPath = "data") -> Path:
-    """Gives their folder. No file is put there unless all four can be read."""
-    address = (os.environ.get("EARTHRECORD_RESULTS_URL") or _URL).rstrip("/")
-    folder = Path(data_dir, PUBLISHED_FOLDER)
+    """Fetch the published runs, and give their folder. It gets all four files or none."""
+    address, folder = _address(), Path(data_dir, PUBLISHED_FOLDER)
     with requests.Session() as session, owned_folder() as scratch:
         retry = Retry(3, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
         session.mount(address, HTTPAdapter(max_retries=retry))
-        for name in (*_SHEETS, _RUNS):
+        for name in _FILES:
             _fetch(session, f"{address}/{name}", scratch / name)
             try:
-                load_runs(scratch / name) if name == _RUNS else read_sheet(
-                    scratch / name, ["model"]
-                )
+                if name == _RUNS:
+                    load_runs(scratch / name)
+                else:
+                    read_sheet(scratch / name, ["model"])
             except InputError as error:
                 raise Fault(str(error).replace(str(scratch), address)) from None
-        for name in (*_SHEETS, _RUNS):
+        for name in _FILES:
             with whole_file(folder / name) as draft:
                 shutil.copyfile(scratch / name, draft)
     return folder
+
+
+def _address() -> str:
+    return (os.environ.get("EARTHRECORD_RESULTS_URL") or _URL).rstrip("/")
 
 
 def _fetch(session: requests.Session, url: str, path: Path) -> None:

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from earthrecord.data.checksums import Checksums, parse_checksums, path_in_view
+from earthrecord.data.checksums import Checksums, is_clutter, parse_checksums, path_in_view
 from earthrecord.download.source import Archive, Source, archive_name, list_name, removals_name
 from earthrecord.errors import InputError
 
@@ -26,12 +26,12 @@ class Recipe:
             return of_site, set()
         listed = self.checksums()
         kept = {path for path in of_site if not self._removes(path)}
-        if extra := kept - listed.keys():
+        if extra := [path for path in kept - listed.keys() if not is_clutter(path)]:
             raise InputError(
                 f"{removals_name(self.view)} does not remove {min(extra)!r}, "
                 f"but {list_name(self.view)} lacks it."
             )
-        return listed, {path for path in kept if of_site[path] == listed[path]}
+        return listed, {path for path in kept if of_site[path] == listed.get(path)}
 
     def _removes(self, path: str) -> bool:
         while path and path not in self.removed:
@@ -40,7 +40,7 @@ class Recipe:
 
 
 def fetch_recipe(source: Source, commit: str, view: str, site: str) -> Recipe:
-    removed = []
+    packed_list, removed = source.read(commit, list_name(view)), []
     if view != site:
         name = removals_name(view)
         lines = source.read(commit, name).decode("utf-8-sig", "surrogateescape").split("\n")
@@ -48,6 +48,5 @@ def fetch_recipe(source: Source, commit: str, view: str, site: str) -> Recipe:
             path_in_view(line.strip(), f"{name}, line {number}")
             for number, line in enumerate(lines, start=1)
         ]
-    packed_list = source.read(commit, list_name(view))
     archive = source.archive(commit, archive_name(view, site))
     return Recipe(view, site, packed_list, frozenset(removed), archive)

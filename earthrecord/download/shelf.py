@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 
 from filelock import Timeout
@@ -17,8 +17,8 @@ from earthrecord.download.options import DownloadOptions
 from earthrecord.download.plan import has_hard_links, room
 from earthrecord.download.recipe import Recipe, fetch_recipe
 from earthrecord.download.room import Room, room_for
-from earthrecord.download.source import Stopped
-from earthrecord.errors import InputError, PrerequisiteError
+from earthrecord.download.source import Stopped, Unavailable, Unreachable
+from earthrecord.errors import Fault, InputError, PrerequisiteError
 from earthrecord.files import StrPath
 from earthrecord.progress import Progress
 from earthrecord.units import format_size
@@ -32,6 +32,8 @@ class Origin:
     commit: str
     sites: Mapping[str, str]
     """The site view of each view."""
+    recorded: Mapping[str, str] = field(default_factory=dict)
+    """The hashes that views have in the study's earlier runs."""
 
 
 class Shelf:
@@ -45,6 +47,8 @@ class Shelf:
         self._source = open_source(origin.source, self._options.connections, progress)
         self._room = None if cap_bytes is None else Room(self._store, cap_bytes)
         self._recipes: dict[str, Recipe] = {}
+        self._unavailable: dict[str, str] = {}
+        """Why there is no recipe for a view."""
         self._stop = threading.Event()
 
     def stop(self) -> None:
@@ -62,7 +66,7 @@ class Shelf:
         for view in views:
             families.setdefault(self._origin.sites[view], []).append(view)
         with ThreadPoolExecutor(self._options.connections) as pool:
-            list(pool.map(self._recipe, {*families, *views}))
+            list(pool.map(self._has_recipe, {*families, *views}))
         sizes = {site: self._sizes(site, family) for site, family in families.items()}
         site, largest = max(((s, sum(sizes[s].values())) for s in sizes), key=lambda each: each[1])
         missing = [size for each in sizes.values() for v, size in each.items() if not self._has(v)]
@@ -83,7 +87,10 @@ class Shelf:
             )
 
     def borrow(self, views: Collection[str], stack: ExitStack) -> Iterator[View]:
-        """Views of one site, each as soon as it is verified. They stay until `stack` closes."""
+        """Views of one site, each as soon as it is verified. They stay until `stack` closes.
+
+        The error of a pair that cannot be fetched is raised after the other views are given.
+        """
         (site,) = {self._origin.sites[view] for view in views}
         size_up = cache(partial(self._sizes, site, views))
         while True:
@@ -101,21 +108,39 @@ class Shelf:
         return self._room.reserve(site, self._origin.commit, sizes)
 
     def _fetch(self, site: str, views: Collection[str], stack: ExitStack) -> Iterator[View]:
-        needs_site = not all(map(self._has, views))
-        make = partial(Installer, self._source, self._origin.commit, self._options, self._progress)
-        for view in dict.fromkeys([*[site] * needs_site, *views]):
-            if not self._has(view):
-                self._progress.note(f"Fetching {view}.")
-                with closing(make(self._check)) as installer:
-                    installer.install(self._recipe(view), self._recipe(site).checksums())
-            if view in views:
-                opened = open_views(self._store.data_dir, [view], self._progress)
-                yield stack.enter_context(opened)[view]
+        if not all(map(self._has, views)):
+            self._install(site)
+        errors = []
+        for view in sorted(views, key=lambda view: view != site):
+            try:
+                self._install(view)
+            except (Stopped, Unreachable):
+                raise
+            except (InputError, Fault) as error:
+                errors.append(error)
+                continue
+            opened = open_views(self._store.data_dir, [view], self._progress, self._origin.recorded)
+            yield stack.enter_context(opened)[view]
+        if errors:
+            raise errors[0]
+
+    def _install(self, view: str) -> None:
+        if self._has(view):
+            return
+        self._progress.note(f"Fetching {view}.")
+        origin = self._origin
+        installer = Installer(
+            self._source, origin.commit, self._options, self._progress, self._check
+        )
+        with closing(installer):
+            installer.install(self._recipe(view), self._recipe(origin.sites[view]).checksums())
 
     def _sizes(self, site: str, views: Collection[str]) -> dict[str, int]:
-        """Of the views, and their site's, that are not the user's own."""
+        """Of the views, and their site's, that are not the user's own and can be fetched."""
+        if not self._has_recipe(site):
+            return {}
         store = self._store
-        family = dict.fromkeys([site, *views])
+        family = filter(self._has_recipe, dict.fromkeys([site, *views]))
         receipts = {view: store.receipt(view) for view in family}
         ours = [v for v, r in receipts.items() if not self._has(v) or (r and r.borrowed_bytes)]
         is_linkable = not self._has(site) or store.installed(site)
@@ -128,10 +153,19 @@ class Shelf:
         is_current = not receipt or receipt.commit in (None, self._origin.commit)
         return is_current and has_view(self._store.data_dir, view)
 
-    def _recipe(self, view: str) -> Recipe:
-        if view not in self._recipes:
+    def _has_recipe(self, view: str) -> bool:
+        """Fetch the view's recipe, once, and say whether it came."""
+        if view not in self._recipes and view not in self._unavailable:
             site = self._origin.sites[view]
-            self._recipes[view] = fetch_recipe(self._source, self._origin.commit, view, site)
+            try:
+                self._recipes[view] = fetch_recipe(self._source, self._origin.commit, view, site)
+            except Unavailable as error:
+                self._unavailable[view] = str(error)
+        return view in self._recipes
+
+    def _recipe(self, view: str) -> Recipe:
+        if not self._has_recipe(view):
+            raise Unavailable(self._unavailable[view])
         return self._recipes[view]
 
     def _check(self, _size_bytes: int) -> None:

@@ -1,7 +1,9 @@
 """Where a dataset's bytes come from, and the source that is a folder."""
 
 import hashlib
+import os
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
@@ -23,6 +25,10 @@ class Stopped(Fault):
 
 class Unreachable(Fault):
     """The source has stopped answering, so other views would fare no better."""
+
+
+class Unavailable(Fault):
+    """One file cannot be had, though the source still gives others."""
 
 
 class Span(NamedTuple):
@@ -109,18 +115,29 @@ class FolderSource:
         return content
 
     def archive(self, commit: str, path: str) -> Archive:
-        with self._open(path):
+        with self._open_archive(path):
             state = (self._folder / path).stat()
         return Archive(path, state.st_size, f"{commit} {state.st_size} {state.st_mtime_ns}")
 
     def stream(self, commit: str, archive: Archive, spans: Sequence[Span]) -> Blocks:
-        with self._open(archive.path) as file:
+        with self._open_archive(archive.path) as file:
             for start, end in split(spans, _BLOCK_BYTES):
                 file.seek(start)
                 yield start, file.read(end - start)
 
     def close(self) -> None:
         """Nothing stays open."""
+
+    @contextmanager
+    def _open_archive(self, path: str) -> Iterator[BinaryIO]:
+        try:
+            with (self._folder / path).open("rb") as file:
+                yield file
+        except OSError as error:
+            cause = f"Could not read {self._folder / path} ({error.strerror})."
+            if os.path.isfile(self._folder / QUESTIONS_FILE):
+                raise Unavailable(cause) from None
+            raise Unreachable(f"{cause} The source folder is gone.") from None
 
     def _open(self, path: str) -> BinaryIO:
         try:

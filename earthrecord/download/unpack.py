@@ -2,17 +2,17 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
-from earthrecord.data.checksums import OnBytes
+from earthrecord.data.checksums import OnBytes, is_clutter
 from earthrecord.download.index import Index
 from earthrecord.download.kept import KeptArchive
 from earthrecord.download.members import Garbled, Member, Reader, members
-from earthrecord.download.source import Archive, Blocks, Source, Span
+from earthrecord.download.source import Archive, Blocks, Source
 from earthrecord.download.writer import Writer
 from earthrecord.errors import Fault, InputError, some_of
 from earthrecord.files import usable_cores
@@ -29,6 +29,8 @@ class Unpacking:
     archive: Archive
     index: Index
     writer: Writer
+    own: Set[str]
+    """The paths that come from this archive, and not from the view's site."""
     to_the_end: bool
     """Look at every member, also after the last one that is wanted."""
     kept: KeptArchive | None
@@ -48,17 +50,20 @@ class Unpacker:
 
     def unpack(self, job: Unpacking) -> None:
         """Write the files that the job's writer wants, or raise."""
-        writer = job.writer
-        with job.index.recording():
+        index, writer = job.index, job.writer
+        with index.recording():
             for passes_left in reversed(range(_PASSES)):
                 try:
                     self._pass(job)
                 except Garbled:
                     if not passes_left:
                         raise
-                else:
-                    if not writer.rejected:
-                        break
+                    continue
+                _check_sizes(job)
+                self._copy_links(job)
+                if not (writer.rejected or any(path in index for path in writer.wanted)):
+                    break
+                job = replace(job, to_the_end=True)  # a corrected copy may have been appended
         if writer.rejected:
             raise Fault(
                 f"{writer.mismatch(job.archive.path)}. It came {_PASSES} times, so the archive "
@@ -88,11 +93,14 @@ class Unpacker:
             blocks = self._passing(stream, job.kept)
             reader = Reader(blocks, archive.path)
             for member in chain.from_iterable(members(reader, span) for span in spans):
-                _check_listed(member, writer, archive)
-                if member.span.end <= archive.size_bytes:
-                    index.add(member.path, member.span)
-                if member.path in writer.wanted:
-                    self._write(member, reader, writer, writing)
+                _check_listed(member, job)
+                if index.is_next(member):
+                    if member.path in index and member.path in job.own and not _is_repeat(member):
+                        wait(writing)  # the earlier copy may still be on its way to the disk
+                        writer.want_again(member.path)
+                    index.add(member)
+                if path := _path_to_write(member, job):
+                    self._write(path, reader, writer, writing)
                 if stopped_early := not (writer.wanted or job.to_the_end or job.kept):
                     break
             else:
@@ -101,7 +109,18 @@ class Unpacker:
             future.result()
         saw_the_end = spans and spans[-1].end == archive.size_bytes and not stopped_early
         if saw_the_end and all(path in index for path in writer.wanted):
-            index.add("", Span(index.read_up_to, archive.size_bytes))
+            index.add_end()
+
+    def _copy_links(self, job: Unpacking) -> None:
+        """Make each hard link from a file that has its bytes. Another pass fetches the rest."""
+        writer = job.writer
+        for path in sorted(writer.wanted - writer.rejected.keys()):
+            for other in job.index.names_of(path):
+                is_there = other in job.own and other not in writer.wanted
+                if is_there and writer.listed[other] == writer.listed[path]:
+                    self._on_bytes(0)  # it raises once the download is called off
+                    writer.copy(path, writer.folder / other)
+                    break
 
     def _passing(self, blocks: Blocks, kept: KeptArchive | None) -> Iterator[tuple[int, bytes]]:
         for offset, block in blocks:
@@ -111,27 +130,55 @@ class Unpacker:
             yield offset, block
 
     def _write(
-        self, member: Member, reader: Reader, writer: Writer, writing: list[Future[None]]
+        self, path: str, reader: Reader, writer: Writer, writing: list[Future[None]]
     ) -> None:
-        parts = reader.parts(member.size_bytes)
-        if member.size_bytes not in _HANDED_OVER_BYTES:
-            writer.write(member.path, parts)
+        size_bytes = writer.listed[path].size_bytes
+        parts = reader.parts(size_bytes)
+        if size_bytes not in _HANDED_OVER_BYTES:
+            writer.write(path, parts)
             return
         for future in [future for future in writing if future.done()]:
             future.result()
             writing.remove(future)
         content = list(parts)
         self._room.acquire()
-        writing.append(self._pool.submit(writer.write, member.path, content))
+        writing.append(self._pool.submit(writer.write, path, content))
         writing[-1].add_done_callback(lambda _: self._room.release())
 
 
-def _check_listed(member: Member, writer: Writer, archive: Archive) -> None:
-    listed = writer.listed.get(member.path)
-    if listed is None:
-        raise InputError(f"{archive.path} holds {member.path!r}, which its checksum list lacks.")
-    if member.size_bytes != listed.size_bytes:
+def _is_repeat(member: Member) -> bool:
+    """tar stores a file that it is given twice as a link to itself."""
+    return member.same_as == member.path
+
+
+def _path_to_write(member: Member, job: Unpacking) -> str | None:
+    """The wanted file that the member's bytes are for, if there is one."""
+    writer, is_cut_short = job.writer, member.span.end > job.archive.size_bytes
+    for path in [member.path] if is_cut_short else sorted(job.index.paths_at(member.span)):
+        if path in writer.wanted and writer.listed[path].size_bytes == member.size_bytes:
+            return path
+    return None
+
+
+def _check_listed(member: Member, job: Unpacking) -> None:
+    name = job.archive.path
+    if member.path not in job.writer.listed and not is_clutter(member.path):
+        raise InputError(f"{name} holds {member.path!r}, which its checksum list lacks.")
+    if member.same_as is not None and not (member.same_as and member.same_as in job.index):
         raise InputError(
-            f"{archive.path}: {member.path!r} has {member.size_bytes:,} bytes, "
-            f"but its checksum line says {listed.size_bytes:,}."
+            f"{name}: {member.path!r} is a link to {member.same_as!r}, "
+            "which is no earlier file of the archive."
         )
+
+
+def _check_sizes(job: Unpacking) -> None:
+    """Only a file's last copy counts, so this waits until every member has been seen."""
+    if not job.index.is_complete:
+        return
+    for path, listed in job.writer.listed.items():
+        size_bytes = job.index.size_of(path)
+        if size_bytes not in (None, listed.size_bytes):
+            raise InputError(
+                f"{job.archive.path}: {path!r} has {size_bytes:,} bytes, "
+                f"but its checksum line says {listed.size_bytes:,}."
+            )

@@ -5,6 +5,7 @@ import itertools
 import os
 import secrets
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from earthrecord.data.checksums import Checksum, Checksums
@@ -15,7 +16,7 @@ class Writer:
     """Fills one view. Any thread may write."""
 
     def __init__(self, folder: Path, drafts: Path, listed: Checksums, *, verify: bool) -> None:
-        self.listed, self._folder, self._drafts, self._verify = listed, folder, drafts, verify
+        self.listed, self.folder, self._drafts, self.verifies = listed, folder, drafts, verify
         self._name, self._numbers = secrets.token_hex(8), itertools.count()
         self.wanted: set[str] = set()
         """The paths that are still to be written."""
@@ -25,24 +26,32 @@ class Writer:
     def want(self, paths: Iterable[str]) -> None:
         self.wanted = set(paths)
         for parent in set(map(os.path.dirname, self.wanted)):
-            (self._folder / parent).mkdir(parents=True, exist_ok=True)
+            (self.folder / parent).mkdir(parents=True, exist_ok=True)
+
+    def want_again(self, path: str) -> None:
+        (self.folder / path).unlink(missing_ok=True)
+        self.wanted.add(path)
+
+    def copy(self, path: str, original: Path) -> None:
+        with original.open("rb", buffering=0) as file:
+            self.write(path, iter(partial(file.read, 1 << 20), b""))
 
     def write(self, path: str, parts: Iterable[bytes | memoryview]) -> None:
         draft, listed = f"{self._drafts}/{self._name}-{next(self._numbers)}", self.listed[path]
         hasher = hashlib.sha256()
         with open(draft, "xb") as file:
             for part in parts:
-                if self._verify:
+                if self.verifies:
                     hasher.update(part)
                 file.write(part)
-            found = Checksum(file.tell(), hasher.hexdigest() if self._verify else listed.sha256)
+            found = Checksum(file.tell(), hasher.hexdigest() if self.verifies else listed.sha256)
         if found != listed:
             self.rejected[path] = found
             os.unlink(draft)
             return
         stamp(draft)
         # A rename, so that a file of the same name that another view shares is never written to.
-        os.replace(draft, f"{self._folder}/{path}")
+        os.replace(draft, f"{self.folder}/{path}")
         self.wanted.discard(path)
         self.rejected.pop(path, None)
 
@@ -56,4 +65,6 @@ class Writer:
                 f"failed its SHA-256 check (expected {listed.sha256[:12]}..., "
                 f"got {found.sha256[:12]}...)"
             )
-        return f"{path} in {origin} {problem}" + f", and {others:,} more did too" * bool(others)
+        if others:
+            problem += f", and {others:,} more did too"
+        return f"{path} in {origin} {problem}"

@@ -11,14 +11,27 @@ from earthrecord.units import counted
 
 def download_summary(result: DownloadResult, *, verified: bool) -> Iterator[Block]:
     plan = result.plan
-    if not plan.to_do:
+    tried = {*plan.to_do, *result.failed}
+    if not tried:
         yield str(plan)
         return
+    yield from _failures(result)
+    done = "Verified" if verified else "Unpacked, without hashing,"
+    done += f" {len(result.installed):,} of {counted(len(tried), 'view')}."
+    if result.failed:
+        done += " The same command tries the others again."
+    yield done
+
+
+def dry_run_summary(result: DownloadResult) -> Iterator[Block]:
+    if result.plan.to_do or not result.failed:
+        yield str(result.plan)
+    yield from _failures(result)
+
+
+def _failures(result: DownloadResult) -> Iterator[Block]:
     if result.failed:
         yield "\n".join(f"{view} failed: {cause}" for view, cause in sorted(result.failed.items()))
-    done = "Verified" if verified else "Unpacked, without hashing,"
-    done += f" {len(result.installed):,} of {counted(len(plan.to_do), 'view')}."
-    yield done + " The same command tries the others again." * bool(result.failed)
 
 
 def verification_summary(result: Verification) -> Iterator[Block]:
@@ -34,5 +47,7 @@ def verification_summary(result: Verification) -> Iterator[Block]:
     if lines:
         yield "\n".join(lines)
     total = len(result.intact) + len(result.damaged) + len(result.unchecked)
-    remedy = " `earthrecord download` repairs or adopts a dataset's views." * (not result.passed)
-    yield f"Intact: {len(result.intact):,} of {counted(total, 'view')}.{remedy}"
+    summary = f"Intact: {len(result.intact):,} of {counted(total, 'view')}."
+    if not result.passed:
+        summary += " `earthrecord download` repairs or adopts a dataset's views."
+    yield summary

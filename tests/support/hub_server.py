@@ -49,6 +49,8 @@ class Hub:
         self.commits, self.branches = {FIRST_COMMIT: folder}, {"main": FIRST_COMMIT}
         self.link, self.connection_rate = Throttle(link_rate), connection_rate
         self.honours_ranges = True
+        self.longest_reply_bytes = None
+        """A longer range is answered with its start only."""
         self.signature = "signedSecret1"
         self.trouble = lambda origin, path, start, end: None
         self.requests, self.leaks, self.sent = [], [], []
@@ -131,6 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
             if not asked[2]:
                 return self.reply(400)  # as storage does for a large file
             status, start, end = 206, int(asked[1]), min(int(asked[2]) + 1, size)
+            end = min(end, start + (self.hub.longest_reply_bytes or size))
             headers = {**headers, "Content-Range": f"bytes {start}-{end - 1}/{size}"}
         trouble = self.hub.trouble(origin, path, start, end) or Trouble()
         if trouble.status or start >= end > 0:
