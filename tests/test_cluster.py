@@ -1,5 +1,6 @@
 """A study on a real Dask scheduler, with worker processes and real sandboxes."""
 
+import socket
 import threading
 from collections import Counter
 from dataclasses import replace
@@ -129,3 +130,10 @@ def test_an_unfit_worker_is_named_and_given_nothing(cluster, data, model, out, t
     }.items():
         assert f"{addresses[name]} gets nothing. {why}" in said
     assert model.requests == []
+
+
+def test_a_tls_address_without_keys_is_explained(data, model, out):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = f"tls://127.0.0.1:{listener.getsockname()[1]}"
+        with pytest.raises(PrerequisiteError, match=r"keys under distributed\.comm\.tls"):
+            run_study(MODEL, StudyOptions(data_dir=data, out=out, cluster=address))

@@ -50,6 +50,11 @@ def coordinating(standing: Standing, progress: Progress) -> Iterator["Coordinato
                 raise PrerequisiteError(
                     f"No Dask scheduler answers at {standing.options.cluster} ({error})."
                 ) from None
+            except TypeError as error:  # Dask's answer to tls:// with no keys
+                raise PrerequisiteError(
+                    f"Dask cannot connect to {standing.options.cluster} ({error}). For TLS, name "
+                    "the CA file and a client's keys under distributed.comm.tls in Dask's settings."
+                ) from None
         coordinator = Coordinator(client, standing, progress, stack.enter_context(owned_folder()))
         stack.callback(coordinator.close)
         yield coordinator

@@ -5,6 +5,7 @@ workers, and nothing more is spent once the coordinator has died.
 """
 
 import asyncio
+import copy
 import os
 import queue
 import secrets
@@ -69,6 +70,14 @@ def _open(setup: Setup, worker: Any) -> Offer:
         return _stations[0].offer
 
 
+def _client_of(worker: Any) -> Client:
+    """Connect to the scheduler with the worker's TLS keys: it may have been given no others."""
+    security = copy.copy(worker.security)
+    security.tls_client_cert = security.tls_worker_cert
+    security.tls_client_key = security.tls_worker_key
+    return Client(worker.scheduler.address, security=security, set_as_default=False)
+
+
 class _Station(Progress):
     """The runner's feed. Its notes go to the coordinator."""
 
@@ -105,9 +114,7 @@ class _Station(Progress):
         self.offer = Offer(self._machine.at_once, bool(declared), self._machine.conditions, here)
 
         self._address, self._name = worker.address, f"{setup.channel}-{secrets.token_hex(4)}"
-        self._client = Client(
-            worker.scheduler.address, security=worker.security, set_as_default=False
-        )
+        self._client = _client_of(worker)
         self._to_coordinator = Queue(setup.channel, self._client)
         self._answers = Queue(self._name, self._client)
         self._asking = threading.Lock()
