@@ -14,9 +14,9 @@ test: $(READY)
 test-slow: $(READY)
 	$(BIN)/pytest -n 3 -m slow $(ARGS)
 
-# Installs the programs that it drives, so it needs micromamba, and root if Docker is missing.
+# Installs the programs that it drives, so it needs micromamba and root. ONLY=slurm picks a group.
 test-real: $(READY)
-	.ci/real $(ARGS)
+	ONLY="$(ONLY)" .ci/real $(ARGS)
 
 check: $(READY)
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-# Sourced by .ci/run: installs and starts the real programs that the tests drive.
+# Sourced by .ci/run and .ci/real: installs and starts the real programs that the tests drive.
 # Needs root on Debian or Ubuntu for whatever is not there yet.
 
 STATE=${EARTHRECORD_CI_STATE:-/var/tmp/earthrecord-ci}
@@ -7,6 +7,16 @@ mkdir -p "$STATE"
 apt_install() {
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
+# await LOG COMMAND...: waits until the command succeeds, and shows the log if it never does.
+await() {
+    for _ in $(seq 120); do
+        "${@:2}" >/dev/null 2>&1 && return
+        sleep 0.5
+    done
+    tail -n 40 "$1"
+    return 1
 }
 
 start_docker() {
@@ -21,12 +31,7 @@ start_docker() {
         --bridge=none --iptables=false --ip-forward=false --ip-masq=false \
         </dev/null >"$STATE/docker.log" 2>&1 &
     STARTED_DOCKER=yes
-    for _ in $(seq 120); do
-        docker info >/dev/null 2>&1 && return
-        sleep 0.5
-    done
-    tail -n 40 "$STATE/docker.log"
-    return 1
+    await "$STATE/docker.log" docker info
 }
 
 stop_docker() {
@@ -48,16 +53,20 @@ make_base_image() {
     rm "$STATE/base.tar"
 }
 
+install_apptainer() {
+    [ -x "$STATE/tools/bin/apptainer" ] ||
+        micromamba create --quiet --yes --prefix "$STATE/tools" --channel conda-forge apptainer
+    export PATH=$PATH:$STATE/tools/bin
+}
+
 start_components() {
     command -v bwrap >/dev/null || apt_install bubblewrap
     command -v chromium >/dev/null || apt_install chromium fonts-liberation
     [ -e /usr/share/wordnet/index.sense ] || apt_install wordnet-base wordnet-sense-index
-    [ -x "$STATE/tools/bin/apptainer" ] ||
-        micromamba create --quiet --yes --prefix "$STATE/tools" --channel conda-forge apptainer
+    install_apptainer
     # The newest Python, and one that an ordinary user can read, for the test of the wheel.
     [ -x "$STATE/python/bin/python" ] ||
         micromamba create --quiet --yes --prefix "$STATE/python" --channel conda-forge python=3.13
-    export PATH=$PATH:$STATE/tools/bin
     start_docker
     [ -n "${EARTHRECORD_CI_REGISTRY:-}" ] || make_base_image
 }

@@ -1,8 +1,9 @@
 """The Docker backend: a fresh container for each run."""
 
+import re
 import socket
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from docker.types import DeviceRequest, LogConfig
@@ -10,7 +11,7 @@ from docker.types import Mount as DockerMount
 from docker.utils.socket import STDOUT, frames_iter
 
 from earthrecord.errors import PrerequisiteError
-from earthrecord.owners import is_dead, owner_mark
+from earthrecord.owners import is_dead, owned_folder, owner_mark
 from earthrecord.records import Conditions
 from earthrecord.sandbox.engine import OWNER_LABEL, Engine, engine
 from earthrecord.sandbox.engine_errors import as_fault
@@ -29,7 +30,7 @@ from earthrecord.sandbox.spec import (
 
 def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
     docker = engine()
-    with as_fault("start the sandbox"):
+    with as_fault("start the sandbox"), _bind_sources(docker, spec) as sources:
         conditions = _conditions(docker, spec)
         container = docker.api.create_container(
             spec.image or image_tag(),
@@ -45,7 +46,7 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
             labels={OWNER_LABEL: owner_mark()},
             # The user's proxy settings can hold passwords.
             use_config_proxy=False,
-            host_config=_host_config(docker, spec, conditions),
+            host_config=_host_config(docker, spec, sources, conditions),
         )
         channel = _Container(docker, container["Id"])
     environ = agent_environ(min(spec.resources.cpus, docker.info["NCPU"]))
@@ -84,13 +85,29 @@ def _conditions(docker: Engine, spec: SandboxSpec) -> Conditions:
     )
 
 
-def _host_config(docker: Engine, spec: SandboxSpec, conditions: Conditions) -> Any:
+@contextmanager
+def _bind_sources(docker: Engine, spec: SandboxSpec) -> Iterator[dict[str, str]]:
+    """The host's paths by their place inside, for as long as the container takes to start."""
+    # Not an empty file of ours, which an engine in a VM or on another machine could not see.
+    sources = {SYSTEM_PROFILE: "/dev/null"}
+    with ExitStack() as stack:
+        for mount in spec.mounts:
+            source = mount.source.resolve()
+            if docker.is_podman and re.search('[,"]', str(source)):  # it reads the path as CSV
+                link = stack.enter_context(owned_folder()) / "link"
+                link.symlink_to(source)
+                source = link
+            sources[mount.target] = str(source)
+        yield sources
+
+
+def _host_config(
+    docker: Engine, spec: SandboxSpec, sources: dict[str, str], conditions: Conditions
+) -> Any:
     binds = [
-        DockerMount(mount.target, str(mount.source.resolve()), type="bind", read_only=True)
-        for mount in spec.mounts
+        DockerMount(target, source, type="bind", read_only=True)
+        for target, source in sources.items()
     ]
-    # Not a file of ours, which an engine in a VM or on another machine could not see.
-    binds.append(DockerMount(SYSTEM_PROFILE, "/dev/null", type="bind", read_only=True))
     memory_bytes = None if "memory_bytes" in conditions.polled else conditions.memory_bytes
     # These folders are memory. Full, they must leave enough for a command that deletes a file.
     most_bytes = (conditions.memory_bytes or spec.resources.memory_bytes) // 3

@@ -42,6 +42,10 @@ class Engine:
         except Exception as error:
             raise PrerequisiteError(why_no_connection(error)) from error
 
+    @property
+    def is_podman(self) -> bool:
+        return "BuildahVersion" in self.info
+
     def has_option(self, name: str) -> bool:
         return any(f"name={name}" in option for option in self.info.get("SecurityOptions") or ())
 
