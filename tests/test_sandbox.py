@@ -264,6 +264,10 @@ def test_limits_that_an_engine_takes_and_drops_are_polled_or_not_recorded(need, 
         assert sandbox.conditions.cpus is None
         assert sandbox.conditions.polled == ("memory_bytes", "processes", "work_bytes")
         assert [claim for claim, holds in probes.limits(sandbox) if not holds] == ["CPU limit"]
+    with start_sandbox(
+        SandboxSpec(backend="docker", resources=Resources(memory_bytes=2**60))
+    ) as big:
+        assert big.conditions.memory_bytes == int(0.9 * engine().info["MemTotal"])
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ _LARGEST_PAGE_BYTES = 64 << 10
 
 
 def relies_on_cgroup(claimed: Conditions) -> bool:
+    """Whether any limit is said to be held by the kernel."""
     return confirm_limits(claimed, "") != claimed
 
 

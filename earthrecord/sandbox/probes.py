@@ -35,7 +35,7 @@ SMALL_LIMITS = {"memory_bytes": 192 << 20, "processes": 32, "work_bytes": 8 << 2
 _WILD_COMMANDS = {
     "Memory limit": ("memory", "python3 -c 'import time; a = b\"x\" * 400_000_000; time.sleep(5)'"),
     "Process limit": ("process limit", "for i in $(seq 48); do sleep 5 & done; wait"),
-    "Size limit of /work": ("size limit", "head -c 20000000 /dev/zero > big"),
+    "Size limit of /work": ("size limit", "head -c 20000000 /dev/zero > big; sleep 5"),
 }
 
 

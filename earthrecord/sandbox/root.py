@@ -38,8 +38,6 @@ _HOST_SYSTEM = (
     *("etc/alternatives", "etc/fonts", "etc/ld.so.cache", "etc/os-release"),
 )
 _SCRATCH_FOLDERS = {**TEMPORARY_FOLDERS, "/dev/shm": GIB}
-# The guest has to step in before the host's own killer does.
-_SHARE_OF_HOST_MEMORY = 0.9
 
 
 class Bind(NamedTuple):
@@ -91,9 +89,7 @@ def lay_out(spec: SandboxSpec, scratch: Path, user: tuple[int, int]) -> Root:
         isolated=True,
         environment=pinned_environment() if built else HOST_ENVIRONMENT,
         host_system=system is None,
-        memory_bytes=min(
-            spec.resources.memory_bytes, int(host_memory_bytes() * _SHARE_OF_HOST_MEMORY)
-        ),
+        memory_bytes=spec.resources.memory_bytes,
         processes=spec.resources.processes,
         work_bytes=spec.resources.work_bytes,
         polled=("memory_bytes", "processes", "work_bytes"),

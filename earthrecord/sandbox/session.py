@@ -24,6 +24,8 @@ SILENCE_LIMIT_S = 60.0
 """The guest sends a heartbeat every second; after this long without one it counts as lost."""
 
 _FILE_TIMEOUT_S = 180
+# Polling has to step in before the host's own killer does.
+_POLLED_SHARE_OF_HOST_MEMORY = 0.9
 
 # Exit statuses are error numbers, so that no message has to be parsed.
 _READ_SCRIPT = f"""
@@ -66,7 +68,6 @@ class Sandbox:
         launch = backend(spec, guest.python_arguments())
         self.conditions, self.moved = launch.conditions, launch.moved
         self.host_memory_bytes = launch.host_memory_bytes
-        self.notices = Notices(launch.conditions)
         self.longest_silence_s = 0.0
         self._channel = launch.channel
         self._ids = itertools.count()
@@ -84,9 +85,8 @@ class Sandbox:
             while not self._started.wait(HEARTBEAT_S / 10):
                 self._raise_if_broken()
             self._ask({"env": dict(launch.environ)})
-            if cgroup.relies_on_cgroup(self.conditions):
-                shown = self.run(["sh", "-c", cgroup.SHOW_LIMITS], timeout_s=SILENCE_LIMIT_S).stdout
-                self.conditions = cgroup.confirm_limits(self.conditions, shown.decode())
+            self.conditions = self._really_held(launch.conditions)
+            self.notices = Notices(self.conditions)
             self._ask({"limits": _limits(self.conditions, launch, spec)})
         except BaseException:
             self.close()
@@ -160,6 +160,17 @@ class Sandbox:
 
     def write_file(self, path: str, content: bytes) -> None:
         self._file_script(_WRITE_SCRIPT, path, content, 1)
+
+    def _really_held(self, claimed: Conditions) -> Conditions:
+        """Correct the backend's limits to those that the kernel or polling can hold."""
+        held = claimed
+        if cgroup.relies_on_cgroup(claimed):
+            shown = self.run(["sh", "-c", cgroup.SHOW_LIMITS], timeout_s=_FILE_TIMEOUT_S).stdout
+            held = cgroup.confirm_limits(claimed, shown.decode())
+        if held.memory_bytes and "memory_bytes" in held.polled:
+            most_bytes = int(self.host_memory_bytes * _POLLED_SHARE_OF_HOST_MEMORY)
+            held = held.model_copy(update={"memory_bytes": min(held.memory_bytes, most_bytes)})
+        return held
 
     def _file_script(self, script: str, path: str, stdin: bytes, max_bytes: int) -> bytes:
         result = self.run(
