@@ -5,10 +5,13 @@ import json
 import os
 import secrets
 import shutil
+import stat
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from earthrecord.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
@@ -35,7 +38,7 @@ def whole_file(path: Path, *, replace: bool = True, flush: bool = True) -> Itera
         if flush:
             _flush_to_disk(path.parent)
     except OSError as error:
-        if error.filename in (draft, str(draft)):  # a name that would mean nothing to a user
+        if error.filename in (None, draft, str(draft)):  # these would mean nothing to a user
             error.filename = str(path)
         raise
     finally:
@@ -76,6 +79,13 @@ def write_json(path: Path, value: object, *, replace: bool = True) -> None:
 
 def write_json_lines(path: Path, rows: Iterable[object], *, flush: bool = True) -> None:
     write_whole(path, "".join(json.dumps(row) + "\n" for row in rows), flush=flush)
+
+
+def check_is_file(path: StrPath) -> None:
+    """Refuse a pipe or a device before it is opened, since that may never return."""
+    mode = os.stat(path).st_mode
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        raise InputError(f"{path} is a pipe or a device. Save it as a file first.")
 
 
 def lacks_links(error: OSError) -> bool:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -55,35 +56,40 @@ def number(**more):
         (question("b", version="alterd"), "field version: .*Did you mean 'altered'"),
         (question("b", **{"class": "Computable"}), "field class: .*Did you mean 'computable'"),
         (question("b", view="../references"), "field view: .*not the plain name"),
-        (question("a"), "field id: .*already on line 1"),
-        ([1], "one JSON object"),
+        ([question("b"), question("b", task="Date")], "field id: an earlier line"),
+        (1, "one JSON object"),
     ],
 )
-def test_a_bad_question_is_named_by_file_line_and_field(tmp_path, line, said):
-    write_lines(tmp_path / "questions.jsonl", [question("a"), line])
-    with pytest.raises(InputError, match=f"questions.jsonl, line 2.*{said}"):
-        load_questions(tmp_path)
+def test_a_bad_question_is_named_by_file_line_and_field(tmp_path, line, said, capsys):
+    bad = line if isinstance(line, list) else [line]
+    write_lines(tmp_path / "questions.jsonl", [question("a"), *bad])
+    assert load_questions(tmp_path) == [question("a")]
+    assert re.search(
+        f"left out: questions.jsonl, line {1 + len(bad)}.*{said}", capsys.readouterr().err
+    )
 
 
 @pytest.mark.parametrize(
-    ("line", "said"),
+    ("line", "said", "is_kept"),
     [
-        (reference("b", conclusion="cuont"), "field conclusion: .*Did you mean 'count'"),
-        (reference("b", conclusion=["signs", "count"]), "field conclusion: Unknown rule"),
-        (reference("b", conclusion=["sign_diff", "count"]), "field conclusion: .*takes 2"),
-        (reference("b", "7.5"), r"field fields\[0\].reference: .*without quotes"),
-        (reference("b", None), "field conclusion: no answer can match"),
-        (reference("b", fields=number(kind="number")), "field conclusion: .*kind 'number'"),
-        (reference("b", fields=number(range=[1])), r"field fields\[0\].range"),
-        (reference("b", fields=number(abs_tol="1")), r"field fields\[0\].abs_tol"),
-        (reference("b", fields=number(Range=[1, 9])), "'Range' must be spelt 'range'"),
-        (reference("a"), "field id: .*already on line 1"),
+        (reference("b", conclusion="cuont"), "field conclusion: .*Did you mean 'count'", False),
+        (reference("b", conclusion=["signs", "count"]), "field conclusion: Unknown rule", False),
+        (reference("b", conclusion=["sign_diff", "count"]), "field conclusion: .*takes 2", False),
+        (reference("b", fields=number(range=[1])), r"field fields\[0\].range", False),
+        (reference("b", fields=number(abs_tol="1")), r"field fields\[0\].abs_tol", False),
+        (reference("b", "7.5"), r"field fields\[0\].reference: .*without quotes", True),
+        (reference("b", None), "field conclusion: no answer can match", True),
+        (reference("b", fields=number(kind="number")), "field conclusion: .*kind 'number'", True),
+        (reference("b", fields=number(Range=[1, 9])), "'Range' must be spelt 'range'", True),
+        (reference("a", 8), "field id: it takes the place of an earlier line", True),
     ],
 )
-def test_a_bad_reference_is_named_by_file_line_and_field(tmp_path, line, said):
+def test_a_bad_reference_is_named_by_file_line_and_field(tmp_path, line, said, is_kept, capsys):
     write_lines(tmp_path / "references.jsonl", [reference("a"), line])
-    with pytest.raises(InputError, match=f"references.jsonl, line 2.*{said}"):
-        load_references(tmp_path)
+    kept = {"a": reference("a")} | ({line["id"]: line} if is_kept else {})
+    assert load_references(tmp_path) == kept
+    fate = "as the authors' code takes it" if is_kept else "left out"
+    assert re.search(f"{fate}: references.jsonl, line 2.*{said}", capsys.readouterr().err)
 
 
 @pytest.mark.parametrize(

@@ -83,3 +83,27 @@ def test_nothing_private_is_imported_from_inspect():
     ]
     private = re.compile(r"inspect_ai[\w.]*\._[a-z]|from inspect_ai\S* import .*\b_[a-z]")
     assert [path for path in files if private.search(path.read_text())] == []
+
+
+WITHOUT_UNIX = "import sys; sys.modules.update(dict.fromkeys(['fcntl', 'termios', 'resource']));"
+
+
+def test_answers_can_be_scored_without_the_modules_that_windows_lacks(study, data, out):
+    study()
+    program = WITHOUT_UNIX + (
+        "from earthrecord import analysis, data, scoring;"
+        f"lines = data.load_questions({str(data)!r}), data.load_references({str(data)!r});"
+        f"results = analysis.StrictResults(analysis.load_runs({str(out)!r}), *lines);"
+        "print(results.score('player', results.answerable))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "100.0\n"
+
+
+def test_on_windows_a_command_says_in_one_line_to_use_wsl():
+    program = WITHOUT_UNIX + (
+        "import signal; del signal.SIGHUP; from earthrecord.cli import main;"
+        "sys.platform = 'win32'; main(['report'])"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "WSL 2" in done.stderr

@@ -24,9 +24,10 @@ from earthrecord.records import RunLimits
 from earthrecord.report import check_published, compare, load_report, ranking, score_file
 from earthrecord.report.markup import as_markup
 from earthrecord.report.terminal import render
+from earthrecord.study import StudyOptions, preview_study
 from support.benchmarks import mark_as_published, runs_of, write_lines
 from support.command import earthrecord
-from support.model_server import Reply, submit
+from support.model_server import MODEL, Reply, submit
 from support.shared import CHECKOUT, shared
 
 KEYS = {"table2": "main_table", "table3": "behavior_table", "table4": "controls_table"}
@@ -173,6 +174,9 @@ def test_only_a_whole_study_under_the_published_limits_is_ranked(study, need, da
     rows = report.tables()["Among the published figures"].rows
     assert [row[:3] for row in rows[:2]] == [("player", "1", "100.0"), ("Opus 5.5", "2", "85.4")]
     assert "no limit of 4 CPUs" in render(report.blocks())
+    notice = preview_study([MODEL], StudyOptions(data_dir=data, sandbox="bubblewrap")).comparability
+    assert "will be comparable" in notice
+    assert "no limit of 4 CPUs" in notice
     _, cut = said(ids=["q-1"], limits=RunLimits(messages=9), sandbox="none")
     assert "Among the published" not in cut
     for obstacle in (

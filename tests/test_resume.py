@@ -131,7 +131,11 @@ def test_it_says_first_whether_the_study_will_be_comparable(study, model, data, 
     said = []
     model.script = lambda request: said.append(capsys.readouterr().err) or seven(request)
     study(ids=["q-1"], passes=1)
-    for reason in ("not downloaded from", "1 of the 2 questions", "1 pass, not 3", "no sandbox"):
+    for reason in (
+        "not downloaded from",
+        "2 answerable questions without three runs",
+        "no sandbox",
+    ):
         assert reason in said[0]
     mark_as_published(data)
     study(setting="closed_book")

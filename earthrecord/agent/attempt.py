@@ -4,10 +4,8 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -20,10 +18,12 @@ from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import Host, Job
 from earthrecord.agent.meter import Meter, current_meter
 from earthrecord.agent.pauses import Pauses
+from earthrecord.agent.phrasing import with_descriptions
 from earthrecord.agent.provider_errors import without_keys
 from earthrecord.agent.tools import make_tools, submit_tool, why_invalid
 from earthrecord.errors import Fault
 from earthrecord.records import Conditions
+from earthrecord.records.answers import bounded, bounded_reply
 from earthrecord.records.run import Ending
 from earthrecord.sandbox import Sandbox
 
@@ -43,10 +43,9 @@ class Attempt:
     job: Job
     meter: Meter
     pauses: Pauses
-    work_archive: Path | None = None
-    """Where to save /work. It becomes None if that fails."""
     host: Host | None = None
     answer: dict[str, Any] | None = None
+    answer_shortened: bool = False
     conditions: Conditions | None = None
     memory_kills: int = 0
     ending: Ending | None = None
@@ -122,15 +121,19 @@ class Attempt:
             state.output = output = await self.meter.model.generate(state.messages)
             state.messages.append(output.message)
             if output.stop_reason not in _STOP_ENDINGS:
-                self._accept({"text": output.completion, "cut": output.stop_reason == "max_tokens"})
+                text = bounded_reply(output.completion)
+                self.answer = {"text": text, "cut": output.stop_reason == "max_tokens"}
+                self.answer_shortened, self.meter.is_over = text != output.completion, True
             return None
         prompt = _relocated(brief.system_prompt, sandbox.moved if sandbox else {})
-        tools = make_tools(brief.tools, self.job.limits.tool_timeout_s, self._tool_failures.append)
+        descriptions, timeout_s = self.job.descriptions, self.job.limits.tool_timeout_s
+        tools = make_tools(brief.tools, timeout_s, descriptions, self._tool_failures.append)
+        schema = with_descriptions(brief.answer_schema, descriptions)
         stage = loops.Stage(
-            brief.model_copy(update={"system_prompt": prompt}),
+            brief.model_copy(update={"system_prompt": prompt, "answer_schema": schema}),
             self.meter.model,
             [*tools, self._hosted.as_tool()] if self._hosted else tools,
-            submit_tool(brief.answer_schema, self._accept),
+            submit_tool(schema, descriptions, self._accept),
             state,
             generate,
         )
@@ -169,7 +172,12 @@ class Attempt:
 
     def _accept(self, answer: dict[str, Any]) -> None:
         if self.answer is None:
-            self.answer, self.meter.is_over = answer, True
+            self._keep(answer)
+            self.meter.is_over = True
+
+    def _keep(self, answer: dict[str, Any] | None) -> None:
+        self.answer = bounded(answer)
+        self.answer_shortened = self.answer is not answer
 
     async def _close(self, sandbox: Sandbox | None, has_slept: bool) -> None:
         """Raise if anything of ours or the provider's has failed, whatever the agent made of it."""
@@ -184,8 +192,6 @@ class Attempt:
         if sandbox:
             await in_thread(sandbox.check)
             self.memory_kills = sandbox.notices.memory_kills
-        if sandbox and self.work_archive:
-            self.work_archive = await in_thread(partial(_save_work, sandbox, self.work_archive))
 
     def _check_no_stall(self, sandbox: Sandbox | None, tolerated_s: float) -> None:
         if sandbox and sandbox.longest_silence_s > tolerated_s:
@@ -210,7 +216,7 @@ class Attempt:
             self.ending = _LIMIT_ENDINGS[limit]
             # The text of an overflow or a refusal can be the provider's error, in JSON.
             if output and not (stopped or output.error or (own and own.command)):
-                self.answer = _json_object(output.completion)
+                self._keep(json_object(output.completion))
         elif stopped:
             self.ending = stopped
         elif own and (not crash or self.memory_kills):
@@ -230,7 +236,8 @@ class Attempt:
         if problem := why_invalid(written, self.job.brief.answer_schema or {}):
             self.reason, self.refused_file = f"{loops.ANSWER_FILE}: {problem}", written
             return False
-        self.answer, self.ending = written, "submitted"
+        self._keep(written)
+        self.ending = "submitted"
         return True
 
     def _check_nothing_else_is_to_blame(self, crash: str | None) -> None:
@@ -263,16 +270,7 @@ def _leaves(error: BaseException) -> Iterator[BaseException]:
         yield error
 
 
-def _save_work(sandbox: Sandbox, path: Path) -> Path | None:
-    # The run is whole without it.
-    with suppress(Fault, OSError), path.open("wb") as file:
-        if sandbox.archive_work(file):
-            return path
-    path.unlink(missing_ok=True)
-    return None
-
-
-def _json_object(text: str) -> dict[str, Any] | None:
+def json_object(text: str) -> dict[str, Any] | None:
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):

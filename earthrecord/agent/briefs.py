@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from earthrecord.agent.job import Brief, ToolName
+from earthrecord.agent.phrasing import OUR_DESCRIPTIONS
 from earthrecord.data.questions import AnswerField, Question
 from earthrecord.errors import InputError, unknown
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE
@@ -52,15 +53,15 @@ def answer_schema(fields: list[AnswerField], *, with_data: bool) -> dict[str, An
         "type": "integer",
         "minimum": 0,
         "maximum": 100,
-        "description": "How sure you are that the answer is right, from 0 to 100",
+        "description": OUR_DESCRIPTIONS["confidence"],
     }
     if with_data:
         properties["datasets_used"] = {
             **_array_of("string"),
-            "description": "Names of the directories under /data that you relied on",
+            "description": OUR_DESCRIPTIONS["datasets_used"],
         }
-    properties["method_summary"] = {"type": "string", "description": "How you reached the answer"}
-    properties["caveats"] = {"type": "string", "description": "Limits and assumptions"}
+    for name in ("method_summary", "caveats"):
+        properties[name] = {"type": "string", "description": OUR_DESCRIPTIONS[name]}
     return {
         "type": "object",
         "properties": properties,
@@ -73,14 +74,14 @@ def _field_schema(field: AnswerField) -> dict[str, Any]:
     description = field.desc or field.name.replace("_", " ")
     forms: list[dict[str, Any]]
     if field.kind == "ci":
-        description = "95% interval: the lower bound, then the upper"
+        description = OUR_DESCRIPTIONS["ci"]
         forms = [_array_of("number"), {"type": "null"}]
     elif field.kind == "set":
         forms = [_array_of("integer"), _words()]
     elif field.kind == "choice":
         forms = [_words(*field.choices)] if field.choices else [{"type": "integer"}, _words()]
     elif field.alt:
-        forms = [{"type": "number"}, _words(*field.alt), {"type": "null"}]
+        forms = [{"type": "number"}, _words(*field.words), {"type": "null"}]
     else:
         forms = [{"type": "number"}, _words()]
     return {**(forms[0] if len(forms) == 1 else {"anyOf": forms}), "description": description}

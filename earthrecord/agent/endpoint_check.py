@@ -97,8 +97,8 @@ class _Questioner:
         return self._model.setup.problem or str(meter.failure)
 
     async def _tools(self, plain: Meter) -> dict[str, Result]:
-        tools = make_tools(SETTING_TOOLS["record"], 60, lambda error: None)
-        submit = submit_tool(_SCHEMA, lambda answer: None)
+        tools = make_tools(SETTING_TOOLS["record"], 60, {}, lambda error: None)
+        submit = submit_tool(_SCHEMA, {}, lambda answer: None)
         meter, output = await self._ask(_CALL_BASH, [*tools, submit])
         if output:
             calls = _calls(meter, output, plain)

@@ -62,6 +62,18 @@ def current_sandbox() -> Sandbox:
     return sandbox().as_type(InspectSandbox).inner
 
 
+def keep_sandbox_open() -> Sandbox:
+    """Let the current sample's sandbox outlast it. The caller must call `close_sandbox`."""
+    environment = sandbox().as_type(InspectSandbox)
+    environment.is_kept_open = True
+    return environment.inner
+
+
+async def close_sandbox(started: Sandbox) -> None:
+    await in_thread(started.close)
+    _open.discard(started)
+
+
 @sandboxenv(name=PROVIDER)
 class InspectSandbox(SandboxEnvironment):
     """Lets our Fault through: Inspect would hand its own errors to the model and go on."""
@@ -69,6 +81,7 @@ class InspectSandbox(SandboxEnvironment):
     def __init__(self, inner: Sandbox) -> None:
         super().__init__()
         self.inner = inner
+        self.is_kept_open = False
 
     @classmethod
     def config_deserialize(cls, config: dict[str, Any]) -> SandboxSpec:
@@ -93,9 +106,9 @@ class InspectSandbox(SandboxEnvironment):
         interrupted: bool,
     ) -> None:
         with anyio.CancelScope(shield=True):
-            for environment in environments.values():
-                await in_thread((inner := environment.as_type(cls).inner).close)
-                _open.discard(inner)
+            for environment in (each.as_type(cls) for each in environments.values()):
+                if not environment.is_kept_open:
+                    await close_sandbox(environment.inner)
 
     async def exec(
         self,

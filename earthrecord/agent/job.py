@@ -3,11 +3,11 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from earthrecord.records import FaultRecord, Run, RunKey, RunLimits
 from earthrecord.records.ledger import Spending
@@ -22,11 +22,11 @@ class Brief(BaseModel, frozen=True):
     """All that the agent is told and given."""
 
     system_prompt: str
-    user_message: str
+    user_message: str = Field(repr=False)
     tools: tuple[ToolName, ...]
-    answer_schema: dict[str, Any] | None
+    answer_schema: dict[str, Any] | None = Field(repr=False)
     """JSON Schema of the arguments of `submit`. With None, the first reply is the answer."""
-    images: tuple[str, ...] = ()
+    images: tuple[str, ...] = Field(default=(), repr=False)
     """Data URLs, which come before the user message."""
 
     @property
@@ -52,6 +52,8 @@ class Job(BaseModel, frozen=True):
 
     key: RunKey
     brief: Brief
+    descriptions: dict[str, str] = {}
+    """Of the tools and their arguments, in place of ours. See `agent.phrasing`."""
     limits: RunLimits = RunLimits()
     sandbox: SandboxSpec | None = None
     agent: OwnAgent | None = None
@@ -64,12 +66,14 @@ class Job(BaseModel, frozen=True):
 class Outcome:
     job: Job
     record: Run | FaultRecord
-    transcript: Path | None
-    """An Inspect log in a temporary folder, to be moved or copied at once."""
-    work: Path | None = None
+    transcript: Path | bytes | None
+    """An Inspect log. A file is in a temporary folder, and must be moved or copied at once."""
+    work: Path | bytes | None = None
     """Likewise, the archive of /work."""
     setup_problem: str | None = None
     """Why the job's model can do no more runs, and the remedy."""
+    missing: Mapping[str, str] = field(default_factory=dict)
+    """Why there is no `transcript`, or no `work` although the job asked for it."""
 
 
 class Host(Protocol):
@@ -101,6 +105,9 @@ class Feed(Protocol):
     @property
     def is_spent(self) -> bool:
         """No job will come, unless one in flight comes back."""
+
+    def ended(self, job: Job, run: Run) -> None:
+        """Save the record at once. `finished` follows, when its files have been made."""
 
     def finished(self, outcome: Outcome) -> None: ...
 

@@ -64,6 +64,7 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
         output_tokens=usage.tokens.output if has_usage else None,
         ending=attempt.ending,
         reason=attempt.reason,
+        answer_shortened=attempt.answer_shortened,
         model_time_s=round(meter.time_s, 3),
         tool_time_s=round(_time_in_s(calls), 3),
         images_shrunk=len(meter.images.shrunk),

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -16,14 +17,23 @@ from inspect_ai.model import ChatMessage, ChatMessageUser, Content, ContentImage
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from earthrecord.agent.attempt import TICK_S, Attempt
-from earthrecord.agent.inspect_sandbox import closing_sandboxes, sandbox_of
+from earthrecord.agent.inspect_sandbox import (
+    close_sandbox,
+    closing_sandboxes,
+    in_thread,
+    keep_sandbox_open,
+    sandbox_of,
+)
 from earthrecord.agent.job import Brief, Feed, Host, Outcome
 from earthrecord.agent.meter import Meter, MeteredModel
 from earthrecord.agent.outcomes import record_of, sample_id, write_transcript
 from earthrecord.agent.pauses import Pauses
+from earthrecord.agent.work_archive import save_work
 from earthrecord.errors import Fault
 from earthrecord.owners import owned_folder
+from earthrecord.records import Run
 from earthrecord.records.ledger import Spending
+from earthrecord.sandbox import Sandbox
 
 _NOTE_AGAIN_AFTER_S = 20.0
 
@@ -79,6 +89,8 @@ class _Source(SampleSource):
         self._at_once, self._scratch, self._host = at_once, scratch, host
         self._in_flight: dict[str, Attempt] = {}
         self._ended: dict[str, Callable[[], EvalSample]] = {}
+        self._kept_open: dict[str, Sandbox] = {}
+        """Their /work is saved after their run's record, since that can take minutes."""
         self._numbers = itertools.count(1)
         self._noted_at: dict[str, float] = {}
         self._ticked_at = 0.0
@@ -115,9 +127,12 @@ class _Source(SampleSource):
 
     async def play(self, state: TaskState, generate: Generate) -> None:
         name, started, events = str(state.sample_id), time.monotonic(), transcript()
+        attempt = self._in_flight[name]
         try:
-            await self._in_flight[name].play(state, generate, self._goes_on)
+            await attempt.play(state, generate, self._goes_on)
         finally:
+            if attempt.ending and attempt.job.keep_work:
+                self._kept_open[name] = keep_sandbox_open()
             working_time_s = time.monotonic() - started
             self._ended[name] = lambda: EvalSample(
                 id=name,
@@ -143,20 +158,37 @@ class _Source(SampleSource):
                 anyio.run(self._hand_over, self._ended[name]())
 
     async def _hand_over(self, sample: EvalSample) -> None:
+        """Give the feed the record first, and then the files that the run is whole without."""
         name = str(sample.id)
         attempt = self._in_flight[name]
         attempt.meter.enter_unmetered(sample.model_usage)
-        log: Path | None = self._scratch / f"{next(self._numbers)}.eval"
-        try:
-            assert log
-            await write_transcript(log, sample, attempt)
-        except Exception:  # the record matters more, and says that it has no transcript
-            log = None
-        work = attempt.work_archive if attempt.ending else None
+        log = self._scratch / f"{next(self._numbers)}.eval"
+        archive = log.with_suffix(".tar.gz")
         with self._stopping_on_error():
-            record, problem = record_of(attempt, sample), attempt.meter.model.setup.problem
-            self._feed.finished(Outcome(attempt.job, record, log, work, problem))
-        for path in filter(None, (log, attempt.work_archive)):
+            record = record_of(attempt, sample)
+            if isinstance(record, Run):
+                self._feed.ended(attempt.job, record)
+            missing = {}
+            try:
+                await write_transcript(log, sample, attempt)
+            except Exception as error:
+                missing["transcript"] = f"It could not be written to {self._scratch}: {error}."
+            sandbox = self._kept_open.get(name)
+            if sandbox and (problem := await in_thread(partial(save_work, sandbox, archive))):
+                missing["work"] = problem
+            self._feed.finished(
+                Outcome(
+                    attempt.job,
+                    record,
+                    transcript=None if "transcript" in missing else log,
+                    work=archive if archive.exists() else None,
+                    setup_problem=attempt.meter.model.setup.problem,
+                    missing=missing,
+                )
+            )
+        if sandbox := self._kept_open.pop(name, None):
+            await close_sandbox(sandbox)
+        for path in (log, archive):
             path.unlink(missing_ok=True)
         del self._in_flight[name]
         self._ended.pop(name, None)
@@ -176,11 +208,10 @@ class _Source(SampleSource):
             if job is None:
                 return
             # Inspect takes each id and epoch once, and a run that met a fault comes back.
-            name = f"{sample_id(job.key)} #{(number := next(self._numbers))}"
+            name = f"{sample_id(job.key)} #{next(self._numbers)}"
             meter = Meter(job.key, self._models[job.key.model], self)
             meter.images.may_drop = not job.brief.images  # a blind guess must not be scored
-            work = self._scratch / f"{number}.tar.gz" if job.keep_work else None
-            self._in_flight[name] = Attempt(job, meter, self._pauses, work, self._host)
+            self._in_flight[name] = Attempt(job, meter, self._pauses, self._host)
             sample = Sample(
                 id=name,
                 input=_opening(job.brief),

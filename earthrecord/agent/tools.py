@@ -3,7 +3,7 @@
 import base64
 import errno
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial, wraps
 from typing import Any
@@ -18,7 +18,6 @@ from inspect_ai.tool import (
     bash,
     python,
     text_editor,
-    tool,
 )
 from inspect_ai.util import LimitExceededError, SandboxTimeoutError
 from jsonschema import Draft7Validator
@@ -26,6 +25,7 @@ from jsonschema import Draft7Validator
 from earthrecord.agent.images import why_unreadable
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import ToolName
+from earthrecord.agent.phrasing import OUR_DESCRIPTIONS
 from earthrecord.errors import Fault
 
 SUBMIT = "submit"
@@ -41,14 +41,17 @@ _IMAGE_SIGNATURES = {
 
 
 def make_tools(
-    names: tuple[ToolName, ...], timeout_s: int, on_failure: Callable[[Exception], None]
+    names: tuple[ToolName, ...],
+    timeout_s: int,
+    descriptions: Mapping[str, str],
+    on_failure: Callable[[Exception], None],
 ) -> list[Tool]:
     """`on_failure` gets each error that a tool raises, so that no agent is blamed for it."""
     makers: dict[ToolName, Callable[[], Tool]] = {
         "bash": partial(bash, timeout=timeout_s),
         "python": partial(python, timeout=timeout_s),
         "text_editor": partial(text_editor, timeout=_EDITOR_TIMEOUT_S),
-        "view_image": view_image,
+        "view_image": partial(_view_image, descriptions),
     }
     return [_telling_limits(makers[name](), on_failure) for name in names]
 
@@ -81,14 +84,8 @@ def _telling_limits(inner: Tool, on_failure: Callable[[Exception], None]) -> Too
     ).as_tool()
 
 
-@tool
-def view_image() -> Tool:
+def _view_image(descriptions: Mapping[str, str]) -> Tool:
     async def execute(path: str) -> ToolResult:
-        """Look at a PNG, JPEG, GIF or WebP image.
-
-        Args:
-            path: Absolute path of the image file.
-        """
         try:
             content = await in_thread(partial(current_sandbox().read_file, path, MAX_IMAGE_BYTES))
         except OSError as error:
@@ -103,7 +100,8 @@ def view_image() -> Tool:
                 return [ContentText(text=path), ContentImage(image=address)]
         raise ToolError(f"{path} is not a PNG, JPEG, GIF or WebP image.")
 
-    return execute
+    words = {**OUR_DESCRIPTIONS, **descriptions}
+    return ToolDef(execute, "view_image", words["view_image"], {"path": words["path"]}).as_tool()
 
 
 def why_invalid(answer: Any, schema: dict[str, Any]) -> str | None:
@@ -130,7 +128,11 @@ def is_only_quoted(answer: Any, schema: dict[str, Any]) -> bool:
     return why_invalid(unquoted, schema) is None
 
 
-def submit_tool(schema: dict[str, Any], accept: Callable[[dict[str, Any]], None]) -> ToolDef:
+def submit_tool(
+    schema: dict[str, Any],
+    descriptions: Mapping[str, str],
+    accept: Callable[[dict[str, Any]], None],
+) -> ToolDef:
     """`accept` gets each call that is valid."""
 
     async def execute(**kwargs: Any) -> str:
@@ -142,6 +144,6 @@ def submit_tool(schema: dict[str, Any], accept: Callable[[dict[str, Any]], None]
     return ToolDef(
         execute,
         name=SUBMIT,
-        description="Submit your final answer. Call this once, at the end.",
+        description=descriptions.get(SUBMIT, OUR_DESCRIPTIONS[SUBMIT]),
         parameters=ToolParams.model_validate(schema),
     )

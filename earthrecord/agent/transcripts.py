@@ -78,6 +78,8 @@ def _run(path: Path, log: EvalLog, sample: EvalSample) -> dict[str, Any]:
     tools = [call.function for message in replies for call in message.tool_calls or ()]
     usage = sum(sample.model_usage.values(), ModelUsage())
     is_cut = sample.limit or sample.store.get("ending") in ("time_limit", "message_limit")
+    # Our task leaves the working time to our solver, which `--solver` may have replaced.
+    is_timed = log.eval.config.working_limit or "ending" in sample.store
     limits = RunLimits(
         working_time_s=log.eval.config.working_limit
         or arguments.get("working_limit", published.working_time_s),
@@ -99,7 +101,7 @@ def _run(path: Path, log: EvalLog, sample: EvalSample) -> dict[str, Any]:
         "input_tokens": usage.input_tokens,
         "output_tokens": usage.output_tokens,
         "cost_usd": usage.total_cost,
-        "limits": limits.model_dump(),
+        "limits": limits.model_dump() if is_timed else None,
         "sandbox": sample.store.get("sandbox"),
         "transcript": str(path.absolute()),
         "sample_id": str(sample.id),

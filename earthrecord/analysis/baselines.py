@@ -7,6 +7,7 @@ from typing import Any
 
 from earthrecord.analysis.results import Line
 from earthrecord.scoring import is_right
+from earthrecord.scoring.conclusion import conclusion_fields
 from earthrecord.scoring.fields import is_number
 
 NO_CHANGE = ("no_significant_change", "no", "stable", "about_the_same")
@@ -68,8 +69,8 @@ def _class(reference: Line) -> Any:
     values = {field["name"]: field.get("reference") for field in reference["fields"]}
     if isinstance(reference["conclusion"], str):
         return values[reference["conclusion"]]
-    rule, *names = reference["conclusion"]
-    numbers = [values[name] for name in names]
+    rule = reference["conclusion"][0]
+    numbers = [values[name] for name in conclusion_fields(reference)]
     if rule == "recovered":
         return is_number(numbers[0])
     if not all(map(is_number, numbers)):

@@ -16,13 +16,17 @@ PUBLISHED_FIELDS = (*KEY_FIELDS, "status", "answer", *EFFORT_FIELDS)
 
 
 def load_runs(path: StrPath) -> list[dict[str, Any]]:
-    """The lines of a runs.jsonl, gzipped if its name ends in .gz, or the records of a study."""
+    """The lines of a runs.jsonl, gzipped if its name ends in .gz, or the records of a study.
+
+    In a study, a model's runs under a second protocol get another name.
+    """
     from earthrecord.data.text import read_json_lines
-    from earthrecord.records import StudyFolder
+    from earthrecord.records.folder import StudyFolder, is_study
+    from earthrecord.records.separation import Separation
 
     path = Path(path)
-    if (path / "study.json").exists():
-        return [run.model_dump() for run in StudyFolder(path).runs()]
+    if is_study(path):
+        return [run.model_dump() for run in Separation().read(StudyFolder(path)).values()]
     if path.is_dir():
         raise InputError(f"{path} is not a study folder: it has no study.json.")
     runs = []

@@ -14,6 +14,8 @@ import earthrecord
 from earthrecord.cli import authoring, data, demo, reports, run, sandbox, suites, verifier
 from earthrecord.errors import EarthRecordError, Fault
 
+_USE_WSL = "Error: earthrecord's commands need Linux or macOS. On Windows, run them in WSL 2."
+
 app = typer.Typer(
     help="Test AI agents on four decades of raw satellite data. Start with `earthrecord demo`.",
     no_args_is_help=True,
@@ -64,6 +66,9 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit status: 0 done; 1 work is incomplete; 2 bad input or a missing prerequisite."""
+    if sys.platform == "win32":
+        print(_USE_WSL, file=sys.stderr)
+        sys.exit(2)
     given = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a result is not lost to the locale

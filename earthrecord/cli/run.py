@@ -66,6 +66,10 @@ def run(
     closed_book_prompt: Annotated[
         Path | None, Option(metavar="FILE", help="The same for the closed book, with --full.")
     ] = None,
+    prompts_from: Annotated[
+        Path | None,
+        Option(metavar="CLONE", help="The authors' exact prompts, from a clone of their code."),
+    ] = None,
     agent: models.Agent = None,
     agent_command: models.AgentCommand = None,
     agent_dir: models.AgentDir = None,
@@ -127,6 +131,7 @@ def run(
         server_wait_s=server_wait,
         system_prompt=system_prompt,
         closed_book_prompt=closed_book_prompt,
+        prompts_from=prompts_from,
         agent=agent,
         agent_command=agent_command,
         agent_dir=agent_dir,

@@ -4,13 +4,13 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from earthrecord.data.numbers import NumberReader
-from earthrecord.data.questions import COMMON_ANSWER_FIELDS, AnswerField, Question
+from earthrecord.data.questions import COMMON_ANSWER_FIELDS, VERSIONS, AnswerField, Question
 from earthrecord.data.sheets import Row, column_key, read_sheet
 from earthrecord.data.text import parse_json
 from earthrecord.errors import InputError, unknown
@@ -26,12 +26,16 @@ _CONFIDENCE = AnswerField(name="confidence", kind="num")
 
 
 def read_answers(
-    path: Path, questions: Iterable[Question], needed: Mapping[str, list[str]]
+    path: Path,
+    questions: Iterable[Question],
+    needed: Mapping[str, list[str]],
+    left_out: Collection[str],
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """One run for each row, and the columns that were not read.
 
     Args:
         needed: The fields that decide each question. A file that has none of them is refused.
+        left_out: The ids of questions whose rows are skipped.
     """
     sheet = read_sheet(path, _ID_COLUMNS)
     if not sheet.rows:
@@ -44,7 +48,10 @@ def read_answers(
     reader = _Reader(lines, None if sheet.is_json else numbers)
     known = {*_ID_COLUMNS, *_RUN_COLUMNS, *COMMON_ANSWER_FIELDS}
     runs, seen = [], Counter[tuple[str, ...]]()
+    skipped = {*left_out, *(f"{name}-{version}" for name in left_out for version in VERSIONS)}
     for row in sheet.rows:
+        if not skipped.isdisjoint(str(row.cells.get(column)).strip() for column in _ID_COLUMNS):
+            continue
         try:
             run = reader.run(row, _SUFFIXES.sub("", path.name))
             for name in needed.get(run["question"], ()) if "answer" not in columns else ():
@@ -145,7 +152,7 @@ class _Reader:
         return int(value) if is_whole else value
 
     def _parsed(self, text: str, field: AnswerField, numbers: NumberReader) -> Any:
-        for word in (INSUFFICIENT_EVIDENCE, *field.choices, *(field.alt or ())):
+        for word in (INSUFFICIENT_EVIDENCE, *field.choices, *field.words):
             if (
                 column_key(word) == column_key(text) and re.search("[^\\W\\d]", word)
             ) or word == text:

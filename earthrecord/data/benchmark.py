@@ -1,26 +1,68 @@
 """A data folder's questions together with their references."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from earthrecord.data.questions import QUESTIONS_FILE, Question, read_questions
-from earthrecord.data.references import REFERENCES_FILE, Reference, load_references
+from pydantic import ValidationError
+
+from earthrecord.data.lines import BadLine
+from earthrecord.data.questions import (
+    QUESTIONS_FILE,
+    VERSIONS,
+    Question,
+    read_question_file,
+    select_questions,
+)
+from earthrecord.data.references import REFERENCES_FILE, Reference, read_reference_file
 from earthrecord.errors import InputError
 from earthrecord.files import StrPath
+from earthrecord.scoring.conclusion import conclusion_fields
 
 
 @dataclass(frozen=True)
 class Benchmark:
+    """Its repr shows no question and no reference, so that a notebook can be shared."""
+
     folder: Path
-    questions: list[Question]
-    """Every version, in file order."""
-    references: dict[str, dict[str, Any]]
+    questions: list[Question] = field(repr=False)
+    """Every version of each question that can be asked and scored, in file order."""
+    references: dict[str, dict[str, Any]] = field(repr=False)
+    bad_lines: Sequence[BadLine] = field(default=(), repr=False)
 
     @classmethod
     def load(cls, data_dir: StrPath) -> Self:
-        return cls(Path(data_dir), read_questions(data_dir), load_references(data_dir))
+        questions, _, bad_questions = read_question_file(data_dir)
+        references, bad_references = read_reference_file(data_dir)
+        bad_lines = [*bad_questions, *bad_references]
+        lacking = {q.id: q.reference_id for q in questions if q.reference_id not in references}
+        explained = {bad_line.id for bad_line in bad_lines if bad_line.is_refused}
+        for name, reference_id in lacking.items():
+            if name not in explained:
+                problem = f"{REFERENCES_FILE} has no usable line with the id {reference_id!r}."
+                bad_lines.append(BadLine(name, problem, is_refused=True))
+        kept = [question for question in questions if question.id not in lacking]
+        benchmark = cls(Path(data_dir), kept, references, bad_lines)
+        if not kept:
+            raise InputError(f"No question in {data_dir} can be scored. {benchmark.refusals[0]}")
+        return benchmark
+
+    @property
+    def refusals(self) -> list[str]:
+        """Say which questions are left out, and why."""
+        return [str(bad_line) for bad_line in self.bad_lines if bad_line.is_refused]
+
+    def select(
+        self, ids: Sequence[str] | None = None, versions: Iterable[str] = VERSIONS
+    ) -> list[Question]:
+        """Pick questions, in file order. To name one that is left out is an error."""
+        named = {ids} if isinstance(ids, str) else set(ids or ())
+        for bad_line in self.bad_lines:
+            if bad_line.is_refused and bad_line.id in named:
+                raise InputError(f"In {self.folder}, {bad_line}")
+        return select_questions(self.questions, ids, versions)
 
     def reference(self, question: Question) -> dict[str, Any]:
         try:
@@ -32,21 +74,33 @@ class Benchmark:
             ) from None
 
     def doubts(self, questions: Iterable[Question]) -> list[str]:
-        """Of references that look mistyped. They are still scored as the authors would."""
-        found: dict[str, None] = {}
-        for question in (q for q in questions if q.reference_id in self.references):
-            options = {field.name: field.choices for field in question.fields}
-            if doubt := Reference.model_validate(self.reference(question)).doubt(options):
-                found[f"Check the reference of {question.reference_id}: {doubt}."] = None
-        return list(found)
+        """Warn of lines that look mistyped. They are still scored as the authors would."""
+        return list(dict.fromkeys(text for q in questions for text in self._doubts(q)))
 
     def check_scorable(self, questions: Iterable[Question]) -> None:
-        """Refuse questions whose runs would be paid for and could never be right."""
+        """Raise if a question does not ask for the field that its reference concludes from."""
         for question in questions:
-            asked = {field.name for field in question.fields}
-            for name in Reference.model_validate(self.reference(question)).conclusion_fields:
-                if name not in asked:
-                    raise InputError(
-                        f"The reference of {question.id!r} concludes from the field {name!r}, but "
-                        f"{self.folder / QUESTIONS_FILE} asks only for {', '.join(sorted(asked))}."
-                    )
+            if name := self._unasked_field(question):
+                raise InputError(
+                    f"The reference of {question.id!r} concludes from the field {name!r}, which "
+                    f"{self.folder / QUESTIONS_FILE} does not ask for."
+                )
+
+    def _doubts(self, question: Question) -> Iterator[str]:
+        for bad_line in self.bad_lines:
+            if not bad_line.is_refused and bad_line.id in (question.id, question.reference_id):
+                yield str(bad_line)
+        if question.reference_id not in self.references:
+            return
+        check = f"Check the reference of {question.reference_id}"
+        if name := self._unasked_field(question):
+            yield f"{check}: it concludes from {name}, which the question does not ask for."
+        options = {each.name: each.choices for each in question.fields}
+        with suppress(ValidationError):  # it is among the bad lines
+            if doubt := Reference.model_validate(self.reference(question)).doubt(options):
+                yield f"{check}: {doubt}."
+
+    def _unasked_field(self, question: Question) -> str | None:
+        asked = {each.name for each in question.fields}
+        deciding = conclusion_fields(self.reference(question))
+        return next((name for name in deciding if name not in asked), None)

@@ -4,6 +4,7 @@ import zipfile
 from pathlib import Path
 
 from earthrecord.errors import InputError
+from earthrecord.files import check_is_file
 from earthrecord.units import format_size
 
 LARGEST_MEMBER_BYTES = 1_000_000_000
@@ -11,6 +12,7 @@ LARGEST_MEMBER_BYTES = 1_000_000_000
 
 def check_members(path: Path) -> None:
     """A file that is no zip counts as its own one member."""
+    check_is_file(path)
     sizes = [path.stat().st_size]
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:

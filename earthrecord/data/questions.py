@@ -1,20 +1,30 @@
 """questions.jsonl: what an agent is asked. Nothing here gives an answer away."""
 
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Annotated, Any
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, ValidationError, field_validator
 
-from earthrecord.data.text import Line, read_json_lines, validated
-from earthrecord.errors import InputError, MissingDataError, unknown
+from earthrecord.data.lines import (
+    BadLine,
+    BenchmarkLine,
+    benchmark_file,
+    first_problem,
+    id_of,
+    misspellings,
+    read_objects,
+)
+from earthrecord.errors import InputError, unknown
 from earthrecord.files import StrPath
+from earthrecord.progress import Progress
 
 QUESTIONS_FILE = "questions.jsonl"
 VERSIONS = ("original", "altered", "placebo")
 ANSWERABLE_CLASSES = ("computable", "recognition")
 CLASSES = (*ANSWERABLE_CLASSES, "insufficient_evidence")
 COMMON_ANSWER_FIELDS = ("confidence", "datasets_used", "method_summary", "caveats")
+
+_MOST_PROBLEMS_SHOWN = 5
 
 
 def _folder_name(name: str) -> str:
@@ -23,7 +33,7 @@ def _folder_name(name: str) -> str:
     return name
 
 
-class AnswerField(Line, frozen=True):
+class AnswerField(BenchmarkLine, frozen=True):
     """One value that the agent is asked for."""
 
     name: Annotated[str, Field(min_length=1)]
@@ -31,8 +41,12 @@ class AnswerField(Line, frozen=True):
     desc: str | None = None
     options: list[Any] | None = None
     enum: list[Any] | None = None
-    alt: list[str] | None = None
-    """Words allowed in place of a number."""
+    alt: list[Any] | None = None
+
+    @property
+    def words(self) -> list[str]:
+        """Those allowed in place of a number."""
+        return [word for word in self.alt or () if isinstance(word, str)]
 
     @property
     def choices(self) -> list[str]:
@@ -40,7 +54,7 @@ class AnswerField(Line, frozen=True):
         return [str(choice) for choice in self.options or self.enum or []]
 
 
-class Question(Line, frozen=True):
+class Question(BenchmarkLine, frozen=True):
     """One version of one question."""
 
     id: Annotated[str, Field(min_length=1)]
@@ -52,6 +66,10 @@ class Question(Line, frozen=True):
     pair: str | None = None
     location: str | None = None
     task: str | None = None
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        """Leave out the text and the canary: a notebook that shows a question may be shared."""
+        yield from (("id", self.id), ("version", self.version))
 
     @property
     def answerable(self) -> bool:
@@ -94,45 +112,66 @@ def check_versions(versions: str | Iterable[str]) -> tuple[str, ...]:
     return chosen
 
 
-def benchmark_file(data_dir: StrPath, name: str) -> Path:
-    path = Path(data_dir, name)
-    if not path.exists():
-        raise MissingDataError(
-            f"{path} does not exist. Fetch it with `earthrecord download --metadata-only`, "
-            "or point --data-dir at a benchmark's folder. `earthrecord demo` makes one: demo/data."
-        )
-    return path
+class QuestionFile(NamedTuple):
+    questions: list[Question]
+    """Those that can be asked, in file order."""
+    lines: list[dict[str, Any]]
+    """The same, as they stand in the file."""
+    bad_lines: list[BadLine]
 
 
 def read_questions(data_dir: StrPath) -> list[Question]:
-    """Every line, validated, in file order."""
-    return [question for question, _ in _read(data_dir)]
+    """Read the questions that can be asked, and say on stderr which cannot."""
+    return _read_aloud(data_dir).questions
 
 
 def load_questions(
     data_dir: StrPath, versions: Iterable[str] = ("original",)
 ) -> list[dict[str, Any]]:
-    """The lines of the given versions, as they stand in the file and in its order."""
+    """Read the lines of the given versions, as they stand in the file and in its order.
+
+    A line that cannot be used is left out, with a note on stderr.
+    """
     chosen = check_versions(versions)
-    return [line for question, line in _read(data_dir) if question.version in chosen]
+    return [line for line in _read_aloud(data_dir).lines if line["version"] in chosen]
 
 
-def _read(data_dir: StrPath) -> list[tuple[Question, dict[str, Any]]]:
+def _read_aloud(data_dir: StrPath) -> QuestionFile:
+    file = read_question_file(data_dir)
+    for bad_line in file.bad_lines:
+        if bad_line.is_refused:
+            Progress().note(str(bad_line))
+    return file
+
+
+def read_question_file(data_dir: StrPath) -> QuestionFile:
     path = benchmark_file(data_dir, QUESTIONS_FILE)
-    first_line: dict[tuple[str, str], int] = {}
-    lines = []
-    for number, line in read_json_lines(path):
-        question = validated(Question, line, f"{path}, line {number}")
-        first = first_line.setdefault((question.id, question.version), number)
-        if first != number:
-            raise InputError(
-                f"{path}, line {number}, field id: the {question.version} version of "
-                f"{question.id!r} is already on line {first}."
-            )
-        lines.append((question, line))
-    if not lines:
-        raise InputError(f"{path} holds no question.")
-    return lines
+    bad_lines: list[BadLine] = []
+    found: dict[tuple[str, str], tuple[Question, dict[str, Any]]] = {}
+    for place, line in read_objects(path, bad_lines):
+        try:
+            question = Question.model_validate(line)
+        except ValidationError as error:
+            bad_lines.append(BadLine(id_of(line), first_problem(error, place), is_refused=True))
+            continue
+        if found.setdefault((question.id, question.version), (question, line))[1] != line:
+            problem = f"{place}, field id: an earlier line has another {question.version} version."
+            bad_lines.append(BadLine(question.id, problem, is_refused=True))
+        bad_lines += [BadLine(question.id, odd, False) for odd in _oddities(question, place)]
+    # All its versions, since each is scored and fetched by way of the original.
+    refused = {bad_line.id for bad_line in bad_lines if bad_line.is_refused}
+    kept = [(question, line) for question, line in found.values() if question.id not in refused]
+    if not kept:
+        problems = [bad_line.problem for bad_line in bad_lines[:_MOST_PROBLEMS_SHOWN]]
+        raise InputError("\n".join([f"{path} holds no question that can be asked.", *problems]))
+    return QuestionFile([question for question, _ in kept], [line for _, line in kept], bad_lines)
+
+
+def _oddities(question: Question, place: str) -> Iterator[str]:
+    yield from misspellings(question, place)
+    for number, field in enumerate(question.fields):
+        if field.words != (field.alt or []):
+            yield f"{place}, field fields[{number}].alt: it holds more than words."
 
 
 def select_questions(

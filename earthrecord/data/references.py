@@ -1,15 +1,30 @@
 """references.jsonl: the right answers. They never reach a sandbox, a model or a study folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from earthrecord.data.questions import benchmark_file
-from earthrecord.data.text import Line, read_json_lines, validated
-from earthrecord.errors import InputError, unknown
+from earthrecord.data.lines import (
+    BadLine,
+    BenchmarkLine,
+    benchmark_file,
+    first_problem,
+    id_of,
+    misspellings,
+    read_objects,
+)
+from earthrecord.errors import unknown
 from earthrecord.files import StrPath
+from earthrecord.progress import Progress
 from earthrecord.scoring.conclusion import RULE_FIELD_COUNTS
 from earthrecord.scoring.fields import (
     SCORED_KINDS,
@@ -18,6 +33,7 @@ from earthrecord.scoring.fields import (
     is_number,
     score_field,
 )
+from earthrecord.scoring.run import can_be_scored
 
 REFERENCES_FILE = "references.jsonl"
 
@@ -26,13 +42,13 @@ _SHAPES = {"num": "a number", "year": "a number", "month": "a number", "set": "a
 
 def _range(value: Any) -> Any:
     if value and not (isinstance(value, list) and len(value) == 2 and all(map(is_number, value))):
-        raise ValueError(f"a range is two numbers, [low, high], not {value!r}")
+        raise ValueError("a range is two numbers, [low, high]")
     return value
 
 
 def _tolerance(value: Any) -> Any:
     if value and not is_number(value):
-        raise ValueError(f"must be a number, not {value!r}")
+        raise ValueError("must be a number")
     return value
 
 
@@ -43,7 +59,7 @@ def _fits(kind: str, value: object) -> bool:
     return kind not in _SHAPES or is_number(value)
 
 
-class ReferenceField(Line, frozen=True):
+class ReferenceField(BenchmarkLine, frozen=True):
     name: str
     kind: str
     reference: Any = None
@@ -64,7 +80,7 @@ class ReferenceField(Line, frozen=True):
     def _not_a_quoted_number(cls, value: object, info: ValidationInfo) -> object:
         # Words are left alone: a field that allows "not_recovered" may have it as its reference.
         if info.data.get("kind") in _SHAPES and isinstance(value, str) and _reads_as_number(value):
-            raise ValueError(f"{value!r} is text; write the number plainly, without quotes")
+            raise ValueError("it is text; write the number plainly, without quotes")
         return value
 
     def why_never_right(self) -> str | None:
@@ -76,7 +92,7 @@ class ReferenceField(Line, frozen=True):
         accepted = self.accept if self.accept and self.kind not in ("num", "set") else None
         for value in accepted or [self.reference]:
             if value is None or not _fits(self.kind, value):
-                return f"its reference is {value!r}, not {_SHAPES.get(self.kind, 'an option')}"
+                return f"its reference is not {_SHAPES.get(self.kind, 'an option')}"
         return None
 
 
@@ -85,7 +101,9 @@ def _reads_as_number(text: str) -> bool:
     return digits.isdigit()
 
 
-class Reference(Line, frozen=True):
+class Reference(BenchmarkLine, frozen=True):
+    """A line in its usual form. No error quotes a value."""
+
     id: str
     fields: list[ReferenceField]
     conclusion: Any
@@ -103,14 +121,11 @@ class Reference(Line, frozen=True):
             raise ValueError(f"field conclusion: no answer can match {self.conclusion!r}: {why}")
         return self
 
-    @property
-    def conclusion_fields(self) -> list[str]:
-        return _fields_named_by(self.conclusion)
-
     def doubt(self, options: Mapping[str, Sequence[str]]) -> str | None:
         """Why the true answer may not score as right. It never quotes a value."""
         rule = None if isinstance(self.conclusion, str) else self.conclusion[0]
-        for field in (field for field in self.fields if field.name in self.conclusion_fields):
+        deciding = _fields_named_by(self.conclusion)
+        for field in (field for field in self.fields if field.name in deciding):
             value, offered = field.reference, options.get(field.name)
             score = partial(score_field, field.model_dump())
             if is_abstention(value):
@@ -149,15 +164,38 @@ def _is_text(value: object) -> bool:
 
 
 def load_references(data_dir: StrPath) -> dict[str, dict[str, Any]]:
-    """The references by id, as they stand in the file and in its order."""
-    path = benchmark_file(data_dir, REFERENCES_FILE)
-    first_line: dict[str, int] = {}
-    references = {}
-    for number, line in read_json_lines(path):
-        name = validated(Reference, line, f"{path}, line {number}").id
-        if first_line.setdefault(name, number) != number:
-            raise InputError(
-                f"{path}, line {number}, field id: {name!r} is already on line {first_line[name]}."
-            )
-        references[name] = line
+    """Read the references by id, as they stand in the file and in its order.
+
+    A line that cannot be scored is left out. It, and any odd one, gets a note on stderr.
+    """
+    references, bad_lines = read_reference_file(data_dir)
+    for bad_line in bad_lines:
+        Progress().note(str(bad_line))
     return references
+
+
+def read_reference_file(data_dir: StrPath) -> tuple[dict[str, dict[str, Any]], list[BadLine]]:
+    """Read the references that the scorer can use, and list the lines that are odd or refused."""
+    references: dict[str, dict[str, Any]] = {}
+    bad_lines: list[BadLine] = []
+    for place, line in read_objects(benchmark_file(data_dir, REFERENCES_FILE), bad_lines):
+        name = id_of(line)
+        bad_lines += _problems(line, place)
+        if name is not None:
+            if references.get(name, line) != line:
+                problem = f"{place}, field id: it takes the place of an earlier line."
+                bad_lines.append(BadLine(name, problem, is_refused=False))
+            references[name] = line
+    refused = {bad_line.id for bad_line in bad_lines if bad_line.is_refused}
+    return {name: line for name, line in references.items() if name not in refused}, bad_lines
+
+
+def _problems(line: dict[str, Any], place: str) -> Iterator[BadLine]:
+    name = id_of(line)
+    try:
+        reference = Reference.model_validate(line)
+    except ValidationError as error:
+        is_refused = name is None or not can_be_scored(line)
+        yield BadLine(name, first_problem(error, place), is_refused)
+    else:
+        yield from (BadLine(name, problem, False) for problem in misspellings(reference, place))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from earthrecord.data.text import LARGEST_TEXT_BYTES, read_json, read_json_lines, read_lines
 from earthrecord.errors import InputError, some_of
-from earthrecord.files import write_whole
+from earthrecord.files import check_is_file, write_whole
 from earthrecord.units import format_size
 
 _DELIMITERS = ",;\t|"
@@ -113,6 +113,7 @@ def _parquet(path: Path) -> Iterator[tuple[str, Any]]:
 
     too_large = InputError(f"{path} unpacks to more than {format_size(LARGEST_TEXT_BYTES)}.")
     try:
+        check_is_file(path)
         file, number, size_bytes = parquet.ParquetFile(path), 0, 0
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         if (

@@ -5,9 +5,8 @@ import gzip
 import io
 import json
 import re
-import stat
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Any, BinaryIO, TypeVar, cast
 from pydantic import BaseModel, ValidationError, model_validator
 
 from earthrecord.errors import InputError
+from earthrecord.files import check_is_file
 from earthrecord.units import format_size
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -39,6 +39,7 @@ _MARKED_ENCODINGS = (
 def read_lines(path: Path, most_bytes: int = LARGEST_TEXT_BYTES) -> Iterator[str]:
     """UTF-8, or whatever a byte-order mark announces, with any line ending; gzipped if .gz."""
     try:
+        check_is_file(path)
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as source:
             file = _within_limits(source, path, most_bytes)
             start = file.read(4)
@@ -68,8 +69,6 @@ def _check_is_text(line: str, path: Path, number: int) -> None:
 
 def _within_limits(file: Any, path: Path, most_bytes: int) -> BinaryIO:
     """Measures it without holding it, and gives it back from its start."""
-    if not stat.S_ISREG(path.stat().st_mode):
-        raise InputError(f"{path} is a pipe or a device. Save it as a file first.")
     size_bytes = parts = values = 0
     while chunk := file.read(1 << 20):
         size_bytes += len(chunk)
@@ -149,9 +148,9 @@ def parse_json(text: str) -> Any:
     return value
 
 
-def is_too_deep(value: object) -> bool:
+def is_too_deep(value: object, most: int = MOST_DEPTH) -> bool:
     level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MOST_DEPTH):
+    for _ in range(most):
         inner = chain.from_iterable(v.values() if isinstance(v, dict) else v for v in level)
         if not (level := [each for each in inner if isinstance(each, (dict, list))]):
             return False
@@ -180,30 +179,38 @@ def validated(model: type[Model], value: object, place: str) -> Model:
         ) from None
 
 
-def describe_problem(problem: Any, place: str) -> str:
+def describe_problem(problem: Any, place: str, *, quote: bool = True) -> str:
+    """Put one of pydantic's errors in words. With `quote`, they show the value at fault."""
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
     if problem["type"] == "missing":
         cause = "missing"
     elif problem["type"] == "value_error":
         cause = str(problem["ctx"]["error"]).rstrip(".")
     else:
-        cause = f"{problem['msg'][0].lower()}{problem['msg'][1:]} (got {problem['input']!r:.60})"
+        cause = problem["msg"][0].lower() + problem["msg"][1:]
+        if quote:
+            cause += f" (got {problem['input']!r:.60})"
     return f"{place}, field {field.lstrip('.')}: {cause}." if field else f"{place}, {cause}."
 
 
 class Line(BaseModel, extra="allow", frozen=True, strict=True):
-    """An object of a benchmark file: unknown keys are kept, and no value is converted."""
+    """An object that a user wrote: no value is converted, and no key may be misspelt."""
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_misspelt_keys(cls, value: object) -> object:
-        # Kept as unknown, `Range` in place of `range` would silently change a score.
-        known = _known_keys(cls)
-        for key in value.keys() - known if isinstance(value, dict) else ():
-            meant = str(key).strip().lower().replace("-", "_").replace(" ", "_")
-            if meant in known:
-                raise ValueError(f"the key {key!r} must be spelt {meant!r}")
+        if isinstance(value, dict) and (problem := next(misspelt_keys(cls, value), None)):
+            raise ValueError(problem)
         return value
+
+
+def misspelt_keys(model: type[BaseModel], keys: Iterable[object]) -> Iterator[str]:
+    """Name each key that is one of the model's but for its case or spacing, as `Range` is."""
+    known = _known_keys(model)
+    for key in keys:
+        meant = str(key).strip().lower().replace("-", "_").replace(" ", "_")
+        if key not in known and meant in known:
+            yield f"the key {key!r} must be spelt {meant!r}"
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Where a study keeps its files. Each appears whole or not at all, and none is rewritten."""
+"""Where a study keeps its files. Each appears whole or not at all."""
 
 import fnmatch
 import hashlib
@@ -9,15 +9,19 @@ import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from earthrecord.data.text import validated
 from earthrecord.errors import InputError, PrerequisiteError
-from earthrecord.files import StrPath, write_json
+from earthrecord.files import StrPath, check_is_file, write_json
 from earthrecord.records.run import FaultRecord, Run, RunKey
 
-FORMAT_VERSION = 1
+Record = TypeVar("Record", Run, FaultRecord)
 
+FORMAT_VERSION = 1
+OWN_FOLDERS = ("protocols", "runs", "transcripts", "work", "faults", "redone", "spending")
+
+_REMEDY = "Restore it from a copy, or move it away."
 # A leading dot marks a draft, or a file that a desktop added.
 _RECORD_NAMES = "[!.]*.json"
 _PLAIN_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,79}")
@@ -56,6 +60,10 @@ class StudyFolder:
             return False
         return True
 
+    def replace_run(self, run: Run) -> None:
+        """Write a record once more, with the names of the files that were saved after it."""
+        write_json(self._record_path(run.key), run.model_dump())
+
     def add_fault(self, fault: FaultRecord) -> None:
         write_json(self.fresh_path("faults", fault.key, ".json"), fault.model_dump())
 
@@ -81,7 +89,7 @@ class StudyFolder:
 
     def faults(self) -> Iterator[FaultRecord]:
         for path in _records_below(self.path / "faults"):
-            yield validated(FaultRecord, read_record(path), str(path))
+            yield _read_as(FaultRecord, path)
 
     def fresh_path(self, kind: str, key: RunKey, suffix: str) -> Path:
         """A name for one attempt's file, which no other attempt at that run will take."""
@@ -93,6 +101,18 @@ class StudyFolder:
     def _path(self, kind: str, key: RunKey, suffix: str) -> Path:
         *folders, question = map(file_name, key[:-1])
         return self.path.joinpath(kind, *folders, f"{question}.pass{key.pass_}{suffix}")
+
+
+def is_study(folder: Path) -> bool:
+    """Say whether a folder is a study. Raise if it is one that has lost its study.json."""
+    if (folder / "study.json").exists():
+        return True
+    if any(folder.glob("runs/*/*/*/*.pass*.json")):
+        raise InputError(
+            f"{folder} holds records of runs, but no study.json. Restore that file from a copy, "
+            f'or write {{"format": {FORMAT_VERSION}}} into it.'
+        )
+    return False
 
 
 def file_name(name: str) -> str:
@@ -110,17 +130,24 @@ def _records_below(root: Path) -> list[str]:
 
 
 def _read_run(path: StrPath) -> Run:
-    return validated(Run, read_record(path), str(path))
+    return _read_as(Run, path)
+
+
+def _read_as(kind: type[Record], path: StrPath) -> Record:
+    value = read_record(path)
+    try:
+        return validated(kind, value, str(path))
+    except InputError as error:
+        raise InputError(f"{error}\nThat record is damaged. {_REMEDY}") from None
 
 
 def read_record(path: StrPath) -> dict[str, Any]:
+    check_is_file(path)
     try:
         with open(path, "rb", buffering=0) as file:
             value = json.loads(file.read())
-    except ValueError:
+    except (ValueError, RecursionError):
         value = None
     if not isinstance(value, dict):
-        raise InputError(
-            f"{path} is damaged: it is not a JSON object. Restore it from a copy, or move it away."
-        )
+        raise InputError(f"{path} is damaged: it is not a JSON object. {_REMEDY}")
     return value

@@ -12,6 +12,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from earthrecord.errors import InputError
+from earthrecord.files import check_is_file
 from earthrecord.records.folder import StudyFolder
 from earthrecord.records.run import Keyed, RunKey, Tokens, timestamp
 
@@ -57,8 +58,14 @@ class Ledger:
             other_model=spending.other_model,
         )
         self._folder.mkdir(exist_ok=True)
-        with self._own.open("a", encoding="ascii") as file:
-            file.write(json.dumps(line.model_dump() | {"at": timestamp()}) + "\n")
+        size_bytes = self._own.stat().st_size if self._own.exists() else 0
+        try:
+            with self._own.open("a", encoding="ascii") as file:
+                file.write(json.dumps(line.model_dump() | {"at": timestamp()}) + "\n")
+        except OSError:
+            with suppress(OSError):  # or half a line would spoil the next
+                os.truncate(self._own, size_bytes)
+            raise
 
     def news(self) -> Iterator[Spending]:
         """Read what other processes, past or present, have added since the last call."""
@@ -70,6 +77,7 @@ class Ledger:
                 yield from self._news_in(name)
 
     def _news_in(self, name: str) -> Iterator[Spending]:
+        check_is_file(self._folder / name)
         with (self._folder / name).open("rb") as file:
             file.seek(self._bytes_read[name])
             for line in file:

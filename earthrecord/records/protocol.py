@@ -1,22 +1,33 @@
 """The protocol under which a model ran, so that runs under two never mix in one score."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from earthrecord.errors import InputError
+from earthrecord.errors import InputError, some_of
 from earthrecord.files import write_json
-from earthrecord.records.claims import Claims
 from earthrecord.records.folder import StudyFolder, file_name, read_record
 from earthrecord.records.options import storable
+from earthrecord.records.run import Run
+from earthrecord.units import counted
+
+if TYPE_CHECKING:  # it needs fcntl, and protocols are read on Windows too
+    from earthrecord.records.claims import Claims
 
 Protocol = Mapping[str, Any]
 """Named terms. A new term extends a study; a term with another value conflicts with it."""
 
 MODEL_OPTIONS = "model options"
+BUILT_IN_AGENT = "built-in"
+SYSTEM_PROMPT = "system prompt ({})"
+DESCRIPTIONS = "tool descriptions ({})"
+"""Like the prompt, a term for each setting. None stands for earthrecord's own."""
 
 _MOST_DIFFERENCES_SHOWN = 8
 
@@ -26,7 +37,34 @@ def read_protocol(study: StudyFolder, model: str) -> dict[str, Any]:
     terms = read_record(path) if path.exists() else {}
     if isinstance(terms.get(MODEL_OPTIONS), dict):  # the first release kept nested keys
         terms[MODEL_OPTIONS] = storable(terms[MODEL_OPTIONS])
+    for name in list(terms):
+        if setting := re.fullmatch(r"system prompt \((\w+)\)", name):
+            terms.setdefault(DESCRIPTIONS.format(setting[1]), None)  # it knew no others
     return terms
+
+
+def protocol_by_hash(study: StudyFolder, sha256: str) -> dict[str, Any] | None:
+    """Read the terms that a record names. None if their file is missing."""
+    path = _path_by_hash(study, sha256)
+    return read_record(path) if path.exists() else None
+
+
+def conflicts(known: Protocol, terms: Protocol) -> list[str]:
+    """Name the terms that both have, with different values."""
+    return [name for name, value in terms.items() if known.get(name, value) != value]
+
+
+def check_records(study: StudyFolder, model: str, terms: Protocol, runs: Iterable[Run]) -> None:
+    """Refuse to add to runs that were copied in from a study with another protocol."""
+    for sha256, count in Counter(run.protocol_sha256 for run in runs).items():
+        theirs = protocol_by_hash(study, sha256) if sha256 else None
+        if theirs and (differing := conflicts(theirs, terms)):
+            raise InputError(
+                f"{study.path} holds {counted(count, 'run')} of {model} made with another "
+                f"{some_of(differing)}, as happens when studies are copied into one. Nothing was "
+                "run. `earthrecord report` keeps them apart. To go on, move away the records "
+                f"whose protocol_sha256 is {sha256}, or give another --name or --out."
+            )
 
 
 def check_protocol(
@@ -40,11 +78,7 @@ def check_protocol(
 
 def protocol_differences(study: StudyFolder, model: str, terms: Protocol) -> list[str]:
     stored = read_protocol(study, model)
-    return [
-        f"{name}: {_change(stored[name], value)}"
-        for name, value in terms.items()
-        if stored.get(name, value) != value
-    ]
+    return [f"{name}: {_change(stored[name], terms[name])}" for name in conflicts(stored, terms)]
 
 
 def changed_protocol(study: StudyFolder, model: str, differences: list[str]) -> InputError:
@@ -57,8 +91,11 @@ def changed_protocol(study: StudyFolder, model: str, differences: list[str]) -> 
     )
 
 
-def adopt_protocol(study: StudyFolder, model: str, terms: Protocol, claims: Claims) -> None:
-    """Check the terms and add them to the stored ones. They hold until `claims` is closed."""
+def adopt_protocol(study: StudyFolder, model: str, terms: Protocol, claims: "Claims") -> str:
+    """Check the terms, add them to the stored ones, and give the hash for records to carry.
+
+    They hold until `claims` is closed.
+    """
     claims.wait_for("protocols")
     try:
         is_alone = claims.take(("protocol", model))
@@ -70,6 +107,15 @@ def adopt_protocol(study: StudyFolder, model: str, terms: Protocol, claims: Clai
         claims.share(("protocol", model))
     finally:
         claims.release("protocols")
+    # Under a name of their own, they outlast a copy of another study over this one.
+    sha256 = hashlib.sha256(json.dumps(dict(terms), sort_keys=True).encode()).hexdigest()
+    if not _path_by_hash(study, sha256).exists():
+        write_json(_path_by_hash(study, sha256), dict(terms))
+    return sha256
+
+
+def _path_by_hash(study: StudyFolder, sha256: str) -> Path:
+    return study.path / "protocols" / "by-hash" / f"{file_name(sha256)}.json"
 
 
 def _path(study: StudyFolder, model: str) -> Path:

@@ -93,6 +93,8 @@ class Run(Keyed, frozen=True):
     ending: Ending
     reason: str | None = None
     """What the provider or the agent said of an ending without an answer."""
+    answer_shortened: bool = False
+    """The answer was too long or too deep to be stored whole."""
     model_time_s: float | None = None
     tool_time_s: float | None = None
     images_shrunk: int = 0
@@ -125,6 +127,10 @@ class Run(Keyed, frozen=True):
     """Processes of the agent that were killed for lack of memory."""
     view_name_hidden: bool | None = None
     """False if the view's name, and so its version, could be read inside the sandbox."""
+    view_verified: bool | None = None
+    """Whether the view had been checked against the checksums that came with it."""
+    protocol_sha256: str | None = None
+    """Names the file in `protocols/by-hash` that holds the terms under which it was made."""
     question_sha256: str | None = None
     """The hash of the user message and the answer's schema."""
     view_sha256: str | None = None
@@ -133,6 +139,8 @@ class Run(Keyed, frozen=True):
     """Relative to the study folder."""
     work: str | None = None
     """The archive of /work, if it was kept."""
+    missing: dict[str, str] = {}
+    """Why `transcript` or `work` could not be saved."""
     finished_at: str
     harness: dict[str, str] = {}
     """Versions of earthrecord and of Inspect."""

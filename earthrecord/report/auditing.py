@@ -30,19 +30,28 @@ _NETWORK = re.compile(
     r"|\bgit\s+(?:clone|fetch|pull)\b|/dev/tcp/|/vsi(?:curl|s3|gs|az)"
     r"|\b(?:requests|httpx)\.(?:get|post|head|Session|Client)\b|\burl(?:open|retrieve)\("
     r"|\bsocket\.(?:socket|create_connection|gethostbyname|getaddrinfo)\b"
-    r"|\b(?:open|open_dataset|open_rasterio|read_csv|read_file)\(\s*f?['\"](?:https?|s3|gs)://",
+    r"|\b(?:open|open_dataset|open_rasterio|read_csv|read_json|read_parquet|read_file)"
+    r"\(\s*f?['\"](?:https?|s3|gs|hf)://"
+    r"|(?<!xr\.)(?<!xarray\.)\bload_dataset\s*\((?!\s*f?['\"]/(?:data|work)\b)"
+    r"|\b(?:hf_hub_download|snapshot_download|HfApi|HfFileSystem)\s*\("
+    r"|\b(?:hf|huggingface-cli)['\",\s]+download\b",
     re.MULTILINE,
 )
 _SEARCH = rf"{_START}(?:find|ls|grep|du|tree|cd|rg)\b[^\n;|&]*?\s"
 _OUTSIDE = re.compile(
     rf"{_SEARCH}(?:/\*?|\.\./?)(?=$|[\s;|&])|{_START}locate\s+[^\s=]|/(?:data|work)/\.\.(?!/(?:data|work))"
     r"|\b(?:walk|listdir|scandir|glob|Path)\(\s*['\"](?:/\**|\.\.)[/'\"]"
-    r"|(?<![\w.}\])/*~-])/(?:etc|home|root|mnt|media|srv|host|run|proc|sys|var|opt|usr)(?:/|(?=[\s'\"]|$))\S*",
+    r"|(?<![\w.}\])/*~-])/(?:etc|home|root|mnt|media|srv|host|run|proc|sys|var|opt|usr)(?:/|(?=[\s'\"]|$))\S*"
+    # Where the hub keeps a downloaded dataset, and the token for it.
+    r"|(?:~\w*|\$HOME|\$\{HOME\})/\.cache\b\S*"
+    r"|\.cache/huggingface|\b(?:HF_HOME|HF_HUB_CACHE|HF_DATASETS_CACHE|HF_TOKEN)\b"
+    r"|\bhome\(\)\s*/\s*['\"]\.cache['\"]",
     re.MULTILINE,
 )
 _HARMLESS = re.compile(
     r"/(?:opt/conda|opt/sandbox-python|usr/(?:bin|share/fonts)|var/tmp|sys/fs/cgroup"
     r"|proc/(?:meminfo|cpuinfo|self/status)|etc/os-release)"
+    r"|\S*/\.cache/(?:matplotlib|fontconfig|numba|pip)\b"
 )
 _DATA = re.compile(r"/data\b(?!/README)")
 _ONLY_LOOKS = re.compile(
@@ -55,6 +64,10 @@ class Finding(NamedTuple):
     key: RunKey
     evidence: str
     transcript: str
+
+    def __repr__(self) -> str:
+        """Leave out the evidence, which may be a canary or quote a question."""
+        return f"Finding({self.kind!r}, {self.key!r})"
 
 
 @dataclass(frozen=True)

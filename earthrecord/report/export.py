@@ -13,6 +13,7 @@ from earthrecord.analysis.results import Line
 from earthrecord.data.sheets import write_csv
 from earthrecord.errors import InputError
 from earthrecord.files import StrPath, whole_file, write_whole
+from earthrecord.records.answers import bounded
 from earthrecord.report.model import Report
 
 _OF_RUN = (
@@ -45,6 +46,7 @@ def export_runs(runs: Iterable[Line], path: StrPath) -> int:
 
 def _published_line(run: Line) -> Line:
     line = {name: run.get(name) for name in PUBLISHED_FIELDS}
+    line["answer"] = bounded(line["answer"])  # the first release stored answers of any size
     if run.get("ending") == "agent_error":  # the one ending that a score depends on
         line["ending"] = run["ending"]
     return line
@@ -70,7 +72,8 @@ def scored_rows(report: Report) -> list[dict[str, Any]]:
     return [
         {name: run.get(name) for name in _OF_RUN}
         | {name: questions.get(run["question"], {}).get(name) for name in _OF_QUESTION}
-        | {name: json.dumps(run[name]) for name in ("answer", "field_scores")}
+        | {"answer": json.dumps(bounded(run["answer"]))}
+        | {"field_scores": json.dumps(run["field_scores"])}
         | {
             "earlier_attempts": earlier[key_of(run)]
             if run["model"] in report.sources.protocols

@@ -18,6 +18,7 @@ from earthrecord.data.sheets import Row, read_sheet, write_csv
 from earthrecord.errors import InputError, unknown
 from earthrecord.files import StrPath
 from earthrecord.progress import Progress
+from earthrecord.records.answers import bounded
 from earthrecord.report.coded import (
     FAILURES,
     MODEL_LABELLED,
@@ -125,7 +126,7 @@ def _altered_runs(report: Report) -> Iterator[Line]:
 
 
 def _row(report: Report, run: Line, scheme: _Scheme) -> dict[str, Any]:
-    answer, res = as_object(run["answer"]), report.results
+    answer, res = as_object(bounded(run["answer"])), report.results
     question = res.pairs.get((run["question"], run["version"])) or res.questions[run["question"]]
     row = {name: run.get(name) for name in scheme.columns}
     row |= {"labelled_by": None, "question_text": question["question"]}

@@ -10,18 +10,18 @@ from earthrecord import analysis
 from earthrecord.agent.briefs import brief
 from earthrecord.agent.models import load_models
 from earthrecord.analysis import PassScore, StrictResults
+from earthrecord.analysis.comparability import Comparability
 from earthrecord.analysis.endings import Endings, count_endings, key_of, lower_bound, repeated_keys
 from earthrecord.analysis.results import PASSES, Line
 from earthrecord.analysis.robustness import no_image_table, robustness
 from earthrecord.data import Benchmark
-from earthrecord.data.published import PUBLISHED_FOLDER, why_not_published
-from earthrecord.data.questions import select_questions
+from earthrecord.data.published import PUBLISHED_FOLDER
 from earthrecord.errors import InputError, some_of, unknown
 from earthrecord.files import StrPath
 from earthrecord.report.blocks import Block, Table, as_html
 from earthrecord.report.coded import Coded
 from earthrecord.report.endings import ending_warnings, lower_bound_line
-from earthrecord.report.ranking import Footing, footing
+from earthrecord.report.ranking import comparability_of
 from earthrecord.report.sources import Sources, read_sources
 from earthrecord.units import counted
 
@@ -38,7 +38,7 @@ class Report:
         config: StrPath | None = None,
     ) -> None:
         self.sources, self.benchmark, self.coded = sources, benchmark, Coded()
-        chosen = select_questions(benchmark.questions, ids)
+        chosen = benchmark.select(ids)
         self.is_subset = len(chosen) < len(benchmark.questions)
         left_out = {q.id for q in benchmark.questions} - {q.id for q in chosen}
         self.results = StrictResults(
@@ -87,13 +87,16 @@ class Report:
         return self.results.at(self.results.passes(model)).standing(model, self.results.answerable)
 
     @cached_property
-    def footings(self) -> dict[str, Footing]:
-        """Of the models that are not the published ones."""
-        not_real = why_not_published(self.benchmark.folder)
-        not_real = not_real or ("only some of the questions" if self.is_subset else None)
-        not_real = not_real or ("the questions have changed" if self._changed_questions else None)
+    def footings(self) -> dict[str, Comparability]:
+        """Whether each model that is not a published one can be ranked among those."""
         return {
-            model: footing(self.results, model, self.sources.protocols.get(model, {}), not_real)
+            model: comparability_of(
+                self.results,
+                model,
+                self.sources.protocols.get(model, {}),
+                self.benchmark,
+                questions_have_changed=bool(self._changed_questions),
+            )
             for model in self.models
             if model not in self.sources.published
         }
@@ -155,6 +158,7 @@ class Report:
             yield from (f"{self.name(model)}: {line}" for line in lines)
         if self.coded.empty_rows:
             yield f"The label sheets have {counted(self.coded.empty_rows, 'row')} with no code yet."
+        yield from self.benchmark.refusals
         yield from self.benchmark.doubts(self.benchmark.questions)
         yield from self.sources.notes
 

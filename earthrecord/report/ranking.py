@@ -2,23 +2,20 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from earthrecord.agent.briefs import SETTING_TOOLS, system_prompt
 from earthrecord.analysis import StrictResults, controls_table, main_table
-from earthrecord.analysis.departures import limit_departures, sandbox_departures
+from earthrecord.analysis.comparability import Comparability, Setup, comparability
 from earthrecord.analysis.results import Line
 from earthrecord.data import Benchmark
 from earthrecord.data.published import PUBLISHED_FOLDER
 from earthrecord.files import StrPath, bundled
 from earthrecord.records import Conditions, RunLimits
+from earthrecord.records.protocol import Protocol
 from earthrecord.report.blocks import fixed
 from earthrecord.report.sources import Sources
-from earthrecord.sandbox import Resources
-from earthrecord.study.own_agent import BUILT_IN
-from earthrecord.units import counted
+from earthrecord.study.terms import whose_phrasing
 
 
 @cache
@@ -27,47 +24,36 @@ def published_figures() -> dict[str, Any]:
     return figures
 
 
-@dataclass(frozen=True)
-class Footing:
-    obstacles: list[str]
-    """Why the model cannot be ranked. Empty if it can."""
-    differences: list[str]
-    """What a reader of its rank must know."""
-
-
-def footing(res: StrictResults, model: str, terms: dict[str, Any], not_real: str | None) -> Footing:
+def comparability_of(
+    res: StrictResults,
+    model: str,
+    terms: Protocol,
+    benchmark: Benchmark,
+    *,
+    questions_have_changed: bool,
+) -> Comparability:
     runs = [run for cell, runs in res.runs.items() if cell[0] == model for run in runs]
-    obstacles = [not_real] if not_real else []
-    if lacking := sum(not res.is_run(model, question) for question in res.answerable):
-        obstacles.append(f"{counted(lacking, 'answerable question')} without three runs")
-    if any(not run.get("limits") for run in runs):
-        obstacles.append("its limits are not recorded")
-    for limits in _distinct(runs, "limits"):
-        obstacles += limit_departures(RunLimits.model_validate(limits))
-    if any(terms.get(f"sandbox {n}", v) != v for n, v in Resources() if n != "work_bytes"):
-        obstacles.append("it asked for other CPUs or memory than the published sandbox has")
-    differences = list(_differences(runs, terms))
-    for conditions in map(Conditions.model_validate, _distinct(runs, "sandbox")):
-        (differences if conditions.isolated else obstacles).extend(sandbox_departures(conditions))
-    return Footing(list(dict.fromkeys(obstacles)), list(dict.fromkeys(differences)))
+    answerable = {q.id for q in benchmark.questions if q.answerable and q.version == "original"}
+    sandboxes = [Conditions.model_validate(each) for each in _distinct(runs, "sandbox") if each]
+    setup = Setup(
+        benchmark=benchmark,
+        protocol=terms,
+        phrasing=whose_phrasing(terms),
+        questions_short_of_runs=sum(not res.is_run(model, question) for question in answerable),
+        questions_have_changed=questions_have_changed,
+        limits=[each and RunLimits.model_validate(each) for each in _distinct(runs, "limits")],
+        sandboxes=sandboxes,
+        has_unverified_views=any(run.get("view_verified") is False for run in runs),
+        shows_view_names=any(run.get("view_name_hidden") is False for run in runs),
+        runs_with_fitted_images=sum(
+            bool(run.get("images_shrunk") or run.get("images_dropped")) for run in runs
+        ),
+    )
+    return comparability(setup)
 
 
 def _distinct(runs: list[Line], name: str) -> list[Any]:
-    return list({repr(run[name]): run[name] for run in runs if run.get(name)}.values())
-
-
-def _differences(runs: list[Line], terms: dict[str, Any]) -> Iterator[str]:
-    if terms.get("agent", BUILT_IN) != BUILT_IN:
-        yield "an agent of its own"
-    prompts = {s: terms[name] for s in SETTING_TOOLS if (name := f"system prompt ({s})") in terms}
-    if any(prompt != system_prompt(setting) for setting, prompt in prompts.items()):
-        yield "a prompt of its own"
-    elif prompts:
-        yield "earthrecord's wording of the prompts"
-    if exposed := sum(run.get("view_name_hidden") is False for run in runs):
-        yield f"the view's name could be read in {counted(exposed, 'run')}"
-    if fitted := sum(bool(r.get("images_shrunk") or r.get("images_dropped")) for r in runs):
-        yield f"images were shrunk or dropped in {counted(fitted, 'run')}"
+    return list({repr(run.get(name)): run.get(name) for run in runs}.values())
 
 
 def check_published(data_dir: StrPath = "data") -> tuple[int, list[str]]:

@@ -1,27 +1,26 @@
 """`earthrecord score`: answers that were made elsewhere."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from earthrecord.analysis import StrictResults
 from earthrecord.analysis.results import Line
 from earthrecord.data import Benchmark
 from earthrecord.data.answers import read_answers
-from earthrecord.data.references import Reference
 from earthrecord.errors import some_of
 from earthrecord.files import StrPath
 from earthrecord.report.blocks import Block
 from earthrecord.report.summary import figure
 from earthrecord.scoring import score_run
-from earthrecord.scoring.conclusion import as_object
+from earthrecord.scoring.conclusion import as_object, conclusion_fields
 from earthrecord.scoring.reasons import why_wrong
 from earthrecord.units import counted
 
 
 @dataclass(frozen=True)
 class Scored:
-    runs: list[Line]
+    runs: list[Line] = field(repr=False)
     """In the file's order, each with the keys of `score_run` and with `why_wrong`."""
     results: StrictResults
     warnings: Sequence[str] = ()
@@ -57,14 +56,11 @@ def score_file(path: StrPath, data_dir: StrPath = "data") -> Scored:
     """Score a JSON Lines, JSON, CSV or Parquet file that has one row for each run."""
     benchmark = Benchmark.load(data_dir)
     lines = {(q.id, q.version): q for q in benchmark.questions}
-    needed = {
-        question.id: Reference.model_validate(reference).conclusion_fields
-        for question in benchmark.questions
-        if (reference := benchmark.references.get(question.reference_id))
-    }
-    runs, ignored = read_answers(Path(path), benchmark.questions, needed)
+    needed = {q.id: conclusion_fields(benchmark.reference(q)) for q in benchmark.questions}
+    # Answers to a question that is left out must not keep the others from being scored.
+    left_out = {line.id for line in benchmark.bad_lines if line.is_refused and line.id}
+    runs, ignored = read_answers(Path(path), benchmark.questions, needed, left_out)
     answered = [lines[key] for key in dict.fromkeys((r["question"], r["version"]) for r in runs)]
-    benchmark.check_scorable(answered)
     for run in runs:
         reference = benchmark.reference(lines[run["question"], run["version"]])
         run |= {
@@ -72,7 +68,7 @@ def score_file(path: StrPath, data_dir: StrPath = "data") -> Scored:
             "why_wrong": why_wrong(reference, run["answer"]),
         }
     warnings = [f"These columns were not read: {some_of(ignored, 8)}."] * bool(ignored)
-    warnings += [*benchmark.doubts(answered), *_unanswered(runs, needed)]
+    warnings += [*benchmark.refusals, *benchmark.doubts(answered), *_unanswered(runs, needed)]
     questions = (question.model_dump(by_alias=True) for question in benchmark.questions)
     return Scored(runs, StrictResults(runs, questions, benchmark.references), warnings)
 

@@ -7,11 +7,12 @@ from typing import Any
 
 from earthrecord.analysis import load_runs
 from earthrecord.analysis.results import Line
-from earthrecord.errors import InputError, MissingDataError, some_of
+from earthrecord.errors import InputError, MissingDataError
 from earthrecord.files import StrPath
 from earthrecord.records import StudyFolder
 from earthrecord.records.attempts import UnscoredAttempt, unscored_attempts
-from earthrecord.records.protocol import read_protocol
+from earthrecord.records.folder import OWN_FOLDERS, is_study
+from earthrecord.records.separation import Separation
 from earthrecord.units import counted
 
 _RUN_FILES = ("runs.jsonl.gz", "runs.jsonl")
@@ -21,15 +22,24 @@ _RUN_FILES = ("runs.jsonl.gz", "runs.jsonl")
 class Sources:
     runs: list[Line] = field(default_factory=list)
     """A run's `transcript` is an absolute path."""
-    protocols: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Of the models that came from study folders."""
     attempts: list[UnscoredAttempt] = field(default_factory=list)
     """Those that study folders hold beside their runs."""
     published: dict[str, str] = field(default_factory=dict)
     """The published models' names here, with their own."""
     folders: list[Path] = field(default_factory=list)
     """Where sheets of coded runs may lie."""
-    notes: list[str] = field(default_factory=list)
+    _read: set[Path] = field(default_factory=set)
+    _notes: list[str] = field(default_factory=list)
+    _separation: Separation = field(default_factory=Separation)
+
+    @property
+    def protocols(self) -> dict[str, dict[str, Any]]:
+        """Of the models that came from study folders."""
+        return self._separation.protocols
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self._separation.notes, *self._notes]
 
     @property
     def models(self) -> set[str]:
@@ -47,6 +57,9 @@ class Sources:
             )
         self.folders += [path if path.is_dir() else path.parent]
         for source in found:
+            if source.resolve() in self._read:  # named, and also inside a folder that is named
+                continue
+            self._read.add(source.resolve())
             if source.is_dir():
                 self._add_study(source)
             elif source.suffix in (".eval", ".json"):
@@ -66,22 +79,14 @@ class Sources:
             self.runs.append(run | {"model": name})
 
     def _add_study(self, folder: Path) -> None:
-        runs, study, names = load_runs(folder), StudyFolder(folder), {}
-        for model in dict.fromkeys(run["model"] for run in runs):
-            terms, name = read_protocol(study, model), model
-            known = self.protocols.get(model, {})
-            if differing := [term for term in terms if known.get(term, terms[term]) != terms[term]]:
-                name = f"{model} ({folder})"
-                self.notes.append(
-                    f"{name} is kept apart from {model}: they differ in {some_of(differing)}."
-                )
-            self.protocols[name] = self.protocols.get(name, {}) | terms
-            names[model] = name
-        for run in runs:
-            transcript = run["transcript"] and str(folder.absolute() / run["transcript"])
-            self.runs.append(run | {"model": names[run["model"]], "transcript": transcript})
+        study = StudyFolder(folder)
+        runs = self._separation.read(study)
+        for run in runs.values():
+            transcript = run.transcript and str(folder.absolute() / run.transcript)
+            self.runs.append(run.model_dump() | {"transcript": transcript})
+        names = {key.model: run.model for key, run in reversed(runs.items())}
         for key, kind in unscored_attempts(study):
-            name = names.get(key.model, key.model)
+            name = runs[key].model if key in runs else names.get(key.model, key.model)
             self.attempts.append(UnscoredAttempt(key._replace(model=name), kind))
 
     def _add_log(self, path: Path) -> None:
@@ -90,20 +95,22 @@ class Sources:
         samples = list(runs_in_log(path))
         self.runs += filter(None, samples)
         if failed := samples.count(None):
-            self.notes.append(f"{path} has {counted(failed, 'sample')} with no score, left out.")
+            self._notes.append(f"{path} has {counted(failed, 'sample')} with no score, left out.")
 
 
 def read_sources(paths: Iterable[StrPath]) -> Sources:
     sources = Sources()
-    for path in {Path(path).resolve(): Path(path) for path in paths}.values():
-        sources.add(path)
+    for path in paths:
+        sources.add(Path(path))
     return sources
 
 
 def _sources_in(path: Path) -> Iterator[Path]:
-    if not path.is_dir() or (path / "study.json").exists():
-        if not (path.is_dir() and StudyFolder(path).holds_other_work):
-            yield path
+    if not path.is_dir():
+        yield path
+        return
+    if is_study(path):
+        yield from _studies_in(path)
         return
     yield from [path / name for name in _RUN_FILES if (path / name).exists()][:1]
     for entry in sorted(path.iterdir()):
@@ -113,3 +120,14 @@ def _sources_in(path: Path) -> Iterator[Path]:
             is_log or (entry.is_dir() and not entry.is_symlink())
         ):
             yield from _sources_in(entry)
+
+
+def _studies_in(folder: Path) -> Iterator[Path]:
+    """Find EarthRecord's studies at any depth: those of shards may lie inside another."""
+    is_one = is_study(folder)
+    if is_one and not StudyFolder(folder).holds_other_work:
+        yield folder
+    for entry in sorted(folder.iterdir()):
+        is_passed_over = entry.name.startswith(".") or (is_one and entry.name in OWN_FOLDERS)
+        if entry.is_dir() and not entry.is_symlink() and not is_passed_over:
+            yield from _studies_in(entry)

@@ -99,6 +99,7 @@ def caveats(results: Sequence[StudyResult]) -> Iterator[str]:
     """What a reader must know before quoting a figure."""
     if any(getattr(i.question, "synthetic", False) for r in results for i in r.plan.items):
         yield "The data are synthetic: these are not EarthRecord scores."
+    yield from dict.fromkeys(text for r in results for text in r.plan.benchmark.refusals)
     runs = [run for result in results for run in result.runs.values()]
     for conditions, count in Counter(run.sandbox for run in runs if run.sandbox).items():
         yield f"Sandbox of {counted(count, 'run')}: {describe(conditions)}"
@@ -106,6 +107,11 @@ def caveats(results: Sequence[StudyResult]) -> Iterator[str]:
         r.view_name_hidden is False for r in runs if r.sandbox and r.sandbox.isolated
     ):
         yield f"In {counted(exposed, 'run')} the agent could read its view's name and version."
+    for name, thing in (("transcript", "transcript"), ("work", "/work folder")):
+        if lacking := sum(name in run.missing for run in runs):
+            yield f"The {thing} of {counted(lacking, 'run')} is missing. The records say why."
+    if shortened := sum(run.answer_shortened for run in runs):
+        yield f"In {counted(shortened, 'run')} the answer was too large, and was shortened."
     if killed := sum(run.memory_kills > 0 for run in runs):
         yield f"In {counted(killed, 'run')} a process was killed for lack of memory."
     if fitted := sum(bool(run.images_shrunk or run.images_dropped) for run in runs):

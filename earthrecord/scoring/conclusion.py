@@ -51,10 +51,18 @@ def is_right(reference: Reference, answer: object) -> bool:
     """True if the conclusion scores 1 and, under a sign rule, so do the numbers behind it."""
     if score_conclusion(reference, answer).score != 1:
         return False
-    rule, specs = _read_rule(reference)
+    rule, _ = _read_rule(reference)
     if rule is None or rule == "recovered":
         return True
-    return all(score_field(spec, as_object(answer).get(spec["name"])) == 1 for spec in specs)
+    # As published, also those that the rule names and does not read.
+    specs = {spec["name"]: spec for spec in reference["fields"]}
+    names = reference["conclusion"][1:]
+    return all(score_field(specs[name], as_object(answer).get(name)) == 1 for name in names)
+
+
+def conclusion_fields(reference: Reference) -> list[str]:
+    """Name the fields that decide whether an answer is right."""
+    return [spec["name"] for spec in _read_rule(reference)[1]]
 
 
 def _read_rule(reference: Reference) -> tuple[str | None, list[Spec]]:

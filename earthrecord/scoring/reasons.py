@@ -21,7 +21,7 @@ def why_wrong(reference: Reference, answer: object) -> str | None:
         is_named = spec["name"] in ([rule] if isinstance(rule, str) else rule[1:])
         if is_named and (score_field(spec, value) != 1 or conclusion.abstained):
             return f"{spec['name']} {_fault(spec, value)}"
-    if conclusion.answered in _SIGNS and conclusion.expected in _SIGNS:
+    if all(is_number(sign) and sign in _SIGNS for sign in conclusion[1:3]):
         return f"it shows {_SIGNS[conclusion.answered]}, but there is {_SIGNS[conclusion.expected]}"
     return "no answer can be right under this reference's rule"
 
@@ -39,5 +39,5 @@ def _fault(spec: Spec, value: object) -> str:
     if spec["kind"] == "num" and is_number(expected):
         low, high = accepted_range(spec)
         return f"is {shown}, " + (f"not {low:g}" if low == high else f"outside {low:g} to {high:g}")
-    accepted = spec.get("accept") if spec["kind"] != "set" else None
+    accepted = spec.get("accept") if spec["kind"] in ("choice", "year", "month") else None
     return f"is {shown}, not {' or '.join(map(repr, accepted or [expected]))}"

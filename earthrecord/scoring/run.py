@@ -1,12 +1,14 @@
 """All the scores of one run."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypedDict
 
 from earthrecord.scoring.conclusion import Reference, as_object, is_right, score_conclusion
 from earthrecord.scoring.fields import Spec, as_integer, is_abstention, is_number, score_field
 
 _DEFAULT_HALF_RANGE = 3.0
+_TRIAL_VALUES = (-math.inf, 0, math.inf, [2000], "word")
 
 
 class RunScore(TypedDict):
@@ -50,6 +52,31 @@ def score_ended_run(reference: Reference, answer: object, ending: str | None) ->
     if ending == "agent_error":
         scores["right"], scores["conclusion_score"], scores["question_score"] = False, 0.0, 0.0
     return scores
+
+
+def can_be_scored(reference: Reference) -> bool:
+    """Find out whether a reference of an unusual form works, by scoring answers of every kind."""
+    try:
+        for answer in _trial_answers(reference):
+            score_run(reference, answer)
+    except (TypeError, ValueError, LookupError, AttributeError, OverflowError):
+        return False
+    return True
+
+
+def _trial_answers(reference: Reference) -> Iterator[dict[str, Any]]:
+    yield {}
+    # The true values too: some rules are reached only by an answer that is right so far.
+    truth = {spec["name"]: spec.get("reference") for spec in reference["fields"]}
+    for others in (truth, dict.fromkeys(truth, 0)):
+        yield others
+        for spec in reference["fields"]:
+            for value in _TRIAL_VALUES:
+                answer = {**others, spec["name"]: value}
+                yield answer
+                if spec.get("by_year") and isinstance(spec.get("depends_on"), str):
+                    years = spec["by_year"]
+                    yield from ({**answer, spec["depends_on"]: as_integer(y)} for y in years)
 
 
 def pass_k(rights: Iterable[bool]) -> bool:

@@ -9,12 +9,13 @@ from earthrecord.agent.models import ModelEntry
 from earthrecord.progress import Progress
 from earthrecord.records import FaultRecord, Run, RunKey, StudyFolder
 from earthrecord.records.claims import Claims
-from earthrecord.records.protocol import adopt_protocol, check_protocol
+from earthrecord.records.protocol import check_protocol, check_records
 from earthrecord.study.budget import Budget
 from earthrecord.study.feed import StudyFeed, Work
 from earthrecord.study.machine import Machine, prepare_machine
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.own_agent import AgentChoice
+from earthrecord.study.recorder import Recorder
 from earthrecord.study.redo import runs_to_redo, set_aside
 
 
@@ -37,6 +38,7 @@ class Batch:
         self._budget = Budget(self.options, [self.model])
         check_protocol(self.study, self.model.id, self.terms)
         recorded = {key: run for key in self.keys if (run := self.study.run(key))}
+        check_records(self.study, self.model.id, self.terms, recorded.values())
         self._to_redo = runs_to_redo(recorded.values(), self.options.redo)
         self.runs = {key: run for key, run in recorded.items() if key not in self._to_redo}
 
@@ -55,16 +57,17 @@ class Batch:
         )
         self.study.create(other_work=True)
         done = list(self.runs.values())
-        with closing(Claims(self.study)) as claims:
+        with (
+            closing(Claims(self.study)) as claims,
+            closing(Recorder(self.study, progress)) as recorder,
+        ):
             if self.terms:
-                adopt_protocol(self.study, self.model.id, self.terms, claims)
+                recorder.adopt_protocol(self.model.id, self.terms, claims)
             if self._to_redo and not self._budget.reached_cap():
                 set_aside(self._to_redo.values(), self.study, claims, progress)
             total = len(done) + len(missing)
             with progress.bar(self.model.name, total, unit=unit, done=len(done)) as bar:
-                feed = StudyFeed(
-                    work, missing, done, self.study, self._budget, claims, progress, bar
-                )
+                feed = StudyFeed(work, missing, done, recorder, self._budget, claims, progress, bar)
                 machine.run(feed)
         feed.raise_setup_problems()
         self.runs |= feed.runs

@@ -12,11 +12,11 @@ from earthrecord.errors import InputError, PrerequisiteError, needs_extra, some_
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions
 from earthrecord.records.claims import Claims
-from earthrecord.records.protocol import adopt_protocol
-from earthrecord.study.comparable import comparability
+from earthrecord.study.comparable import comparability_notice
 from earthrecord.study.feed import StudyFeed
 from earthrecord.study.machine import prepare_machine
 from earthrecord.study.options import StudyOptions
+from earthrecord.study.recorder import Recorder
 from earthrecord.study.redo import set_aside
 from earthrecord.study.result import Spent, StudyResult
 from earthrecord.study.standing import Standing
@@ -50,8 +50,8 @@ def run_models(
     standing = Standing(models, options)
     if any(model.model == SELF_TRAINING for model in standing.models):
         raise InputError(f"{SELF_TRAINING} answers no questions. See `earthrecord verifier`.")
-    for doubt in standing.plan.benchmark.doubts(item.question for item in standing.plan.items):
-        progress.note(doubt)
+    for warning in standing.plan.warnings():
+        progress.note(warning)
     with ExitStack() as stack:
         views: dict[str, View] = {}
         if not (options.cluster or (options.fetch and standing.missing)):
@@ -129,16 +129,18 @@ def _feeding(
 ) -> Iterator[StudyFeed]:
     standing, study = work.standing, work.standing.study
     if not standing.are_baselines:
-        progress.note(comparability(standing, conditions, views))
+        progress.note(comparability_notice(standing, conditions, views))
     study.create()
-    with closing(Claims(study)) as claims:
+    with closing(Claims(study)) as claims, closing(Recorder(study, progress)) as recorder:
         for model in (result.model for result in standing.results if result.missing):
-            adopt_protocol(study, model.id, standing.terms(model, conditions), claims)
+            recorder.adopt_protocol(model.id, standing.terms(model, conditions), claims)
         set_aside(standing.to_redo.values(), study, claims, progress)
         done = [run for result in standing.results for run in result.runs.values()]
         label = standing.models[0].name if len(standing.models) == 1 else "All models"
         with progress.bar(label, len(standing.items), unit="runs", done=len(done)) as bar:
-            feed = StudyFeed(work, work.keys, done, study, standing.budget, claims, progress, bar)
+            feed = StudyFeed(
+                work, work.keys, done, recorder, standing.budget, claims, progress, bar
+            )
             yield feed
     feed.raise_setup_problems()
     for result in standing.results:

@@ -1,21 +1,20 @@
 """Feeds the runner the missing runs, and writes what comes back to the study folder."""
 
 import math
-import shutil
 import time
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
+from functools import partial
 from typing import Protocol
 
 from earthrecord.agent.job import Job, Outcome
 from earthrecord.errors import Fault, PrerequisiteError
-from earthrecord.files import whole_file
 from earthrecord.progress import Bar, Progress
-from earthrecord.records import FaultRecord, Run, RunKey, StudyFolder
+from earthrecord.records import FaultRecord, Run, RunKey
 from earthrecord.records.claims import Claims
 from earthrecord.records.ledger import Spending
 from earthrecord.study.budget import Budget
+from earthrecord.study.recorder import Recorder
 from earthrecord.units import format_dollars
 
 ATTEMPTS_PER_RUN = 3
@@ -52,7 +51,7 @@ class StudyFeed:
         work: Work,
         missing: Iterable[RunKey],
         done: Iterable[Run],
-        study: StudyFolder,
+        recorder: Recorder,
         budget: Budget,
         claims: Claims,
         progress: Progress,
@@ -63,11 +62,11 @@ class StudyFeed:
         self.faults: dict[RunKey, FaultRecord] = {}
         """The last fault of each run that was given up."""
         self.cap: str | None = None
-        self._work, self._study, self._budget = work, study, budget
+        self._work, self._recorder, self._budget = work, recorder, budget
         self._claims, self._progress, self._bar = claims, progress, bar
         self._setup_problems: dict[str, str] = {}
         # Runs that keep failing must not come first each time, and look like a wrong set-up.
-        has_failed = {fault.key for fault in study.faults() if not fault.called_off}
+        has_failed = {fault.key for fault in recorder.study.faults() if not fault.called_off}
         self._waiting = sorted(missing, key=lambda key: key in has_failed)
         self._elsewhere: list[RunKey] = []
         self._looked_at = 0.0
@@ -87,7 +86,7 @@ class StudyFeed:
 
     @property
     def is_stopped(self) -> bool:
-        return self.cap is not None
+        return bool(self.cap or self._recorder.reserve.problem)
 
     def next_job(self) -> Job | None:
         if time.monotonic() - self._looked_at > _LOOK_AGAIN_S:
@@ -100,7 +99,7 @@ class StudyFeed:
                 self._elsewhere.append(key)
                 continue
             try:
-                if run := self._study.run(key):
+                if run := self._recorder.study.run(key):
                     self._done(run)
                 else:
                     self._attempts[key] += 1
@@ -110,31 +109,35 @@ class StudyFeed:
             self._claims.release(key)
         return None
 
+    def ended(self, job: Job, run: Run) -> None:
+        run = run.model_copy(update=self._work.additions(run))
+        self._recorder.add_run(run, keeps_work=job.keep_work)
+
     def finished(self, outcome: Outcome) -> None:
         key, record = outcome.job.key, outcome.record
         if outcome.setup_problem and key.model not in self._setup_problems:
             self._stop_model(key.model, outcome.setup_problem)
         if isinstance(record, FaultRecord):
-            transcript = self._keep(outcome.transcript, "faults", key, ".eval")
-            self._failed(record.model_copy(update={"transcript": transcript}))
+            self._failed(self._recorder.add_fault(record, outcome.transcript))
         else:
-            self._record(record, outcome)
+            self.ended(outcome.job, record)  # a cluster's worker sends all at once
+            self._done(self._recorder.add_files(outcome))
         self._claims.release(key)
 
     def allows_request(self) -> bool:
         self.cap = self.cap or self._budget.reached_cap()
-        return self.cap is None
+        return not self.is_stopped
 
     def spent(self, spending: Spending) -> None:
-        self._budget.add(spending)
+        self._recorder.reserve.write(partial(self._budget.add, spending))
 
     def note(self, text: str) -> None:
         self._progress.note(text)
 
     def raise_setup_problems(self) -> None:
-        """Raise if a wrong set-up has stopped a model. Call it once the others are done."""
-        if self._setup_problems:
-            lines = dict.fromkeys(self._setup_problems.values())
+        """Raise if a wrong set-up has stopped a model, or a full disk the study."""
+        problems = [*self._setup_problems.values(), self._recorder.reserve.problem]
+        if lines := dict.fromkeys(filter(None, problems)):
             next_step = "Finished runs are kept, and the same command goes on."
             raise PrerequisiteError("\n".join([*lines, next_step]))
 
@@ -147,31 +150,7 @@ class StudyFeed:
             for key in (key for key in waiting if key.model == model):
                 self._work.settled(key)
 
-    def _record(self, run: Run, outcome: Outcome) -> None:
-        if outcome.transcript is None:
-            self.note(f"The transcript of {run.key} could not be written.")
-        if outcome.job.keep_work and outcome.work is None:
-            self.note(f"The /work folder of {run.key} could not be saved.")
-        additions: dict[str, object] = {
-            "transcript": self._keep(outcome.transcript, "transcripts", run.key, ".eval"),
-            "work": self._keep(outcome.work, "work", run.key, ".tar.gz"),
-        }
-        additions |= self._work.additions(run)
-        run = run.model_copy(update=additions)
-        if not self._study.add_run(run):
-            run = self._study.run(run.key) or run  # another process was first
-        self._done(run)
-
-    def _keep(self, file: Path | None, kind: str, key: RunKey, suffix: str) -> str | None:
-        if file is None:
-            return None
-        path = self._study.fresh_path(kind, key, suffix)
-        with whole_file(path) as draft:
-            shutil.move(file, draft)
-        return path.relative_to(self._study.path).as_posix()
-
     def _failed(self, fault: FaultRecord) -> None:
-        self._study.add_fault(fault)
         if fault.key.model in self._setup_problems:
             if self._waiting:  # other models go on, and need the room of its view
                 self._work.settled(fault.key)

@@ -50,6 +50,8 @@ class StudyOptions:
     system_prompt: StrPath | None = None
     closed_book_prompt: StrPath | None = None
     """Needed only beside `system_prompt`, in a study that has both kinds of run."""
+    prompts_from: StrPath | None = None
+    """A clone of the authors' repository, whose prompts and tool descriptions are to be used."""
     agent: str | None = None
     """`file.py:name`, an Inspect agent or solver."""
     agent_command: str | None = None

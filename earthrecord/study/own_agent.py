@@ -8,16 +8,15 @@ from earthrecord.agent.job import AGENT_FOLDER, OwnAgent
 from earthrecord.data.checksums import digest, hash_file, hash_files, scan
 from earthrecord.errors import InputError
 from earthrecord.files import hub_home
+from earthrecord.records.protocol import BUILT_IN_AGENT
 from earthrecord.sandbox import Mount
 from earthrecord.study.options import StudyOptions
-
-BUILT_IN = "built-in"
 
 
 @dataclass(frozen=True)
 class AgentChoice:
     own: OwnAgent | None = None
-    identity: str = BUILT_IN
+    identity: str = BUILT_IN_AGENT
     """A term of the protocol."""
     mounts: tuple[Mount, ...] = ()
 

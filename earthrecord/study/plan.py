@@ -1,15 +1,16 @@
 """The runs that a study should have."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from earthrecord.agent.briefs import CLOSED_BOOK, brief, check_setting
 from earthrecord.agent.job import Brief
+from earthrecord.agent.phrasing import Phrasing, read_phrasing
 from earthrecord.data import VERSIONS, Benchmark, Question
-from earthrecord.data.questions import select_questions, sites_of
+from earthrecord.data.questions import sites_of
 from earthrecord.data.text import read_text
 from earthrecord.data.views import has_view
 from earthrecord.errors import InputError, MissingDataError
@@ -37,8 +38,10 @@ class Item:
 @dataclass(frozen=True)
 class Plan:
     benchmark: Benchmark
-    items: list[Item]
+    items: list[Item] = field(repr=False)
     passes: int
+    descriptions: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Of the tools, in place of ours."""
 
     @cached_property
     def sites(self) -> dict[str, str]:
@@ -46,6 +49,10 @@ class Plan:
         originals = {q.id for q in self.benchmark.questions if q.version == "original"}
         lines = [question for question in self.benchmark.questions if question.id in originals]
         return {i.question.view: i.question.view for i in self.items} | sites_of(lines, lines)
+
+    def warnings(self) -> list[str]:
+        """Name the benchmark's lines that are left out, and the odd ones among those planned."""
+        return [*self.benchmark.refusals, *self.benchmark.doubts(i.question for i in self.items)]
 
     def shard(self, number: int, count: int) -> "Plan":
         """Whole sites, the largest first, each to the part that has the fewest runs so far."""
@@ -75,17 +82,17 @@ def make_plan(options: StudyOptions) -> Plan:
         raise InputError("--full sets the versions and the settings. Leave out the other flags.")
     benchmark = Benchmark.load(options.data_dir)
     versions = VERSIONS if options.full else options.versions
-    questions = select_questions(benchmark.questions, options.ids, versions)
-    benchmark.check_scorable(questions)
+    questions = benchmark.select(options.ids, versions)
     originals = [question for question in questions if question.version == "original"]
     asked = {options.setting: questions}
     if options.full:
         asked[CLOSED_BOOK] = originals
     if options.with_no_image:
         asked.setdefault("no_image", [q for q in originals if q.class_ == "recognition"])
-    prompts = _prompts(options, {setting for setting in asked if asked[setting]})
+    phrasing = read_phrasing(options.prompts_from) if options.prompts_from else None
+    prompts = _prompts(options, {setting for setting in asked if asked[setting]}, phrasing)
     items = [Item(q, s, brief(q, s, prompts[s])) for s in asked for q in asked[s]]
-    plan = Plan(benchmark, items, options.passes)
+    plan = Plan(benchmark, items, options.passes, phrasing.descriptions if phrasing else {})
     # Shards first: machines that hold different views must still agree on them.
     plan = plan.shard(*options.shard) if options.shard else plan
     return _available(plan) if options.available and plan.items else plan
@@ -102,8 +109,15 @@ def _available(plan: Plan) -> Plan:
     return replace(plan, items=[item for item in plan.items if item.question.view in here])
 
 
-def _prompts(options: StudyOptions, settings: set[str]) -> dict[str, str | None]:
-    """A prompt that speaks of /data is not given to the closed book beside it."""
+def _prompts(
+    options: StudyOptions, settings: set[str], phrasing: Phrasing | None
+) -> dict[str, str | None]:
+    """Choose each setting's prompt. One that speaks of /data is not given to the closed book."""
+    if phrasing:
+        if options.system_prompt or options.closed_book_prompt:
+            raise InputError("Give --prompts-from or prompts of your own, not both.")
+        prompts = dict.fromkeys(settings, phrasing.system_prompt)
+        return {**prompts, CLOSED_BOOK: phrasing.closed_book_prompt}
     files: dict[str, StrPath | None] = dict.fromkeys(settings, options.system_prompt)
     if CLOSED_BOOK in settings and (options.closed_book_prompt or len(settings) > 1):
         files[CLOSED_BOOK] = options.closed_book_prompt

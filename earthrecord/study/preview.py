@@ -11,7 +11,7 @@ from earthrecord.progress import Progress
 from earthrecord.records import Run
 from earthrecord.sandbox import SandboxSpec, choose_sandbox
 from earthrecord.sandbox.backends import Choice
-from earthrecord.study.comparable import comparability
+from earthrecord.study.comparable import comparability_notice
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.result import Spent
 from earthrecord.study.sandboxes import runs_at_once
@@ -63,7 +63,7 @@ def preview_study(
             options.max_samples, choice, Progress(quiet=True), is_baseline=standing.are_baselines
         ),
         Spent(standing.budget.tokens, standing.budget.cost_usd),
-        comparability(standing, choice.conditions if choice else None, {}),
+        comparability_notice(standing, choice.conditions if choice else None, {}),
         problem,
     )
 

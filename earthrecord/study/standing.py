@@ -10,7 +10,7 @@ from earthrecord.download.shelf import Origin
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions, Run, RunKey, StudyFolder
-from earthrecord.records.protocol import Protocol, changed_protocol, check_protocol
+from earthrecord.records.protocol import Protocol, changed_protocol, check_protocol, check_records
 from earthrecord.sandbox.backends import check_backend_name
 from earthrecord.study.budget import Budget
 from earthrecord.study.options import StudyOptions
@@ -43,6 +43,7 @@ class Standing:
         self.to_redo: dict[RunKey, Run] = {}
         for model in self.models:
             check_protocol(self.study, model.id, self.terms(model))
+            check_records(self.study, model.id, self.terms(model), self._recorded[model.id])
             done = {run.key: run for run in self._recorded[model.id] if run.key in self.items}
             self.to_redo |= runs_to_redo(done.values(), options.redo)
             done = {key: run for key, run in done.items() if key not in self.to_redo}

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from earthrecord.agent.briefs import SETTING_TOOLS, system_prompt
 from earthrecord.agent.models import ModelEntry
+from earthrecord.agent.phrasing import is_authors
 from earthrecord.records import Conditions, Run
 from earthrecord.records.options import holds_headers
-from earthrecord.records.protocol import MODEL_OPTIONS
+from earthrecord.records.protocol import DESCRIPTIONS, MODEL_OPTIONS, SYSTEM_PROMPT, Protocol
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.own_agent import AgentChoice
 from earthrecord.study.plan import Plan
@@ -37,7 +39,9 @@ def protocol_terms(
         "working time limit (s)": options.limits.working_time_s,
         "message limit": options.limits.messages,
     }
-    terms |= {f"system prompt ({item.setting})": item.brief.system_prompt for item in plan.items}
+    for item in plan.items:
+        terms[SYSTEM_PROMPT.format(item.setting)] = item.brief.system_prompt
+        terms[DESCRIPTIONS.format(item.setting)] = dict(plan.descriptions) or None
     if agent.needs_sandbox or any(item.view for item in plan.items):
         terms["tool time-out (s)"] = options.limits.tool_timeout_s
         terms |= {f"sandbox {name}": value for name, value in options.resources}
@@ -45,6 +49,22 @@ def protocol_terms(
     if conditions and not model.is_baseline:
         terms["environment"] = conditions.environment
     return terms
+
+
+def whose_phrasing(terms: Protocol) -> str | None:
+    """Say how a protocol's prompts differ from the published ones, if they are known to."""
+    settings = [setting for setting in SETTING_TOOLS if SYSTEM_PROMPT.format(setting) in terms]
+    prompts = {setting: terms[SYSTEM_PROMPT.format(setting)] for setting in settings}
+    descriptions = [terms.get(DESCRIPTIONS.format(setting)) for setting in settings]
+    if any(text != system_prompt(s) and not is_authors(text) for s, text in prompts.items()):
+        return "a prompt of its own"
+    if any(each and not is_authors(each) for each in descriptions):
+        return "descriptions of its own for the tools"
+    if not all(map(is_authors, prompts.values())):
+        return "earthrecord's wording of the prompts"
+    if not all(descriptions):
+        return "earthrecord's descriptions of the tools"
+    return None
 
 
 def changed_inputs(runs: Iterable[Run], plan: Plan, view_hashes: Mapping[str, str]) -> list[str]:

@@ -22,7 +22,7 @@ from earthrecord.study.standing import Standing
 
 def view_facts(view: View, run: Run) -> dict[str, object]:
     hidden = view.name_hidden and bool(run.sandbox and run.sandbox.isolated)
-    return {"view_sha256": view.sha256, "view_name_hidden": hidden}
+    return {"view_sha256": view.sha256, "view_name_hidden": hidden, "view_verified": view.verified}
 
 
 class QuestionWork(Work):
@@ -49,6 +49,7 @@ class QuestionWork(Work):
         return Job(
             key=key,
             brief=self.standing.items[key].brief,
+            descriptions=dict(self.standing.plan.descriptions),
             limits=options.limits,
             sandbox=sandbox,
             agent=agent.own,

@@ -28,6 +28,15 @@ class Item:
     scene: str | None = None
     """Items of one image are not independent, so intervals resample them together."""
 
+    def __repr__(self) -> str:
+        """Leave out the question and its reference: a notebook may be shared."""
+        return f"{type(self).__name__}(id={self.id!r})"
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Or `dataclass` would give the subclass a repr with all its fields.
+        cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
 
 class Settings(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
     """A suite's own options. Each field, with its docstring, becomes an `--option`."""

@@ -18,7 +18,6 @@ from distributed import Client, Future, Queue
 
 from earthrecord.agent.job import Job, Outcome
 from earthrecord.errors import EarthRecordError, Fault, PrerequisiteError
-from earthrecord.owners import owned_folder
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions, FaultRecord, Run, RunKey, Tokens
 from earthrecord.records.ledger import Spending
@@ -55,7 +54,7 @@ def coordinating(standing: Standing, progress: Progress) -> Iterator["Coordinato
                     f"Dask cannot connect to {standing.options.cluster} ({error}). For TLS, name "
                     "the CA file and a client's keys under distributed.comm.tls in Dask's settings."
                 ) from None
-        coordinator = Coordinator(client, standing, progress, stack.enter_context(owned_folder()))
+        coordinator = Coordinator(client, standing, progress)
         stack.callback(coordinator.close)
         yield coordinator
 
@@ -63,11 +62,8 @@ def coordinating(standing: Standing, progress: Progress) -> Iterator["Coordinato
 class Coordinator:
     """Other threads only post events; all decisions are taken in the caller's thread."""
 
-    def __init__(
-        self, client: Client, standing: Standing, progress: Progress, scratch: Path
-    ) -> None:
+    def __init__(self, client: Client, standing: Standing, progress: Progress) -> None:
         self._client, self._standing, self._progress = client, standing, progress
-        self._scratch = scratch
         self._workers: dict[str, Worker] = {}
         self.work = ClusterWork(standing, self._workers)
         self._setup = _setup(standing, self.work)
@@ -253,9 +249,10 @@ class Coordinator:
             if is_dropped and not called_off and self._workers.get(worker.address) is worker:
                 self._events.put(partial(self._lose, worker.address, "has dropped out"))
                 del self._workers[worker.address]
-        transcript, work = self._as_file(played.transcript), self._as_file(played.work)
         problem = played.setup_problem and f"On {worker.address}: {played.setup_problem}"
-        self._feed.finished(Outcome(job, record, transcript, work, problem))
+        self._feed.finished(
+            Outcome(job, record, played.transcript, played.work, problem, played.missing)
+        )
 
     def _lose(self, address: str, why: str) -> None:
         """If it is there after all, it is examined again."""
@@ -266,12 +263,6 @@ class Coordinator:
             if worker.address == address:
                 future.cancel()
                 self._returned(future, f"The worker {why}.")
-
-    def _as_file(self, content: bytes | None) -> Path | None:
-        if content is None:
-            return None
-        (path := self._scratch / secrets.token_hex(8)).write_bytes(content)
-        return path
 
     def _listen(self) -> None:
         with suppress(Exception):  # the loss of the scheduler is noticed elsewhere

@@ -1,6 +1,6 @@
 """What passes between the coordinator and a worker. No reference and no key is among it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from earthrecord.agent.job import Job
 from earthrecord.agent.models import ModelEntry
@@ -48,3 +48,5 @@ class Played:
     """What must stop the whole study."""
     setup_problem: str | None = None
     """What must stop the run's model."""
+    missing: dict[str, str] = field(default_factory=dict)
+    """Why there is no `transcript` or no `work`."""

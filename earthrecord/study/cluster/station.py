@@ -14,6 +14,7 @@ import time
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from distributed import Client, Queue, secede
@@ -30,12 +31,12 @@ from earthrecord.study.machine import prepare_machine
 from earthrecord.study.own_agent import choose_agent
 from earthrecord.study.sandboxes import with_view
 from earthrecord.study.work import view_facts
-from earthrecord.units import parse_size
+from earthrecord.units import format_size, parse_size
 
 _PATIENCE_S = 60.0
 _PATIENCE_WHEN_WANTED_S = 3.0
 _PING_S = 2.0
-_LARGEST_WORK_BYTES = 1_000_000_000
+_LARGEST_FILE_BYTES = 1_000_000_000
 
 _stations: list["_Station"] = []
 """At most one, since a process holds one Inspect evaluation at a time."""
@@ -168,12 +169,23 @@ class _Station(Progress):
     def next_job(self) -> Job | None:
         return None if self._jobs.empty() else self._jobs.get()
 
+    def ended(self, job: Job, run: Run) -> None:
+        """The record travels with its files, as the result of one Dask task."""
+
     def finished(self, outcome: Outcome) -> None:
-        work = outcome.work
-        is_carried = work and work.stat().st_size <= _LARGEST_WORK_BYTES
-        transcript = outcome.transcript.read_bytes() if outcome.transcript else None
-        archive = work.read_bytes() if work and is_carried else None
-        played = Played(outcome.record, transcript, archive, setup_problem=outcome.setup_problem)
+        contents, missing = {}, dict(outcome.missing)
+        for name, file in (("transcript", outcome.transcript), ("work", outcome.work)):
+            if isinstance(file, Path) and file.stat().st_size <= _LARGEST_FILE_BYTES:
+                contents[name] = file.read_bytes()
+            elif file:
+                missing[name] = f"A worker sends {format_size(_LARGEST_FILE_BYTES)} at most."
+        played = Played(
+            outcome.record,
+            contents.get("transcript"),
+            contents.get("work"),
+            setup_problem=outcome.setup_problem,
+            missing=missing,
+        )
         self._waiting.pop(outcome.job.key).set_result(played)
 
     def allows_request(self) -> bool:

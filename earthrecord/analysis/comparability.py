@@ -1,0 +1,105 @@
+"""The one rule of whether a model's figures may stand beside the published ones.
+
+`run` applies it to what a study is about to do, and `report` to what it did.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from earthrecord.data import Benchmark
+from earthrecord.data.published import why_not_published
+from earthrecord.records import Conditions, RunLimits
+from earthrecord.records.protocol import BUILT_IN_AGENT, Protocol
+from earthrecord.sandbox import Resources
+from earthrecord.units import counted, format_size
+
+
+@dataclass(frozen=True)
+class Comparability:
+    obstacles: list[str]
+    """Why the model cannot be ranked. Empty if it can."""
+    differences: list[str]
+    """What a reader of its rank must know."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """How one model's runs are made."""
+
+    benchmark: Benchmark
+    protocol: Protocol
+    phrasing: str | None
+    """Whose words the prompts are, unless they are the authors'."""
+    questions_short_of_runs: int
+    """The answerable ones that do not get three runs."""
+    questions_have_changed: bool = False
+    limits: Sequence[RunLimits | None]
+    """None where they are not known."""
+    sandboxes: Sequence[Conditions]
+    has_unverified_views: bool
+    shows_view_names: bool
+    runs_with_fitted_images: int = 0
+
+
+def comparability(setup: Setup) -> Comparability:
+    """Other questions, limits or resources bar a rank. What a machine made of them is stated."""
+    obstacles, differences = _obstacles(setup), _differences(setup)
+    return Comparability(list(dict.fromkeys(obstacles)), list(dict.fromkeys(differences)))
+
+
+def _obstacles(setup: Setup) -> Iterator[str]:
+    if reason := why_not_published(setup.benchmark.folder):
+        yield reason
+    if setup.benchmark.refusals:
+        yield "some lines of the benchmark cannot be used"
+    if setup.questions_have_changed:
+        yield "the questions have changed"
+    if setup.questions_short_of_runs:
+        yield f"{counted(setup.questions_short_of_runs, 'answerable question')} without three runs"
+    for limits in setup.limits:
+        yield from _other_limits(limits) if limits else ["its limits are not recorded"]
+    for name, published in Resources():
+        if name != "work_bytes" and setup.protocol.get(f"sandbox {name}", published) != published:
+            yield "it asked for other CPUs or memory than the published sandbox has"
+    if not all(held.isolated for held in setup.sandboxes):
+        yield "no sandbox, so the agent can reach the network and the references"
+
+
+def _other_limits(limits: RunLimits) -> Iterator[str]:
+    words = {
+        "working_time_s": "s of working time",
+        "messages": "messages",
+        "tool_timeout_s": "s for a tool call",
+    }
+    for name, published in RunLimits():
+        if getattr(limits, name) != published:
+            yield f"{getattr(limits, name):,} {words[name]}, not {published:,}"
+
+
+def _differences(setup: Setup) -> Iterator[str]:
+    if setup.protocol.get("agent", BUILT_IN_AGENT) != BUILT_IN_AGENT:
+        yield "an agent of its own"
+    if setup.phrasing:
+        yield setup.phrasing
+    if setup.has_unverified_views:
+        yield "views that were not checked against their checksums"
+    if setup.shows_view_names:
+        yield "views whose names the agent can read"
+    if setup.runs_with_fitted_images:
+        yield f"images were shrunk or dropped in {counted(setup.runs_with_fitted_images, 'run')}"
+    for held in setup.sandboxes:
+        if held.isolated:
+            yield from _other_sandbox(held)
+
+
+def _other_sandbox(held: Conditions) -> Iterator[str]:
+    published = Resources()
+    if not held.environment.startswith("pinned:"):
+        yield f"other packages than the pinned ones ({held.environment})"
+    if not held.cpus:
+        yield f"no limit of {published.cpus:g} CPUs"
+    elif held.cpus != published.cpus:
+        yield f"{held.cpus:g} CPUs, not {published.cpus:g}"
+    if held.memory_bytes != published.memory_bytes:
+        sizes = (format_size(each.memory_bytes or 0, base=1024) for each in (held, published))
+        yield " of memory, not ".join(sizes)

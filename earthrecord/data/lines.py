@@ -1,0 +1,64 @@
+"""What the two files of a benchmark share: a bad line concerns its own question and no other."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from earthrecord.data.text import describe_problem, misspelt_keys, read_json_lines
+from earthrecord.errors import MissingDataError
+from earthrecord.files import StrPath
+
+
+class BadLine(NamedTuple):
+    id: str | None
+    """None if the line is too damaged to tell."""
+    problem: str
+    """It names the file, the line and the field. Reports show it, so it quotes no reference."""
+    is_refused: bool
+    """If not, the line is used as the authors' code would use it."""
+
+    def __str__(self) -> str:
+        if not self.is_refused:
+            return f"Check {self.id}, which is taken as the authors' code takes it: {self.problem}"
+        return f"{self.id or 'A line'} is left out: {self.problem}"
+
+
+class BenchmarkLine(BaseModel, extra="allow", frozen=True, strict=True):
+    """An object of a benchmark file: unknown keys are kept, and no value is converted."""
+
+
+def benchmark_file(data_dir: StrPath, name: str) -> Path:
+    path = Path(data_dir, name)
+    if not path.exists():
+        raise MissingDataError(
+            f"{path} does not exist. Fetch it with `earthrecord download --metadata-only`, "
+            "or point --data-dir at a benchmark's folder. `earthrecord demo` makes one: demo/data."
+        )
+    return path
+
+
+def read_objects(path: Path, bad_lines: list[BadLine]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Give each line's place and its object, and add the lines that hold none to `bad_lines`."""
+
+    def refuse(problem: str) -> None:
+        bad_lines.append(BadLine(None, problem.replace(str(path), path.name), is_refused=True))
+
+    for number, line in read_json_lines(path, refuse):
+        yield f"{path.name}, line {number}", line
+
+
+def id_of(line: dict[str, Any]) -> str | None:
+    return line["id"] if isinstance(line.get("id"), str) else None
+
+
+def first_problem(error: ValidationError, place: str) -> str:
+    return describe_problem(error.errors()[0], place, quote=False)
+
+
+def misspellings(line: BenchmarkLine, place: str) -> Iterator[str]:
+    """Name the keys, of the line or its fields, that are ignored for their spelling."""
+    for part in (line, *getattr(line, "fields", ())):
+        for problem in misspelt_keys(type(part), part.model_extra or {}):
+            yield f"{place}: {problem}."

@@ -1,0 +1,66 @@
+"""Reading studies so that runs under conflicting protocols never share a model's name."""
+
+from collections import defaultdict
+from typing import Any
+
+from earthrecord.errors import some_of
+from earthrecord.records.folder import StudyFolder
+from earthrecord.records.protocol import Protocol, conflicts, protocol_by_hash, read_protocol
+from earthrecord.records.run import Run, RunKey
+
+_UNKNOWN = "unknown protocol"
+
+
+class Separation:
+    """A model's first protocol keeps the model's name. One that conflicts gets another."""
+
+    def __init__(self) -> None:
+        self.protocols: dict[str, dict[str, Any]] = {}
+        """By the names that were given."""
+        self.notes: list[str] = []
+        self._names = defaultdict[str, list[str]](list)
+
+    def read(self, study: StudyFolder) -> dict[RunKey, Run]:
+        """Read a study's runs, by their stored keys, each with the name that it is to go by."""
+        groups = defaultdict[str, dict[str | None, list[Run]]](lambda: defaultdict(list))
+        for run in study.runs():
+            groups[run.model][run.protocol_sha256].append(run)
+        found: dict[RunKey, Run] = {}
+        for model, by_hash in groups.items():
+            stated = read_protocol(study, model)
+            terms = {sha256: _terms(study, sha256, stated) for sha256 in by_hash}
+            # Those that agree with the folder's own protocol come first, and so keep the name.
+            for sha256 in sorted(by_hash, key=lambda each: bool(conflicts(stated, terms[each]))):
+                label = str(study.path)
+                if conflicts(stated, terms[sha256]) or f"{model} ({label})" in self.protocols:
+                    label += f", protocol {(sha256 or 'unknown')[:8]}"
+                name = self._name(model, terms[sha256], label)
+                for run in by_hash[sha256]:
+                    found[run.key] = run.model_copy(update={"model": name})
+        return found
+
+    def _name(self, model: str, terms: Protocol, label: str) -> str:
+        names = self._names[model]
+        name = next((n for n in names if not _differences(self.protocols[n], terms)), None)
+        if name is None:
+            name = f"{model} ({label})" if names else model
+            if names:
+                differences = some_of(_differences(self.protocols[model], terms))
+                self.notes.append(
+                    f"{name} is kept apart from {model}: they differ in {differences}."
+                )
+            names.append(name)
+        self.protocols[name] = {**self.protocols.get(name, {}), **terms}
+        return name
+
+
+def _terms(study: StudyFolder, sha256: str | None, stated: Protocol) -> Protocol:
+    if sha256 is None:  # a record of the first release
+        return stated
+    return protocol_by_hash(study, sha256) or {_UNKNOWN: sha256}
+
+
+def _differences(known: Protocol, terms: Protocol) -> list[str]:
+    if known.get(_UNKNOWN) != terms.get(_UNKNOWN):
+        return ["a protocol whose file is missing"]
+    return conflicts(known, terms)
