@@ -135,6 +135,12 @@ def test_neither_time_of_access_nor_of_change_singles_out_altered_files(data, so
     assert changed == [path.stat().st_ctime_ns for path in paths]  # once a day is enough
 
 
+def test_hashing_an_unverified_site_does_not_single_out_its_pairs_files(data, source):
+    fetch(data, source, verify=False)
+    opened(data, "a")
+    assert_accessed_alike_and_lately(files_of(data))
+
+
 def test_renewing_does_not_hide_that_a_file_was_written(data, source):
     fetch(data, source)
     (data / "views/a-1-altered/modis/2009/36.tif").write_bytes(bytes(20_000 + 36 * 4001))

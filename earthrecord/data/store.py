@@ -150,13 +150,14 @@ class Store:
 
     def mark_used(self, site: str) -> None:
         """Renew the access times of a site and all its pairs, which share files."""
-        family = self._family(site)
-        with suppress(OSError):  # a read-only folder, or a view that is being removed
+        # A read-only folder, a view that is being removed or a damaged receipt stops no run.
+        with suppress(OSError, InputError):
+            family = self._family(site)
             mark_used(self._folders(family))
-        for receipt in family:
-            for path in (self.list_path, self.index_path, self.made_path):
-                with suppress(OSError):
-                    os.utime(path(receipt.view))
+            for receipt in family:
+                for path in (self.list_path, self.index_path, self.made_path):
+                    with suppress(FileNotFoundError):
+                        os.utime(path(receipt.view))
 
     def is_foreign(self, view: str) -> bool:
         """Whether it is someone's own link, mount or folder, which we must not move or change."""

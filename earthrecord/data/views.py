@@ -141,6 +141,7 @@ def _open_stored(
     if not differences:
         untouched = {p: listed[p] for p in listed if receipt.hashed and is_stamped(states[p])}
         sha256 = _content_hash(name, folder, states, untouched, progress)
+        store.mark_used(receipt.site)  # hashing gave the files that it read a time of their own
         if sha256 == receipt.sha256 or not receipt.hashed:
             return View(name, folder, sha256, verified=receipt.hashed)
     remedy = "`earthrecord download` repairs it" if receipt.commit else "it must be made again"
