@@ -88,7 +88,7 @@ def plain_method(data: Path) -> None:
                     assert hashlib.file_digest(file, "sha256").hexdigest() == listed["sha256"]
 
 
-def hash_and_write(folder: Path, sizes: list[int]) -> float:
+def hash_and_write(folder: Path, sizes: list[int]) -> Measured:
     """The limit: the same files from memory, on every core."""
     noise = memoryview(os.urandom(max(sizes)))
 
@@ -97,10 +97,10 @@ def hash_and_write(folder: Path, sizes: list[int]) -> float:
         (folder / str(number)).write_bytes(noise[: sizes[number]])
 
     empty(folder)
-    started = time.perf_counter()
+    started, cpu_started = time.perf_counter(), time.process_time()
     with ThreadPoolExecutor(usable_cores()) as pool:
         list(pool.map(store, range(len(sizes))))
-    return time.perf_counter() - started
+    return Measured(time.perf_counter() - started, time.process_time() - cpu_started, 0)
 
 
 def empty(folder: Path) -> None:
@@ -129,24 +129,39 @@ def with_peak_disk(hub: Hub, data: Path) -> tuple[Measured, int]:
     return measured, max(*used, shutil.disk_usage(data).used) - used[0]
 
 
+def report_processor_time(
+    fast: list[Measured], plain: list[Measured], limit: list[Measured], mock_s: list[float]
+) -> None:
+    """Each side's own, so without the mock's, and less swayed by other load than the clock is."""
+    ours_s, plain_s, limit_s = (median(m.cpu_seconds for m in ms) for ms in (fast, plain, limit))
+    print(
+        f"       processor time: {ours_s:.1f} s; plain takes {plain_s / ours_s:.1f} times as much "
+        f"({plain_s:.1f} s), hashing and writing {limit_s:.1f} s, the mock {median(mock_s):.1f} s"
+    )
+
+
 def main(work: Path, size_bytes: float, rounds: int) -> None:
     targets, data, source = Targets(), work / "data", work / "source"
     sizes = make_dataset(source, size_bytes, SITES, PAIRS)
     print(f"{sum(sizes) / 1e9:.2f} GB in {len(sizes):,} files, {usable_cores()} cores")
-    plain, fast, limit = [], [], []
+    plain, fast, limit, mock_s = [], [], [], []
     with Hub(source).serving() as hub:
         for _ in range(rounds):
             empty(data)
-            plain.append(measure([sys.executable, __file__, "--plain", data], hub.environ).seconds)
+            plain.append(measure([sys.executable, __file__, "--plain", data], hub.environ))
             limit.append(hash_and_write(data, sizes))
+            empty(data)
+            cpu_started = time.process_time()
             fast.append(ours(hub, data))
+            mock_s.append(time.process_time() - cpu_started)
         rerun = measure([*EARTHRECORD, "download", "--data-dir", data], hub.environ).seconds
-    plain_s, ours_s, limit_s = median(plain), median(m.seconds for m in fast), median(limit)
+    plain_s, ours_s, limit_s = (median(m.seconds for m in ms) for ms in (plain, fast, limit))
     targets.check(
         f"{plain_s / ours_s:.1f} times as fast as plain ({ours_s:.1f} s against {plain_s:.1f} s)",
         plain_s / ours_s >= 4,
     )
     print(f"       {ours_s / limit_s:.2f} times the limit of hashing and writing ({limit_s:.1f} s)")
+    report_processor_time(fast, plain, limit, mock_s)
     targets.check(f"a rerun takes {rerun:.2f} s", rerun < 2)
 
     for name, sites in (("all archives", SITES), ("a single archive", 1)):

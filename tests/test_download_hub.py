@@ -4,6 +4,7 @@ import json
 import os
 import random
 import signal
+import socket
 import subprocess
 import time
 
@@ -248,6 +249,17 @@ def test_a_reply_shorter_than_its_range_is_no_break(data, views, hub, archives):
     assert contents(data) == views
     assert hub.archive_bytes() == archives
     assert sum(path.endswith(SITE) for _, path in hub.requests) == 2  # the hub limits their rate
+
+
+def test_a_proxy_named_in_the_environment_is_used(data, hub, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(Unreachable, match="refused"):
+            fetch(data)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        assert not fetch(data).failed
 
 
 def test_a_stalled_connection_is_given_up(data, views, hub, monkeypatch):

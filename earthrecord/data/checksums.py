@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from stat import S_ISREG
 from typing import NamedTuple
 
@@ -70,12 +70,18 @@ def parse_checksums(packed: bytes, place: str) -> dict[str, Checksum]:
             raise InputError(f"{where}: {line.path!r} is no file name, or is listed twice.")
     if not checksums:
         raise InputError(f"{place} lists no file.")
-    folders = {
-        str(p) for f in set(map(os.path.dirname, checksums)) for p in PurePosixPath(f, "_").parents
-    }
-    if both := folders & checksums.keys():
+    if both := folders_of(checksums) & checksums.keys():
         raise InputError(f"{place}: {min(both)!r} is listed as a file and used as a folder.")
     return checksums
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Every folder above the paths, with "" for the view itself."""
+    folders: set[str] = set()
+    for path in paths:
+        while (path := path.rpartition("/")[0]) not in folders:
+            folders.add(path)
+    return folders
 
 
 def _lines(packed: bytes, place: str) -> Iterator[tuple[int, bytes]]:

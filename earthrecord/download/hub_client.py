@@ -7,10 +7,10 @@ import hashlib
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -66,6 +66,8 @@ class HubClient:
         self._closed, self._has_answered = threading.Event(), False
         self._open: set[requests.Response] = set()
         self._last_note = ""
+        self._settings: dict[str, Mapping[str, Any]] = {}
+        """The proxies and certificates for each origin."""
         self._served: dict[str, str] = {}
         """The commit of each file that has answered, the latest last."""
 
@@ -111,14 +113,7 @@ class HubClient:
         if self._closed.is_set():
             raise Stopped
         try:
-            with self._session.request(
-                method,
-                url,
-                headers={"Accept-Encoding": "identity", **(headers or {})},
-                allow_redirects=method == "GET",
-                stream=method == "GET",
-                timeout=TIMEOUT_S,
-            ) as response:
+            with self._send(method, url, headers or {}) as response:
                 self._has_answered = True
                 self._check(response, thing)
                 self._open.add(response)
@@ -153,6 +148,21 @@ class HubClient:
         self._served.pop(path, None)
         self._served[path] = commit
         return result
+
+    def _send(self, method: str, url: str, headers: dict[str, str]) -> requests.Response:
+        # `Session.request` would search the whole environment for proxies each time.
+        origin = urljoin(url, "/")
+        if origin not in self._settings:
+            self._settings[origin] = self._session.merge_environment_settings(
+                origin, proxies={}, stream=None, verify=None, cert=None
+            )
+        request = requests.Request(method, url, {"Accept-Encoding": "identity", **headers})
+        return self._session.send(
+            self._session.prepare_request(request),
+            allow_redirects=method == "GET",
+            timeout=TIMEOUT_S,
+            **{**self._settings[origin], "stream": method == "GET"},
+        )
 
     def _serves_others(self, failed: str) -> bool:
         """Ask for one byte of the archives, or else the lists, that answered most recently."""

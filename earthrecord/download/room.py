@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 from filelock import Timeout
 
-from earthrecord.data.checksums import Checksums
+from earthrecord.data.checksums import Checksums, folders_of
 from earthrecord.data.store import Receipt, Store
 from earthrecord.download.plan import full_size
 from earthrecord.download.recipe import Recipe
@@ -19,12 +19,10 @@ _BOOKKEEPING_BYTES = 16 * _FOLDER_BYTES
 def room_for(recipe: Recipe, of_site: Checksums, *, links: bool) -> int:
     """The view's files, its folders, and what the store keeps about it."""
     listed = recipe.contents(of_site)[0]
-    parents = {path.rpartition("/")[0] for path in listed}
-    folders = {"/".join(p.split("/")[:n]) for p in parents for n in range(p.count("/") + 2)}
     entries_bytes = sum(3 * len(path.encode()) + 150 for path in listed)
     files_bytes = full_size(recipe, of_site, links=links, keep_archives=False)
     own_bytes = 2 * len(recipe.packed_list) + _BOOKKEEPING_BYTES
-    return files_bytes + len(folders) * _FOLDER_BYTES + entries_bytes + own_bytes
+    return files_bytes + len(folders_of(listed)) * _FOLDER_BYTES + entries_bytes + own_bytes
 
 
 class Room:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from earthrecord.data.checksums import Checksum, Checksums
+from earthrecord.data.checksums import Checksum, Checksums, folders_of
 from earthrecord.data.uniform import stamp
 
 
@@ -16,7 +16,7 @@ class Writer:
     """Fills one view. Any thread may write."""
 
     def __init__(self, folder: Path, drafts: Path, listed: Checksums, *, verify: bool) -> None:
-        self.listed, self.folder, self._drafts, self.verifies = listed, folder, drafts, verify
+        self.listed, self.folder, self._drafts, self._verify = listed, folder, drafts, verify
         self._name, self._numbers = secrets.token_hex(8), itertools.count()
         self.wanted: set[str] = set()
         """The paths that are still to be written."""
@@ -25,8 +25,8 @@ class Writer:
 
     def want(self, paths: Iterable[str]) -> None:
         self.wanted = set(paths)
-        for parent in set(map(os.path.dirname, self.wanted)):
-            (self.folder / parent).mkdir(parents=True, exist_ok=True)
+        for parent in sorted(folders_of(self.wanted)):
+            (self.folder / parent).mkdir(exist_ok=True)
 
     def want_again(self, path: str) -> None:
         (self.folder / path).unlink(missing_ok=True)
@@ -38,13 +38,19 @@ class Writer:
 
     def write(self, path: str, parts: Iterable[bytes | memoryview]) -> None:
         draft, listed = f"{self._drafts}/{self._name}-{next(self._numbers)}", self.listed[path]
-        hasher = hashlib.sha256()
-        with open(draft, "xb") as file:
+        hasher, size_bytes = hashlib.sha256(), 0
+        # A file object would double the system calls of a small file.
+        file = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644)
+        try:
             for part in parts:
-                if self.verifies:
+                if self._verify:
                     hasher.update(part)
-                file.write(part)
-            found = Checksum(file.tell(), hasher.hexdigest() if self.verifies else listed.sha256)
+                size_bytes += len(part)
+                while part:
+                    part = part[os.write(file, part) :]
+        finally:
+            os.close(file)
+        found = Checksum(size_bytes, hasher.hexdigest() if self._verify else listed.sha256)
         if found != listed:
             self.rejected[path] = found
             os.unlink(draft)
