@@ -1,4 +1,7 @@
-"""What a sandbox costs, beside Inspect's stock Compose sandbox. That needs Docker 25 or later."""
+"""What a sandbox costs, beside a plain one that calls the `docker` command.
+
+Inspect's stock Compose sandbox is measured too where it starts: it needs Docker 25 and Compose.
+"""
 
 import json
 import os
@@ -16,6 +19,7 @@ from inspect_ai.dataset import Sample
 from inspect_ai.event import SandboxEvent, ToolEvent
 from inspect_ai.log import read_eval_log
 from inspect_ai.tool import bash
+from inspect_ai.util import ExecResult, SandboxEnvironment, sandboxenv, subprocess
 
 from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
@@ -26,6 +30,8 @@ from support.benchmarks import question, write_benchmark
 from support.model_server import MODEL, ModelServer, call, seven, steps
 
 RUNS, CALLS, AT_ONCE, ROUNDS = 24, 10, 8, 3
+PLAIN, COMPOSE = "the docker command", "Compose"
+TARGET_RATIOS = {PLAIN: 1, COMPOSE: 1 / 3}
 
 
 def ours(work: Path, backend: str, runs: int = RUNS, at_once: int = AT_ONCE) -> StudyResult:
@@ -41,7 +47,41 @@ def ours(work: Path, backend: str, runs: int = RUNS, at_once: int = AT_ONCE) -> 
     return result
 
 
-def stock(work: Path) -> None:
+@sandboxenv(name="docker_command")
+class DockerCommand(SandboxEnvironment):
+    """The plain way: `docker run` for each run, `docker exec` for each call, and `docker rm`."""
+
+    def __init__(self, container: str) -> None:
+        super().__init__()
+        self.container = container
+
+    @classmethod
+    async def sample_init(cls, task_name, config, metadata):
+        command = ["docker", "run", "--detach", "--init", "--network", "none", "--read-only"]
+        command += ["--cap-drop", "ALL", "--tmpfs", "/tmp", "--volume", "/work"]
+        command += ["--volume", f"{metadata['view']}:/data:ro", image_tag()]
+        started = await subprocess(command, concurrency=False)
+        assert started.success, started.stderr
+        return {"default": cls(started.stdout.strip())}
+
+    @classmethod
+    async def sample_cleanup(cls, task_name, config, environments, interrupted):
+        container = environments["default"].as_type(cls).container
+        await subprocess(["docker", "rm", "--force", "--volumes", container], concurrency=False)
+
+    async def exec(self, cmd, *args, **options) -> ExecResult[str]:
+        result = await subprocess(["docker", "exec", self.container, *cmd], concurrency=False)
+        assert result.success, result.stderr
+        return result
+
+    async def read_file(self, *args, **options):
+        raise NotImplementedError
+
+    async def write_file(self, *args, **options):
+        raise NotImplementedError
+
+
+def compose_file(work: Path) -> str:
     service = {
         "image": image_tag(),
         "x-local": True,
@@ -55,9 +95,13 @@ def stock(work: Path) -> None:
     }
     compose = work / "compose.yaml"
     compose.write_text(json.dumps({"services": {"default": service}, "volumes": {"work": {}}}))
-    task = inspect_ai.Task(
-        dataset=[Sample("Count.")], solver=react(tools=[bash()]), sandbox=("docker", str(compose))
-    )
+    return str(compose)
+
+
+def peer(work: Path, sandbox: str | tuple[str, str]) -> None:
+    """The same runs by Inspect's own agent, in another sandbox."""
+    sample = Sample("Count.", metadata={"view": str(work / "data/views/site")})
+    task = inspect_ai.Task(dataset=[sample], solver=react(tools=[bash()]), sandbox=sandbox)
     (log,) = inspect_ai.eval(
         task,
         model=MODEL,
@@ -71,13 +115,28 @@ def stock(work: Path) -> None:
     assert log.status == "success", log.error.message
 
 
-def seconds_a_run(study: Callable[[], object]) -> float:
-    times = []
-    for _ in range(ROUNDS + 1):  # the first warms up
-        started = time.perf_counter()
-        study()
-        times.append(time.perf_counter() - started)
-    return median(times[1:]) / RUNS
+def seconds_a_run(studies: dict[str, Callable[[], object]]) -> dict[str, list[float]]:
+    """Each round's figure, for those that work. They take turns, so that all meet the same load."""
+    times = {}
+    for name, study in studies.items():  # also warms up
+        try:
+            study()
+        except Exception as error:
+            if name != COMPOSE and not isinstance(error, PrerequisiteError):
+                raise
+            print(f"       {name} is not measured: {' '.join(str(error).splitlines()[:2])}")
+        else:
+            times[name] = []
+    for _ in range(ROUNDS):
+        for name in times:
+            started = time.perf_counter()
+            studies[name]()
+            times[name].append((time.perf_counter() - started) / RUNS)
+    return times
+
+
+def median_ratio(times: list[float], others: list[float]) -> float:
+    return median(one / other for one, other in zip(times, others, strict=True))
 
 
 def call_ms(work: Path, backend: str) -> tuple[float, float]:
@@ -102,21 +161,21 @@ def main(work: Path, server: ModelServer) -> None:
     os.environ.update(server.environ)
     server.script = steps(*[call("bash", command="true")] * CALLS, submit)
     write_benchmark(work / "data", [question("q-1")])
-    targets, stock_s = Targets(), None
-    try:
-        stock_s = seconds_a_run(partial(stock, work))
-        print(f"       Compose: {stock_s:.2f} s a run")
-    except Exception as error:
-        targets.check(f"Inspect's Compose sandbox does not work here: {error}", False)
-    for backend in ISOLATING_BACKENDS:
-        try:
-            ours_s = seconds_a_run(partial(ours, work, backend))
-        except PrerequisiteError:
-            print(f"       {backend}: does not work here")
-            continue
-        print(f"       {backend}: {ours_s:.2f} s a run")
-        if stock_s:
-            targets.check(f"{backend}: {ours_s / stock_s:.2f} of Compose", ours_s <= stock_s / 3)
+    times = seconds_a_run(
+        {
+            PLAIN: partial(peer, work, "docker_command"),
+            COMPOSE: partial(peer, work, ("docker", compose_file(work))),
+            **{backend: partial(ours, work, backend) for backend in ISOLATING_BACKENDS},
+        }
+    )
+    for name, rounds in times.items():
+        print(f"       {name}: {', '.join(f'{seconds:.2f}' for seconds in rounds)} s a run")
+    targets = Targets()
+    for backend in (name for name in ISOLATING_BACKENDS if name in times):
+        for name, most in TARGET_RATIOS.items():
+            if name in times:
+                ratio = median_ratio(times[backend], times[name])
+                targets.check(f"{backend}: {ratio:.2f} of {name}", ratio <= most)
         inner_ms, whole_ms = call_ms(work, backend)
         text = f"{backend}: {whole_ms:.1f} ms a bash call, {inner_ms:.1f} of them in the sandbox"
         targets.check(text, whole_ms < 10)
