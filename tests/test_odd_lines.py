@@ -7,6 +7,7 @@ import random
 import pytest
 
 from earthrecord.analysis import always_no_change, majority_class
+from earthrecord.authoring import pack
 from earthrecord.data import Benchmark
 from earthrecord.data.references import read_reference_file
 from earthrecord.errors import InputError
@@ -81,6 +82,13 @@ def test_answers_to_a_question_that_is_left_out_do_not_block_the_others(odd, tmp
     scored = score_file(write_lines(tmp_path / "answers.jsonl", runs), odd)
     assert [(run["question"], run["right"]) for run in scored.runs] == [("range", True)]
     assert "broken is left out" in str(scored.warnings)
+
+
+def test_a_benchmark_with_odd_lines_is_not_packed_for_others(odd, tmp_path):
+    with pytest.raises(
+        InputError, match=r"(?s)Mend these lines.*line 2, field fields\[1\].abs_tol"
+    ):
+        pack(tmp_path / "packed", odd)
 
 
 def test_a_question_that_lacks_its_deciding_field_is_warned_of(tmp_path):

@@ -20,7 +20,12 @@ _PATTERNS = ("sites/*.tar", "altered/*.tar", "altered/*.removed.txt", "checksums
 def pack(folder: StrPath, data_dir: StrPath = "data", progress: Progress | None = None) -> int:
     """Write to a new or empty folder, or over an earlier pack. Gives the number of views."""
     folder, store, progress = Path(folder), Store(data_dir), progress or Progress()
-    questions = Benchmark.load(data_dir).questions
+    benchmark = Benchmark.load(data_dir)
+    if benchmark.bad_lines:
+        problems = [bad_line.problem for bad_line in benchmark.bad_lines]
+        raise InputError("\n".join([f"Mend these lines in {data_dir} first:", *problems]))
+    questions = benchmark.questions
+    benchmark.check_scorable(questions)
     is_a_pack = (folder / "checksums").is_dir() and not (folder / "views").exists()
     if any(folder.glob("[!.]*")) and not is_a_pack:
         raise InputError(f"{folder} holds something other than a pack. Name a new or empty folder.")

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from earthrecord.data.text import describe_problem, misspelt_keys, read_json_lines
-from earthrecord.errors import MissingDataError
-from earthrecord.files import StrPath
 
 
 class BadLine(NamedTuple):
@@ -27,16 +25,6 @@ class BadLine(NamedTuple):
 
 class BenchmarkLine(BaseModel, extra="allow", frozen=True, strict=True):
     """An object of a benchmark file: unknown keys are kept, and no value is converted."""
-
-
-def benchmark_file(data_dir: StrPath, name: str) -> Path:
-    path = Path(data_dir, name)
-    if not path.exists():
-        raise MissingDataError(
-            f"{path} does not exist. Fetch it with `earthrecord download --metadata-only`, "
-            "or point --data-dir at a benchmark's folder. `earthrecord demo` makes one: demo/data."
-        )
-    return path
 
 
 def read_objects(path: Path, bad_lines: list[BadLine]) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -5,10 +5,10 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field, ValidationError, field_validator
 
+from earthrecord.data.folder import benchmark_file
 from earthrecord.data.lines import (
     BadLine,
     BenchmarkLine,
-    benchmark_file,
     first_problem,
     id_of,
     misspellings,

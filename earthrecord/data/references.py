@@ -13,10 +13,10 @@ from pydantic import (
     model_validator,
 )
 
+from earthrecord.data.folder import benchmark_file
 from earthrecord.data.lines import (
     BadLine,
     BenchmarkLine,
-    benchmark_file,
     first_problem,
     id_of,
     misspellings,

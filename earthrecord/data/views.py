@@ -19,11 +19,12 @@ from earthrecord.data.checksums import (
     signature,
     without_clutter,
 )
+from earthrecord.data.folder import view_dir
 from earthrecord.data.questions import Question, sites_of
 from earthrecord.data.staging import nameless
 from earthrecord.data.store import Receipt, Store
 from earthrecord.data.uniform import is_marked_used, is_stamped, stamp
-from earthrecord.errors import MissingDataError, PrerequisiteError, some_of
+from earthrecord.errors import PrerequisiteError, some_of
 from earthrecord.files import StrPath, cache_dir, write_whole
 from earthrecord.progress import Progress
 from earthrecord.units import counted
@@ -43,16 +44,6 @@ class View:
     """Whether `folder` keeps the view's name to itself."""
     private_file: str | None = None
     """A file that not every user may read, if there is one."""
-
-
-def view_dir(data_dir: StrPath, view: str) -> Path:
-    """The view's folder. Raises FileNotFoundError if it is not there."""
-    folder = Path(data_dir, "views", view)
-    if not folder.is_dir():
-        raise MissingDataError(
-            f"The view {view!r} is not at {folder}. `earthrecord download` fetches it."
-        )
-    return folder
 
 
 def view_status(data_dir: StrPath, view: str) -> str:

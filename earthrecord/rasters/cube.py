@@ -14,7 +14,7 @@ import xarray
 from rasterio.vrt import WarpedVRT
 from rasterio.warp import transform_bounds
 
-from earthrecord.data.views import view_dir
+from earthrecord.data.folder import view_dir
 from earthrecord.errors import InputError, unknown
 from earthrecord.files import StrPath
 from earthrecord.rasters.layers import Layer, Scene, find_layers, open_raster, read_layers

@@ -17,7 +17,7 @@ import numpy as np
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from earthrecord.data.checksums import scan
+from earthrecord.data.checksums import is_clutter, scan
 from earthrecord.data.sheets import Row, read_sheet
 from earthrecord.errors import InputError
 from earthrecord.rasters.names import Label, band_in, recognise, satellite_named
@@ -74,7 +74,7 @@ class Layer:
 
 
 def is_raster(path: str) -> bool:
-    return path.lower().endswith((".tif", ".tiff"))
+    return path.lower().endswith((".tif", ".tiff")) and not is_clutter(path)
 
 
 def label_of(path: str) -> Label:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from earthrecord.data import Question
+from earthrecord.data.folder import view_dir
 from earthrecord.data.questions import read_questions, select_questions
-from earthrecord.data.views import has_view, view_dir, view_status
+from earthrecord.data.views import has_view, view_status
 from earthrecord.files import StrPath
 from earthrecord.records.folder import file_name
 from earthrecord.report.blocks import Block, Table

@@ -57,7 +57,8 @@ def run_models(
         if not (options.cluster or (options.fetch and standing.missing)):
             _check_views_are_here(standing)
             here = [view for view, state in standing.view_states.items() if state == "here"]
-            views = stack.enter_context(open_views(options.data_dir, here, progress))
+            opened = open_views(options.data_dir, here, progress, standing.view_hashes)
+            views = stack.enter_context(opened)
         if views:
             standing.check_inputs({name: view.sha256 for name, view in views.items()})
         if not standing.missing:

@@ -79,7 +79,7 @@ class Standing:
     def origin(self) -> Origin | None:
         """Where missing views are to be fetched from, if they are."""
         pin = Store(self.options.data_dir).pin() if self.options.fetch else None
-        return Origin(pin.source, pin.commit, self.plan.sites) if pin else None
+        return Origin(pin.source, pin.commit, self.plan.sites, self.view_hashes) if pin else None
 
     def terms(self, model: ModelEntry, conditions: Conditions | None = None) -> Protocol:
         return protocol_terms(model, self.plan, self.options, self.agent, conditions)

@@ -204,7 +204,8 @@ class _Station(Progress):
         if self._shelf:
             (view,) = self._shelf.borrow([order.view], stack)
         else:
-            opened = open_views(self._options.data_dir, [order.view], Progress(quiet=True))
+            recorded, quiet = {order.view: order.view_sha256}, Progress(quiet=True)
+            opened = open_views(self._options.data_dir, [order.view], quiet, recorded)
             view = stack.enter_context(opened)[order.view]
         if order.view_sha256 not in (None, view.sha256):
             raise Fault(f"Its copy of {order.view} differs from that of the study's other runs.")
