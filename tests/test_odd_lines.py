@@ -85,9 +85,7 @@ def test_answers_to_a_question_that_is_left_out_do_not_block_the_others(odd, tmp
 
 
 def test_a_benchmark_with_odd_lines_is_not_packed_for_others(odd, tmp_path):
-    with pytest.raises(
-        InputError, match=r"(?s)Mend these lines.*line 2, field fields\[1\].abs_tol"
-    ):
+    with pytest.raises(InputError, match=r"(?s)Mend these.*line 2, field fields\[1\].abs_tol"):
         pack(tmp_path / "packed", odd)
 
 

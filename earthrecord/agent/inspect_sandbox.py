@@ -123,7 +123,7 @@ class InspectSandbox(SandboxEnvironment):
     ) -> ExecResult[str]:
         _check_user(user)
         if is_agents := cmd[:2] == ["bash", "--login"]:
-            cmd = ["bash", *cmd[2:]]  # a login shell resets PATH on Debian, and loses our Python
+            cmd = ["bash", *cmd[2:]]  # so that a ~/.profile of the agent's changes no call
         result = await in_thread(
             partial(
                 self.inner.run,

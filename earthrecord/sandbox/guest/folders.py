@@ -62,7 +62,9 @@ class Folder:
 
     def _take(self, walk: "_Walk") -> None:
         self._size, self._free_when_measured = walk.size, walk.free_at_start
-        self._due = time.monotonic() + _REST_PER_SECOND_WALKED * walk.spent_s
+        self._due = time.monotonic()
+        if walk.steps > 1:  # a small folder is measured at every look, and so after every call
+            self._due += _REST_PER_SECOND_WALKED * walk.spent_s
         self._walk = None
         if self._size <= self.limit:
             self._tolerated = self.limit
@@ -72,7 +74,7 @@ class Folder:
 
 class _Walk:
     def __init__(self, top: str) -> None:
-        self.size, self.spent_s = 0, 0.0
+        self.size, self.steps, self.spent_s = 0, 0, 0.0
         self.free_at_start = _free_bytes(top)
         self._top, self._states = top, _states_below(top)
         self._inodes: set[int] = set()
@@ -85,6 +87,7 @@ class _Walk:
         is_done = len(states) < _ENTRIES_AT_ONCE
         if is_done:
             self._count(_open_files(self._top, pids))  # a deleted one still takes room
+        self.steps += 1
         self.spent_s += time.monotonic() - started
         return is_done
 

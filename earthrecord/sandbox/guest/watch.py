@@ -24,7 +24,10 @@ class Watch:
         """`limits["polled"]` names those that are ours to hold."""
         self._limits = limits
         self._folders = [Folder(path, size) for path, size in limits["folders"].items()]
-        self._counts = {counter: _count(*counter) for counter in (_MEMORY_KILLS, _REFUSED_FORKS)}
+        # Where the kernel does not hold a limit for us, the cgroup in sight may be a shared one.
+        counters = {"memory_bytes": _MEMORY_KILLS, "processes": _REFUSED_FORKS}
+        held = [counters[name] for name in counters if name not in limits["polled"]]
+        self._counts = {counter: _count(*counter) for counter in held}
         self._killed: set[int] = set()
         self._caps_processes = "processes" in limits["polled"] and _counts_own_processes()
         self.due = 0.0
@@ -94,6 +97,8 @@ class Watch:
         self._killed = set(others())
 
     def _rise(self, counter: tuple[str, str, str]) -> int:
+        if counter not in self._counts:
+            return 0
         before, self._counts[counter] = self._counts[counter], _count(*counter)
         return self._counts[counter] - before
 
