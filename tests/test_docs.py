@@ -30,9 +30,11 @@ STAND_INS = {
 }
 OTHER_PROGRAMS_FLAGS = {"--resources", "--results", "--path", "--parent", "--note"}
 OTHER_PROGRAMS_FLAGS |= {"--chat-template", "--chat-template-file", "--ctx-size", "--jinja"}
-OTHER_PROGRAMS_FLAGS |= {"--n-predict", "--no-jinja", "--skip-chat-parsing"}
+OTHER_PROGRAMS_FLAGS |= {"--n-predict", "--no-jinja", "--skip-chat-parsing", "--solver"}
 # Each needs what a page cannot set up, and has a test of its own.
-ONLY_PARSED = re.compile(r"--cluster|published|compare my-model|sandbox (build|clean)")
+ONLY_PARSED = re.compile(
+    r"--cluster|--prompts-from|published|compare my-model|sandbox (build|clean)"
+)
 
 
 def blocks(page, language):

@@ -52,7 +52,9 @@ def test_after_a_kill_at_any_moment_no_finished_run_is_asked_again(model, data, 
     before = len(model.requests)
     assert "100.0% (60 of 60)" in earthrecord(*arguments(data, out)).stdout
     assert len(model.requests) - before == 2 * (60 - len(finished))
-    for run in finished.values():
+    # A kill may come between a record and its transcript. The record then says so.
+    assert all(run.transcript or "transcript" in run.missing for run in finished.values())
+    for run in (run for run in finished.values() if run.transcript):
         assert read_eval_log(str(out / run.transcript)).samples[0].id == run.question
 
 

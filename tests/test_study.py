@@ -130,10 +130,12 @@ def test_a_missing_view_stops_the_record_but_not_the_closed_book(study, model, d
     assert not study(setting="closed_book").missing
 
 
-def test_a_question_that_cannot_be_scored_is_not_paid_for(study, data):
+def test_a_question_that_cannot_be_scored_is_not_paid_for(study, model, data):
     write_lines(data / "references.jsonl", [reference("q-1")])
-    with pytest.raises(InputError, match="no line with the id 'q-2'"):
-        study()
+    with pytest.raises(InputError, match="no usable line with the id 'q-2'"):
+        study(ids=["q-2"])
+    study()
+    assert {request.question for request in model.requests} == {"Question q-1?"}
 
 
 def test_another_protocol_or_other_data_is_not_mixed_in(study, model, data):

@@ -14,8 +14,8 @@ def save_work(sandbox: Sandbox, path: Path) -> str | None:
             if sandbox.archive_work(file):
                 return None
         problem = "The sandbox could not pack it."
-    except Fault as fault:  # a write that fails on our side ends the sandbox too
-        problem = f"It could not be packed into {path.parent}. {fault}"
+    except Fault as fault:
+        problem = str(fault)
     except OSError as error:
         problem = f"It could not be written to {path.parent}: {error.strerror}."
     with suppress(OSError):

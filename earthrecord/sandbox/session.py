@@ -141,11 +141,19 @@ class Sandbox:
 
     def archive_work(self, file: BinaryIO) -> bool:
         """Write the files of /work as a .tar.gz. False if the archive is not whole."""
-        result = self.run(
-            ["sh", "-c", _ARCHIVE_SCRIPT],
-            timeout_s=10 * _FILE_TIMEOUT_S,
-            on_output=lambda stream, chunk: stream == 1 and file.write(chunk),
-        )
+        errors: list[OSError] = []
+
+        def write(stream: int, chunk: bytes) -> None:
+            if stream == 1 and not errors:
+                try:
+                    file.write(chunk)
+                except OSError as error:  # raised here, it would end the sandbox
+                    errors.append(error)
+
+        script = ["sh", "-c", _ARCHIVE_SCRIPT]
+        result = self.run(script, timeout_s=10 * _FILE_TIMEOUT_S, on_output=write)
+        if errors:
+            raise errors[0]
         return result.status <= 1  # 1: a background job changed a file meanwhile
 
     def read_file(self, path: str, max_bytes: int) -> bytes:
