@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from earthrecord.agent.models import QUESTION_BASELINES
-from earthrecord.authoring import write_sample
 from earthrecord.data.questions import read_questions
-from earthrecord.data.views import seal_views
 from earthrecord.errors import InputError
-from earthrecord.files import StrPath, whole_folder, write_json
 from earthrecord.progress import Progress
 from earthrecord.report import load_report
-from earthrecord.sandbox.backends import check_backend_name
+from earthrecord.sample import write_sample
+from earthrecord.sandbox.choice import check_backend_name
 from earthrecord.study import StudyOptions, StudyResult, run_models
+from earthrecord.support.files import StrPath, whole_folder, write_json
+from earthrecord.views.opening import seal_views
 
 PAGE = "report.html"
 

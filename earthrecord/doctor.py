@@ -13,19 +13,21 @@ from dotenv import dotenv_values, find_dotenv
 
 from earthrecord.agent.models import ModelEntry, resolve_models
 from earthrecord.data import Benchmark
-from earthrecord.data.views import view_status
 from earthrecord.errors import EarthRecordError, InputError
-from earthrecord.files import StrPath, nearest_existing
-from earthrecord.owners import owned_folder
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions
 from earthrecord.sandbox import Mount, Resources, SandboxSpec, probes, start_sandbox
-from earthrecord.sandbox.backends import ISOLATING_BACKENDS, check_backend_name, describe
+from earthrecord.sandbox.choice import ISOLATING_BACKENDS, check_backend_name, describe
 from earthrecord.sandbox.environment import built_environment
 from earthrecord.sandbox.image import image_tag
 from earthrecord.sandbox.remedies import with_remedy
 from earthrecord.sandbox.spec import DATA
-from earthrecord.units import GIB, counted, format_size
+from earthrecord.support.files import StrPath
+from earthrecord.support.formatting import format_size, pluralize
+from earthrecord.support.places import nearest_existing
+from earthrecord.support.quantities import GIB
+from earthrecord.support.temp_folders import owned_folder
+from earthrecord.views.opening import view_status
 
 State = Literal["ok", "note", "FAILED"]
 
@@ -107,8 +109,8 @@ def _try(backend: str, diagnosis: Diagnosis, data_dir: Path) -> Iterator[Finding
 
 
 def _engine_notes(held: Conditions) -> Iterator[str]:
-    from earthrecord.sandbox.engine import engine
-    from earthrecord.sandbox.engine_errors import as_fault
+    from earthrecord.sandbox.backends.docker_engine import engine
+    from earthrecord.sandbox.backends.docker_errors import as_fault
 
     docker = engine()
     with as_fault("look up the image"):
@@ -150,8 +152,8 @@ def _data(data_dir: StrPath) -> Finding:
     except EarthRecordError as error:
         return Finding("data", "FAILED", str(error))
     text = (
-        f"{data_dir} has {counted(len({q.id for q in questions}), 'question')}, "
-        f"and {states['here']:,} of their {counted(states.total(), 'view')}."
+        f"{data_dir} has {pluralize(len({q.id for q in questions}), 'question')}, "
+        f"and {states['here']:,} of their {pluralize(states.total(), 'view')}."
     )
     if states["here"] == states.total():
         return Finding("data", "ok", text)

@@ -45,12 +45,12 @@ def earthrecord(
     from earthrecord.agent.job import Job
     from earthrecord.agent.outcomes import sample_id
     from earthrecord.agent.standalone import standalone_solver
-    from earthrecord.data.views import open_views
+    from earthrecord.engine.sandboxes import prepare_sandbox, with_view
     from earthrecord.progress import Progress
     from earthrecord.records import RunLimits
     from earthrecord.study.options import StudyOptions
     from earthrecord.study.plan import make_plan
-    from earthrecord.study.sandboxes import prepare_sandbox, with_view
+    from earthrecord.views.opening import open_views
 
     options = StudyOptions(
         data_dir=data_dir,

@@ -9,7 +9,7 @@ import numpy as np
 import rasterio
 from benchmarking import EARTHRECORD, Measured, Targets, measure
 
-from earthrecord.files import usable_cores
+from earthrecord.support.machine import usable_cores
 
 YAML = """
 sites: {site: {folder: site}}

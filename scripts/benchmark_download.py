@@ -18,7 +18,7 @@ from statistics import median
 
 from benchmarking import EARTHRECORD, Measured, Targets, measure
 
-from earthrecord.files import usable_cores
+from earthrecord.support.machine import usable_cores
 from support.benchmarks import question, reference, write_lines
 from support.datasets import checksum_line, write_list, write_tar
 from support.hub_server import REPOSITORY, Hub

@@ -23,7 +23,7 @@ from inspect_ai.util import ExecResult, SandboxEnvironment, sandboxenv, subproce
 
 from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
-from earthrecord.sandbox.backends import ISOLATING_BACKENDS
+from earthrecord.sandbox.choice import ISOLATING_BACKENDS
 from earthrecord.sandbox.image import image_tag
 from earthrecord.study import StudyOptions, StudyResult, run_study
 from support.benchmarks import question, write_benchmark

@@ -14,7 +14,7 @@ import rasterio
 from benchmarking import EARTHRECORD, Targets, measure
 from pycocotools import mask
 
-from earthrecord.data.masks import polygon_mask
+from earthrecord.support.coco_masks import polygon_mask
 from earthrecord.verifier import score_folders
 
 chance = np.random.default_rng(0)

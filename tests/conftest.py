@@ -6,12 +6,12 @@ import pytest
 from filelock import FileLock
 
 from earthrecord.errors import PrerequisiteError
-from earthrecord.files import whole_folder
 from earthrecord.progress import Progress
 from earthrecord.sandbox import Mount, SandboxSpec, choose_sandbox, start_sandbox
-from earthrecord.sandbox.backends import ISOLATING_BACKENDS
+from earthrecord.sandbox.choice import ISOLATING_BACKENDS
 from earthrecord.sandbox.environment import built_environment
 from earthrecord.study import StudyOptions, run_study
+from earthrecord.support.files import whole_folder
 from support.benchmarks import question, write_benchmark
 from support.datasets import usual_views, write_dataset
 from support.hub_server import Hub
@@ -49,15 +49,15 @@ def _why_unusable(backend):
 
 
 @pytest.fixture
-def need():
+def require_backend():
     """Skip without a backend; in CI, where all are installed, fail."""
 
-    def need(backend):
+    def require_backend(backend):
         if why := _why_unusable(backend):
             (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(why)
         return backend
 
-    return need
+    return require_backend
 
 
 @pytest.fixture(
@@ -66,12 +66,12 @@ def need():
         for name in ISOLATING_BACKENDS
     ]
 )
-def backend(request, need):
-    return need(request.param)
+def backend(request, require_backend):
+    return require_backend(request.param)
 
 
 @pytest.fixture
-def model(monkeypatch):
+def model_server(monkeypatch):
     with ModelServer() as server:
         for name, value in server.environ.items():
             monkeypatch.setenv(name, value)
@@ -80,54 +80,56 @@ def model(monkeypatch):
 
 
 @pytest.fixture
-def providers(model, monkeypatch):
+def providers(model_server, monkeypatch):
     """The scripted model also answers for OpenAI, Anthropic and Google."""
-    for name, value in model.providers_environ.items():
+    for name, value in model_server.providers_environ.items():
         monkeypatch.setenv(name, value)
 
 
 @pytest.fixture
-def out(tmp_path):
+def study_dir(tmp_path):
     return tmp_path / "out"
 
 
 @pytest.fixture
-def study(model, data, out):
+def scripted_study(model_server, data_dir, study_dir):
     """Runs the scripted model, which is right unless it is given another script."""
-    model.script = seven
+    model_server.script = seven
 
-    def study(name=MODEL, **options):
-        options = {"data_dir": data, "out": out, "sandbox": "none", **options}
+    def scripted_study(name=MODEL, **options):
+        options = {"data_dir": data_dir, "out": study_dir, "sandbox": "none", **options}
         return run_study(name, StudyOptions(**options))
 
-    return study
+    return scripted_study
 
 
 @pytest.fixture
-def spec(backend, data):
-    return SandboxSpec(backend=backend, mounts=(Mount(source=data / "views/site", target="/data"),))
+def sandbox_spec(backend, data_dir):
+    return SandboxSpec(
+        backend=backend, mounts=(Mount(source=data_dir / "views/site", target="/data"),)
+    )
 
 
 @pytest.fixture
-def box(spec):
-    with start_sandbox(spec) as sandbox:
+def started_sandbox(sandbox_spec):
+    with start_sandbox(sandbox_spec) as sandbox:
         yield sandbox
 
 
 @pytest.fixture
-def play(model, study):
+def scripted_run(model_server, scripted_study):
     """One run of a scripted model."""
 
-    def play(*replies, **options):
-        model.script = steps(*replies)
-        (run,) = study(**{"ids": ["q-1"], "passes": 1, **options}).runs.values()
+    def scripted_run(*replies, **options):
+        model_server.script = steps(*replies)
+        (run,) = scripted_study(**{"ids": ["q-1"], "passes": 1, **options}).runs.values()
         return run
 
-    return play
+    return scripted_run
 
 
 @pytest.fixture
-def data(tmp_path):
+def data_dir(tmp_path):
     """A benchmark of two questions, each with the answer 7."""
     return write_benchmark(tmp_path / "data", [question("q-1"), question("q-2")])
 
@@ -135,7 +137,7 @@ def data(tmp_path):
 @pytest.fixture(scope="session")
 def sample_folder(tmp_path_factory):
     """The sample benchmark as plain folders. Read only."""
-    from earthrecord.authoring import write_sample
+    from earthrecord.sample import write_sample
 
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "sample"
@@ -147,28 +149,28 @@ def sample_folder(tmp_path_factory):
 
 
 @pytest.fixture
-def views():
+def view_files():
     return usual_views()
 
 
 @pytest.fixture
-def source(tmp_path, views):
+def dataset_dir(tmp_path, view_files):
     """`views` as a dataset in the hub's layout."""
-    return write_dataset(tmp_path / "source", views)
+    return write_dataset(tmp_path / "source", view_files)
 
 
 @pytest.fixture
-def hub(source, monkeypatch):
+def hub(dataset_dir, monkeypatch):
     monkeypatch.setattr("earthrecord.download.hub_client.WAITS_S", (0.0,) * 3)
     monkeypatch.setattr("earthrecord.download.hub.AHEAD_BYTES", 12 * 200_000)
-    with Hub(source).serving() as hub:
+    with Hub(dataset_dir).serving() as hub:
         for name, value in hub.environ.items():
             monkeypatch.setenv(name, value)
         yield hub
 
 
 @pytest.fixture(scope="session")
-def golden():
+def golden_study():
     """A complete, invented study of twelve models. Read only."""
     return shared("earthrecord/study")
 

@@ -15,11 +15,11 @@ from inspect_ai.util import LimitExceededError, apply_limits, message_limit, wor
 from earthrecord.agent import loops
 from earthrecord.agent.hosted import HostedTool
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
-from earthrecord.agent.job import Host, Job
+from earthrecord.agent.job import HostTool, Job
 from earthrecord.agent.meter import Meter, current_meter
-from earthrecord.agent.pauses import Pauses
 from earthrecord.agent.phrasing import with_descriptions
 from earthrecord.agent.provider_errors import without_keys
+from earthrecord.agent.suspends import SuspendDetector
 from earthrecord.agent.tools import make_tools, submit_tool, why_invalid
 from earthrecord.errors import Fault
 from earthrecord.records import Conditions
@@ -42,8 +42,8 @@ _STOP_ENDINGS: dict[str, Ending] = {"model_length": "context_overflow", "content
 class Attempt:
     job: Job
     meter: Meter
-    pauses: Pauses
-    host: Host | None = None
+    suspends: SuspendDetector
+    host: HostTool | None = None
     answer: dict[str, Any] | None = None
     answer_shortened: bool = False
     conditions: Conditions | None = None
@@ -60,7 +60,7 @@ class Attempt:
     async def play(self, state: TaskState, generate: Generate, goes_on: Callable[[], bool]) -> None:
         """`goes_on` is asked several times a second whether the study still does."""
         current_meter.set(self.meter)
-        began, limits = self.pauses.mark(), self.job.limits
+        began, limits = self.suspends.mark(), self.job.limits
         sandbox = current_sandbox() if self.job.sandbox else None
         self.conditions = sandbox.conditions if sandbox else None
         tolerated_s = min(_LONGEST_PAUSE_S, max(2, limits.working_time_s / 4))
@@ -68,7 +68,7 @@ class Attempt:
         error, crash, limit = None, None, None
 
         def has_slept() -> bool:
-            return self.pauses.longest_since(began) > tolerated_s
+            return self.suspends.longest_since(began) > tolerated_s
 
         def ticks_on() -> bool:
             if self.host and not has_slept():
@@ -161,7 +161,7 @@ class Attempt:
         while not has_slept():
             await anyio.sleep(TICK_S)
             now = time.monotonic()
-            if not (self.meter.overseer.error or self.meter.model.setup.problem):
+            if not (self.meter.listener.error or self.meter.model.setup.problem):
                 failed_at = now
             if (goes_on() and not self.meter.is_over) or self.meter.is_asking:
                 useful_at = now

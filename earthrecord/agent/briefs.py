@@ -7,8 +7,9 @@ from typing import Any
 from earthrecord.agent.job import Brief, ToolName
 from earthrecord.agent.phrasing import OUR_DESCRIPTIONS
 from earthrecord.data.questions import AnswerField, Question
-from earthrecord.errors import InputError, unknown
+from earthrecord.errors import InputError
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE
+from earthrecord.support.checks import unknown
 
 CLOSED_BOOK = "closed_book"
 SETTING_TOOLS: dict[str, tuple[ToolName, ...]] = {

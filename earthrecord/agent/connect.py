@@ -11,11 +11,12 @@ from dotenv import find_dotenv, load_dotenv
 from inspect_ai.model import GenerateConfig, Model, get_model
 from rich.text import Text
 
-import earthrecord.agent.baselines.provider  # noqa: F401  (registers `baseline/`)
+import earthrecord.agent.baseline_provider  # noqa: F401  (registers `baseline/`)
 from earthrecord.agent.meter import MeteredModel
 from earthrecord.agent.models import ModelEntry
-from earthrecord.data.text import validated
-from earthrecord.errors import InputError, PrerequisiteError, needs_extra, unknown
+from earthrecord.errors import InputError, PrerequisiteError
+from earthrecord.support.checks import require_extra, unknown
+from earthrecord.support.text import validated
 
 REQUEST_TIMEOUT_S = 1800
 
@@ -70,7 +71,7 @@ def _check_event_loop() -> None:
         raise PrerequisiteError(
             "Runs cannot start inside a running event loop. Use `await asyncio.to_thread(...)`."
         )
-    needs_extra("notebook", "ipywidgets")
+    require_extra("notebook", "ipywidgets")
 
 
 def _explained(entry: ModelEntry, error: Exception) -> Exception:

@@ -9,7 +9,7 @@ import anyio
 from inspect_ai.tool import Tool, ToolDef, ToolError, ToolParam, ToolParams
 
 from earthrecord.agent.inspect_sandbox import in_thread
-from earthrecord.agent.job import Host
+from earthrecord.agent.job import HostTool
 from earthrecord.errors import Fault
 from earthrecord.sandbox import Sandbox
 
@@ -41,7 +41,7 @@ print(found[0].stem, found[0].rename(found[0].with_suffix("")).read_text())
 
 
 class HostedTool:
-    def __init__(self, host: Host, sandbox: Sandbox) -> None:
+    def __init__(self, host: HostTool, sandbox: Sandbox) -> None:
         self.host, self._sandbox = host, sandbox
         self.failure: Exception | None = None
         """An agent may swallow it, but it counts."""

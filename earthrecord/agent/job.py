@@ -76,7 +76,7 @@ class Outcome:
     """Why there is no `transcript`, or no `work` although the job asked for it."""
 
 
-class Host(Protocol):
+class HostTool(Protocol):
     """Serves a job one tool that runs outside its sandbox. All calls but `tick` may block."""
 
     tool_name: str

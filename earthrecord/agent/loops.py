@@ -22,8 +22,9 @@ from inspect_ai.util import sandbox as environment
 from earthrecord.agent.hosted import COMMAND_FOLDER, HostedTool
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import AGENT_FOLDER, Brief, OwnAgent
-from earthrecord.errors import InputError, unknown
+from earthrecord.errors import InputError
 from earthrecord.sandbox.spec import WORK
+from earthrecord.support.checks import unknown
 
 QUESTION_FILE = f"{WORK}/question.json"
 ANSWER_FILE = f"{WORK}/answer.json"

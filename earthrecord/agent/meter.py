@@ -50,7 +50,7 @@ class NotTheModelsReply(Exception):
     """Has Inspect repeat a request whose reply it would have accepted."""
 
 
-class Overseer(Protocol):
+class MeterListener(Protocol):
     error: Exception | None
     """What has stopped the study, unless that was its feed's own wish."""
 
@@ -155,7 +155,7 @@ class _VisibleWait(wait_base):
         wait_s = max(wait_s, min(error.retry_after_s or 0, _LONGEST_ASKED_WAIT_S))
         request.sent_at = time.monotonic() + wait_s
         why = {"rate": "a rate limit (429).", "unreachable": "its server, which does not answer."}
-        request.meter.overseer.note(
+        request.meter.listener.note(
             f"{model.entry.name} is waiting {wait_s:.0f} s for "
             + why.get(error.meaning, f"another try, after: {error.shown(model.secrets)}")
         )
@@ -165,8 +165,8 @@ class _VisibleWait(wait_base):
 class Meter:
     """The requests of one attempt."""
 
-    def __init__(self, key: RunKey, model: MeteredModel, overseer: Overseer) -> None:
-        self.key, self.model, self.overseer = key, model, overseer
+    def __init__(self, key: RunKey, model: MeteredModel, listener: MeterListener) -> None:
+        self.key, self.model, self.listener = key, model, listener
         self.images = ImageFitter(model.entry.model.partition("/")[0])
         self.usage = UsageTotal()
         self.time_s = 0.0
@@ -237,14 +237,14 @@ class Meter:
 
     def enter_unmetered(self, usage_by_model: dict[str, ModelUsage]) -> None:
         """Enter what Inspect has counted for the attempt beyond the requests that passed here."""
-        for name, counted in usage_by_model.items():
+        for name, pluralize in usage_by_model.items():
             if name != str(self.model):
-                self._enter(usage_of(counted), other_model=name)
-            elif (rest := usage_beyond(counted, self._passed_to_inspect)).is_known:
+                self._enter(usage_of(pluralize), other_model=name)
+            elif (rest := usage_beyond(pluralize, self._passed_to_inspect)).is_known:
                 self._enter(rest)
 
     def _check_allowed(self) -> None:
-        if self.is_over or self.model.setup.problem or not self.overseer.allows_request():
+        if self.is_over or self.model.setup.problem or not self.listener.allows_request():
             self.is_over = True
             raise Over
 
@@ -277,7 +277,7 @@ class Meter:
         if price and usage.is_known:
             cost_usd = price.of(usage.tokens, usage.cache_write_1h_tokens)
         self.usage.add(usage, cost_usd)
-        self.overseer.spent(
+        self.listener.spent(
             Spending(self.key, usage.tokens, cost_usd, other_model, usage.cache_write_1h_tokens)
         )
 
@@ -291,7 +291,7 @@ class Meter:
             self.served_models.add(served)
             if known and served not in known:
                 name = self.model.entry.name
-                self.overseer.note(f"The server of {name} now serves {served}, not {known[-1]}.")
+                self.listener.note(f"The server of {name} now serves {served}, not {known[-1]}.")
             if served not in known:
                 known.append(served)
         if message.tool_calls:
@@ -301,7 +301,7 @@ class Meter:
             in_text = None if setup.has_called_a_tool else call_left_in_text(message, tools)
             self.call_in_text = self.call_in_text or in_text
             if warning := setup.saw_reply_without_a_call(in_text):
-                self.overseer.note(warning)
+                self.listener.note(warning)
 
     def _eases_images_for(self, error: ProviderError) -> bool:
         """Make the images smaller or fewer if the error is about them. False if nothing changes."""

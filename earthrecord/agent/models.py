@@ -8,13 +8,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from earthrecord.agent.baselines import BASELINES
-from earthrecord.data.text import Line, validated
-from earthrecord.data.yaml_file import read_yaml
-from earthrecord.errors import InputError, unknown
-from earthrecord.files import StrPath, bundled
+from earthrecord.baselines import BASELINES
+from earthrecord.errors import InputError
 from earthrecord.records import Tokens
 from earthrecord.records.options import holds_headers, is_secret, storable
+from earthrecord.support.checks import unknown
+from earthrecord.support.files import StrPath
+from earthrecord.support.places import bundled
+from earthrecord.support.text import Line, validated
+from earthrecord.support.yaml_file import read_yaml
 
 SELF_TRAINING = "baseline/self-training"
 """For verifier tasks."""

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from earthrecord.data.text import read_text
 from earthrecord.errors import InputError
-from earthrecord.files import StrPath
+from earthrecord.support.files import StrPath
+from earthrecord.support.text import read_text
 
 OUR_DESCRIPTIONS = {
     "view_image": "Look at a PNG, JPEG, GIF or WebP image.",

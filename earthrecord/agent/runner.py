@@ -24,30 +24,30 @@ from earthrecord.agent.inspect_sandbox import (
     keep_sandbox_open,
     sandbox_of,
 )
-from earthrecord.agent.job import Brief, Feed, Host, Outcome
+from earthrecord.agent.job import Brief, Feed, HostTool, Outcome
 from earthrecord.agent.meter import Meter, MeteredModel
 from earthrecord.agent.outcomes import record_of, sample_id, write_transcript
-from earthrecord.agent.pauses import Pauses
+from earthrecord.agent.suspends import SuspendDetector
 from earthrecord.agent.work_archive import save_work
 from earthrecord.errors import Fault
-from earthrecord.owners import owned_folder
 from earthrecord.records import Run
 from earthrecord.records.ledger import Spending
 from earthrecord.sandbox import Sandbox
+from earthrecord.support.temp_folders import owned_folder
 
 _NOTE_AGAIN_AFTER_S = 20.0
 
 
 def run_jobs(
-    feed: Feed, models: Mapping[str, MeteredModel], at_once: int, host: Host | None = None
+    feed: Feed, models: Mapping[str, MeteredModel], at_once: int, host: HostTool | None = None
 ) -> None:
     """Return when the feed is spent. An error that the feed raises is raised here.
 
     Args:
         models: By their names in the jobs' keys.
     """
-    with owned_folder() as scratch, Pauses.watching() as pauses, closing_sandboxes():
-        source = _Source(feed, models, at_once, scratch, pauses, host)
+    with owned_folder() as scratch, SuspendDetector.watching() as suspends, closing_sandboxes():
+        source = _Source(feed, models, at_once, scratch, suspends, host)
         try:
             logs = inspect_ai.eval(
                 Task(name="earthrecord", dataset=source, solver=_play(source)),
@@ -81,11 +81,11 @@ class _Source(SampleSource):
         models: Mapping[str, MeteredModel],
         at_once: int,
         scratch: Path,
-        pauses: Pauses,
-        host: Host | None,
+        suspends: SuspendDetector,
+        host: HostTool | None,
     ) -> None:
         self.error: Exception | None = None
-        self._feed, self._models, self._pauses = feed, models, pauses
+        self._feed, self._models, self._suspends = feed, models, suspends
         self._at_once, self._scratch, self._host = at_once, scratch, host
         self._in_flight: dict[str, Attempt] = {}
         self._ended: dict[str, Callable[[], EvalSample]] = {}
@@ -211,7 +211,7 @@ class _Source(SampleSource):
             name = f"{sample_id(job.key)} #{next(self._numbers)}"
             meter = Meter(job.key, self._models[job.key.model], self)
             meter.images.may_drop = not job.brief.images  # a blind guess must not be scored
-            self._in_flight[name] = Attempt(job, meter, self._pauses, self._host)
+            self._in_flight[name] = Attempt(job, meter, self._suspends, self._host)
             sample = Sample(
                 id=name,
                 input=_opening(job.brief),

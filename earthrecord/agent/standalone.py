@@ -15,7 +15,7 @@ from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import Job
 from earthrecord.agent.meter import Meter
 from earthrecord.agent.models import ModelEntry
-from earthrecord.agent.pauses import Pauses
+from earthrecord.agent.suspends import SuspendDetector
 from earthrecord.agent.work_archive import save_work
 from earthrecord.records.answers import bounded
 from earthrecord.records.folder import file_name
@@ -47,8 +47,8 @@ def standalone_solver(jobs: Mapping[str, Job], work_folder: str | None) -> Solve
             entry = ModelEntry(name=str(model), model=str(model), model_args=model.model_args)
             if state.message_limit == job.limits.messages:
                 state.message_limit = None  # the attempt holds it, and must see it reached
-            with Pauses.watching() as pauses:
-                attempt = Attempt(job, Meter(job.key, metered(model, entry), NoStudy()), pauses)
+            with SuspendDetector.watching() as suspends:
+                attempt = Attempt(job, Meter(job.key, metered(model, entry), NoStudy()), suspends)
                 await attempt.play(state, generate, lambda: True)
             state.store.set("answer", attempt.answer)
             state.store.set("sandbox", attempt.conditions and attempt.conditions.model_dump())

@@ -15,9 +15,9 @@ from inspect_ai.log import (
 from inspect_ai.model import ChatMessageAssistant, ChatMessageTool, ContentReasoning, ModelUsage
 
 from earthrecord.agent.tools import SUBMIT
-from earthrecord.data.packed import check_members
 from earthrecord.errors import InputError
 from earthrecord.records import RunLimits
+from earthrecord.support.zip_files import check_members
 
 
 class Call(NamedTuple):

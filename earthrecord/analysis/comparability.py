@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from earthrecord.data import Benchmark
-from earthrecord.data.published import why_not_published
 from earthrecord.records import Conditions, RunLimits
 from earthrecord.records.protocol import BUILT_IN_AGENT, Protocol
 from earthrecord.sandbox import Resources
-from earthrecord.units import counted, format_size
+from earthrecord.support.formatting import format_size, pluralize
+from earthrecord.views.published import why_not_published
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ def _obstacles(setup: Setup) -> Iterator[str]:
     if setup.questions_have_changed:
         yield "the questions have changed"
     if setup.questions_short_of_runs:
-        yield f"{counted(setup.questions_short_of_runs, 'answerable question')} without three runs"
+        yield (
+            f"{pluralize(setup.questions_short_of_runs, 'answerable question')} without three runs"
+        )
     for limits in setup.limits:
         yield from _other_limits(limits) if limits else ["its limits are not recorded"]
     for name, published in Resources():
@@ -86,7 +88,7 @@ def _differences(setup: Setup) -> Iterator[str]:
     if setup.shows_view_names:
         yield "views whose names the agent can read"
     if setup.runs_with_fitted_images:
-        yield f"images were shrunk or dropped in {counted(setup.runs_with_fitted_images, 'run')}"
+        yield f"images were shrunk or dropped in {pluralize(setup.runs_with_fitted_images, 'run')}"
     for held in setup.sandboxes:
         if held.isolated:
             yield from _other_sandbox(held)

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from earthrecord.errors import InputError
-from earthrecord.files import StrPath
 from earthrecord.scoring.fields import is_number
+from earthrecord.support.files import StrPath
 
 KEY_FIELDS = ("model", "setting", "version", "question", "pass")
 EFFORT_FIELDS = (
@@ -20,9 +20,9 @@ def load_runs(path: StrPath) -> list[dict[str, Any]]:
 
     In a study, a model's runs under a second protocol get another name.
     """
-    from earthrecord.data.text import read_json_lines
     from earthrecord.records.folder import StudyFolder, is_study
     from earthrecord.records.separation import Separation
+    from earthrecord.support.text import read_json_lines
 
     path = Path(path)
     if is_study(path):

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from operator import itemgetter
 from typing import Any
 
-from earthrecord.errors import some_of
 from earthrecord.scoring.run import pass_k, score_ended_run
+from earthrecord.support.formatting import format_list
 
 Line = dict[str, Any]
 Cell = tuple[str, str, str, str]
@@ -105,13 +105,13 @@ class Results:
                 for cell in cells
             )
         ]
-        problems = [f"Runs of unknown questions are left out: {some_of(self.unknown)}."]
+        problems = [f"Runs of unknown questions are left out: {format_list(self.unknown)}."]
         problems = problems if self.unknown else []
         if uneven:
             problems.append(
-                f"{some_of(uneven)}: not exactly {PASSES} runs of each question and control. Here, "
-                "as published, a missing run reads as wrong or moved, and one right run can solve "
-                "a question. StrictResults and `earthrecord report` do neither."
+                f"{format_list(uneven)}: not exactly {PASSES} runs of each question and control. "
+                "Here, as published, a missing run reads as wrong or moved, and one right run can "
+                "solve a question. StrictResults and `earthrecord report` do neither."
             )
         if problems:
             warnings.warn(" ".join(problems), IncompleteStudyWarning, stacklevel=3)

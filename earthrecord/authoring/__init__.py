@@ -1,10 +1,11 @@
-"""Making benchmarks: one's own, the synthetic sample, and the pair versions of a view."""
+"""Making benchmarks: one's own, and the pair versions of a view."""
+
+from typing import Any
 
 from earthrecord.authoring.alterations import Alteration, write_altered_view
 from earthrecord.authoring.building import BuildResult, build
 from earthrecord.authoring.packing import pack
 from earthrecord.authoring.placebo import write_placebo_view
-from earthrecord.authoring.sample import write_sample
 
 __all__ = [
     "Alteration",
@@ -15,3 +16,11 @@ __all__ = [
     "write_placebo_view",
     "write_sample",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "write_sample":  # it was released here, and its package builds on this one
+        from earthrecord.sample import write_sample
+
+        return write_sample
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

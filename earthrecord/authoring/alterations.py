@@ -10,11 +10,12 @@ from typing import Any, Literal
 import numpy as np
 
 from earthrecord.authoring.edits import Edits, write_view
-from earthrecord.data.checksums import scan
-from earthrecord.errors import InputError, unknown
+from earthrecord.errors import InputError
 from earthrecord.rasters.layers import Layer, find_layers, read_layers
 from earthrecord.rasters.products import Pixels
-from earthrecord.units import counted
+from earthrecord.support.checks import unknown
+from earthrecord.support.formatting import pluralize
+from earthrecord.views.checksums import scan
 
 REMOVAL = "Landsat 8 to 7"
 
@@ -89,12 +90,12 @@ class Alteration:
         edits, scenes = Edits(), {layer.scene for layer in own}
         if band is None:
             edits.drop(scenes, layers, paths)
-            edits.effect = f"{counted(len(scenes), 'scene')} of {satellite} left out"
+            edits.effect = f"{pluralize(len(scenes), 'scene')} of {satellite} left out"
             alike = [layer for layer in alike if layer.collection == own[0].collection]
         else:
             for layer in own:
                 edits.change(layer, partial(_scaled, layer, self._factor(layer.day, own[-1].day)))
-            edits.effect = f"{counted(len(scenes), 'scene')} of {satellite} changed; "
+            edits.effect = f"{pluralize(len(scenes), 'scene')} of {satellite} changed; "
             edits.effect += _effect(site, own, edits)
         others = {layer.day.year for layer in alike if layer.satellite != satellite}
         if others.isdisjoint(layer.day.year for layer in own):

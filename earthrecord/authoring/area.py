@@ -9,10 +9,10 @@ from typing import Any, Self
 
 from rasterio.warp import transform_bounds
 
-from earthrecord.data.text import read_json
 from earthrecord.errors import InputError
 from earthrecord.rasters.layers import open_raster
 from earthrecord.scoring.fields import is_number
+from earthrecord.support.text import read_json
 
 AREA_FILE = "core_area.geojson"
 

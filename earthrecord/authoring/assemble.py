@@ -10,11 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from earthrecord.data.checksums import Checksum, has_size, hash_file, pack_checksums, scan
-from earthrecord.data.store import Store
-from earthrecord.data.uniform import is_stamped, stamp
-from earthrecord.files import usable_cores, write_whole
 from earthrecord.progress import Progress
+from earthrecord.support.files import write_whole
+from earthrecord.support.machine import usable_cores
+from earthrecord.views.checksums import Checksum, has_size, hash_file, pack_checksums, scan
+from earthrecord.views.disguise import is_stamped, stamp
+from earthrecord.views.store import Store
 
 _BAR_FROM_FILES = 500
 

@@ -19,11 +19,11 @@ from earthrecord.authoring.rewrite import rewrite_pixels
 from earthrecord.authoring.sites import SiteFiles, files_in, site_files
 from earthrecord.data.questions import QUESTIONS_FILE
 from earthrecord.data.references import REFERENCES_FILE
-from earthrecord.data.store import Store
-from earthrecord.errors import InputError, some_of
-from earthrecord.files import StrPath, write_json_lines, write_whole
+from earthrecord.errors import InputError
 from earthrecord.progress import Progress
-from earthrecord.units import counted, format_size
+from earthrecord.support.files import StrPath, write_json_lines, write_whole
+from earthrecord.support.formatting import format_list, format_size, pluralize
+from earthrecord.views.store import Store
 
 _MARKER = "built.json"
 
@@ -62,7 +62,9 @@ class _Builder:
         self._sites = {n: site for n, site in file.description.sites.items() if n in used}
         self._result = BuildResult(len(self._questions))
         if unused := [name for name in file.description.sites if name not in used]:
-            self._result.warnings.append(f"No question asks about {some_of(unused)}: not built.")
+            self._result.warnings.append(
+                f"No question asks about {format_list(unused)}: not built."
+            )
 
     def run(self, *, dry_run: bool, refresh: bool) -> BuildResult:
         sources = {name: self._sources(name) for name in self._sites}
@@ -77,7 +79,7 @@ class _Builder:
                 listing = clipper.list_files(name, refresh=refresh)
                 files, size_bytes = clipper.estimate(listing)
                 estimate = (
-                    f"{counted(files, 'file')} to fetch, up to about {format_size(size_bytes)}"
+                    f"{pluralize(files, 'file')} to fetch, up to about {format_size(size_bytes)}"
                 )
                 self._result.views[name] = estimate
                 if files and not dry_run:
@@ -133,14 +135,14 @@ class _Builder:
         done = "unchanged"
         if not is_current(store, name, inputs):
             written = assemble(store, name, name, site.parts, inputs, self._progress)
-            done = f"{written:,} of {counted(len(site.parts), 'file')} written"
-        scenes = counted(len({layer.scene for layer in site.layers}), "scene")
+            done = f"{written:,} of {pluralize(len(site.parts), 'file')} written"
+        scenes = pluralize(len({layer.scene for layer in site.layers}), "scene")
         collections = ", ".join(sorted({layer.collection for layer in site.layers}))
         self._result.views[name] = f"{scenes}{' of ' * bool(collections)}{collections}; {done}"
         if site.unplaced:
             self._result.warnings.append(
-                f"{name}: kept, though not placed: {some_of(site.unplaced, 8)}. The agent can read "
-                "them, so `exclude` any that tells the answer."
+                f"{name}: kept, though not placed: {format_list(site.unplaced, 8)}. The agent can "
+                "read them, so `exclude` any that tells the answer."
             )
         lines = {}
         for number, asked in enumerate(self._questions):

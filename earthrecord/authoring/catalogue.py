@@ -10,8 +10,9 @@ from urllib.parse import unquote, urlsplit
 from urllib3 import Retry
 
 from earthrecord.authoring.area import Area
-from earthrecord.errors import Fault, InputError, needs_extra, unknown
+from earthrecord.errors import Fault, InputError
 from earthrecord.rasters.products import LANDSAT, SENTINEL
+from earthrecord.support.checks import require_extra, unknown
 
 NOT_IN_THE_CATALOGUE = ("VNP13A1", "VNP21A2", "era5-land-monthly", "MCD12Q1")
 """Of the published collections: VIIRS, ERA5-Land and MODIS land cover."""
@@ -74,7 +75,7 @@ def check_collection(name: str) -> None:
 
 
 def search(url: str, name: str, area: Area, years: list[int], max_cloud: float | None) -> Listing:
-    needs_extra("catalogue", "pystac_client")
+    require_extra("catalogue", "pystac_client")
     from pystac_client import ItemSearch
     from pystac_client.exceptions import APIError
     from pystac_client.stac_api_io import StacApiIO

@@ -22,9 +22,10 @@ from earthrecord.authoring.area import Area
 from earthrecord.authoring.catalogue import RETRY, Clip, Listing, search
 from earthrecord.authoring.description import Site
 from earthrecord.errors import Fault, PrerequisiteError
-from earthrecord.files import nearest_existing, whole_file, write_json, write_whole
 from earthrecord.progress import Progress
-from earthrecord.units import counted, format_size
+from earthrecord.support.files import whole_file, write_json, write_whole
+from earthrecord.support.formatting import format_size, pluralize
+from earthrecord.support.places import nearest_existing
 
 _AT_ONCE = 12
 _TRIES = 3
@@ -89,7 +90,7 @@ class Clipper:
                 pool.shutdown(cancel_futures=True)
         if self._failures:
             raise Fault(
-                f"{counted(len(self._to_do(listing)), 'file')} of {name} could not be fetched, "
+                f"{pluralize(len(self._to_do(listing)), 'file')} of {name} could not be fetched, "
                 f"such as {self._failures[0]}. The rest is kept, and the same command goes on."
             )
         for path, facts in listing.metadata.items():

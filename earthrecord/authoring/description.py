@@ -19,11 +19,12 @@ from earthrecord.analysis import NO_CHANGE
 from earthrecord.authoring.alterations import Alteration
 from earthrecord.data.questions import CLASSES, COMMON_ANSWER_FIELDS
 from earthrecord.data.references import Reference
-from earthrecord.data.text import describe_problem, read_lines
-from earthrecord.data.yaml_file import line_of, plain, read_yaml
-from earthrecord.errors import InputError, unknown
+from earthrecord.errors import InputError
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE, is_right
 from earthrecord.scoring.fields import is_number
+from earthrecord.support.checks import unknown
+from earthrecord.support.text import describe_problem, read_lines
+from earthrecord.support.yaml_file import line_of, plain, read_yaml
 
 PLANETARY_COMPUTER = "https://planetarycomputer.microsoft.com/api/stac/v1"
 

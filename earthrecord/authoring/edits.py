@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from earthrecord.authoring.rewrite import Change, rewrite_pixels
-from earthrecord.data.checksums import scan
 from earthrecord.errors import InputError
-from earthrecord.files import usable_cores
 from earthrecord.rasters.layers import Layer, Scene, label_of
 from earthrecord.rasters.products import Pixels
+from earthrecord.support.machine import usable_cores
+from earthrecord.views.checksums import scan
 
 
 @dataclass

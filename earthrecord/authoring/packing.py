@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from earthrecord.data import Benchmark
-from earthrecord.data.checksums import Checksums, hash_files, pack_checksums, scan, without_clutter
 from earthrecord.data.questions import sites_of
-from earthrecord.data.store import Store
-from earthrecord.data.views import View, open_views
 from earthrecord.download.source import METADATA_FILES, archive_name, list_name, removals_name
 from earthrecord.errors import InputError
-from earthrecord.files import StrPath, whole_file, write_whole
 from earthrecord.progress import Progress
+from earthrecord.support.files import StrPath, whole_file, write_whole
+from earthrecord.views.checksums import Checksums, hash_files, pack_checksums, scan, without_clutter
+from earthrecord.views.opening import View, open_views
+from earthrecord.views.store import Store
 
 _PATTERNS = ("sites/*.tar", "altered/*.tar", "altered/*.removed.txt", "checksums/*.jsonl.gz")
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from earthrecord.authoring.edits import Edits, write_view
-from earthrecord.data.checksums import scan
 from earthrecord.errors import InputError
-from earthrecord.files import usable_cores
 from earthrecord.rasters.layers import Layer, Scene, find_layers, read_layers
 from earthrecord.rasters.products import LANDSAT, PRODUCTS, Mask
-from earthrecord.units import counted
+from earthrecord.support.formatting import pluralize
+from earthrecord.support.machine import usable_cores
+from earthrecord.views.checksums import scan
 
 PLACEBO_SHARE = 0.05
 
@@ -46,7 +46,7 @@ def placebo_edits(
     # Of the generator's methods, only random() is promised to repeat across Python versions.
     draw = random.Random(seed).random
     dropped = set(sorted(clear, key=lambda _: draw())[: max(1, round(PLACEBO_SHARE * len(clear)))])
-    edits = Edits(effect=f"{len(dropped):,} of {counted(len(clear), 'clear scene')} left out")
+    edits = Edits(effect=f"{len(dropped):,} of {pluralize(len(clear), 'clear scene')} left out")
     edits.drop(dropped, layers, paths)
     return edits
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from earthrecord.authoring.area import AREA_FILE
-from earthrecord.errors import some_of
 from earthrecord.rasters.layers import LAYERS_FILE, Layer, open_raster
 from earthrecord.rasters.products import PRODUCTS, SENTINEL
+from earthrecord.support.formatting import format_list
 
 
 def view_readme(
@@ -27,7 +27,7 @@ def view_readme(
     for name in sorted(collections):
         lines += _collection(name, collections[name], files)
     if others:
-        lines += ["## Other files", some_of([f"`{path}`" for path in others], 50) + "."]
+        lines += ["## Other files", format_list([f"`{path}`" for path in others], 50) + "."]
     credits = [credit, *(PRODUCTS[name].credit for name in sorted(collections) if name in PRODUCTS)]
     if any(credits):
         lines += ["## Credit", " ".join(dict.fromkeys(filter(None, credits)))]

@@ -11,9 +11,9 @@ from earthrecord.authoring.area import AREA_FILE, Area
 from earthrecord.authoring.assemble import Part
 from earthrecord.authoring.edits import link_or_copy
 from earthrecord.authoring.readme import view_readme
-from earthrecord.data.checksums import path_in_view
 from earthrecord.errors import InputError
 from earthrecord.rasters.layers import LAYERS_FILE, Layer, find_layers, is_raster, label_of
+from earthrecord.views.checksums import path_in_view
 
 _README = "README.md"
 _RASTERS_MEASURED = 20

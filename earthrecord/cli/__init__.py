@@ -5,47 +5,59 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
 import earthrecord
 from earthrecord.cli import authoring, data, demo, reports, run, sandbox, suites, verifier
+from earthrecord.cli.groups import App
 from earthrecord.errors import EarthRecordError, Fault
 
 _USE_WSL = "Error: earthrecord's commands need Linux or macOS. On Windows, run them in WSL 2."
 
-app = typer.Typer(
-    help="Test AI agents on four decades of raw satellite data. Start with `earthrecord demo`.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(demo.demo)
-app.command()(data.download)
-app.command()(data.verify)
-app.command()(data.remove)
-app.command("list")(data.list_questions)
-app.command()(authoring.show)
-app.command()(run.run)
-for command in (
-    reports.report,
-    reports.compare,
-    reports.audit,
-    reports.label,
-    reports.export,
-    reports.score,
-):
-    app.command()(command)
-app.command()(authoring.build)
-app.command()(authoring.pack)
-app.add_typer(suites.app, name="suite")
-app.add_typer(verifier.app, name="verifier")
-app.command()(sandbox.doctor)
-app.add_typer(sandbox.app, name="sandbox")
+_COMMANDS: dict[str, dict[str, Callable[..., None] | App]] = {
+    "Test a model": {
+        "demo": demo.demo,
+        "run": run.run,
+        "report": reports.report,
+        "doctor": sandbox.doctor,
+        "sandbox": sandbox.app,
+    },
+    "Get the data": {
+        "download": data.download,
+        "list": data.list_questions,
+        "show": authoring.show,
+        "verify": data.verify,
+        "remove": data.remove,
+    },
+    "Look into the results": {
+        "compare": reports.compare,
+        "audit": reports.audit,
+        "label": reports.label,
+        "export": reports.export,
+        "score": reports.score,
+    },
+    "Make a benchmark of your own": {"build": authoring.build, "pack": authoring.pack},
+    "Other benchmarks": {"suite": suites.app, "verifier": verifier.app},
+}
+
+
+def _make_app() -> App:
+    app = App(
+        "Test AI agents on four decades of raw satellite data. Start with `earthrecord demo`."
+    )
+    for heading, commands in _COMMANDS.items():
+        for name, command in commands.items():
+            if isinstance(command, App):
+                app.add_typer(command, name=name, rich_help_panel=heading)
+            else:
+                app.add(command, name, heading)
+    return app
+
+
+app = _make_app()
 
 
 def _show_version(asked: bool) -> None:
@@ -65,7 +77,7 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exit status: 0 done; 1 work is incomplete; 2 bad input or a missing prerequisite."""
+    """Run a command. Exit status: 0 done; 1 incomplete; 2 bad input or a missing prerequisite."""
     if sys.platform == "win32":
         print(_USE_WSL, file=sys.stderr)
         sys.exit(2)

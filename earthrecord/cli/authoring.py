@@ -5,9 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from earthrecord.cli.options import DataDir
-from earthrecord.cli.output import print_blocks
-from earthrecord.cli.stopping import resumable
+from earthrecord.cli.flags import DataDir
+from earthrecord.cli.output import print_blocks, resumable
 
 
 def build(
@@ -20,11 +19,11 @@ def build(
 ) -> None:
     """Make a benchmark of your own sites and questions."""
     from earthrecord import authoring
-    from earthrecord.units import counted
+    from earthrecord.support.formatting import pluralize
 
     with resumable():
         result = authoring.build(file, data_dir, dry_run=dry_run, refresh=refresh)
-    questions = counted(result.questions, "question")
+    questions = pluralize(result.questions, "question")
     lines = [f"{view}: {done}." for view, done in result.views.items()]
     lines += [f"Warning: {warning}" for warning in result.warnings]
     lines.append(f"Checked {questions}." if dry_run else f"{data_dir} holds {questions}.")
@@ -37,10 +36,12 @@ def pack(
 ) -> None:
     """Write a data folder in the hub's layout, to be shared."""
     from earthrecord import authoring
-    from earthrecord.units import counted
+    from earthrecord.support.formatting import pluralize
 
     views = authoring.pack(folder, data_dir)
-    print_blocks([f"{folder} holds {counted(views, 'view')}, the questions and their references."])
+    print_blocks(
+        [f"{folder} holds {pluralize(views, 'view')}, the questions and their references."]
+    )
 
 
 def show(

@@ -6,17 +6,16 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from earthrecord.cli.options import ALL_VERSIONS, DataDir, Ids, Versions, split
-from earthrecord.cli.output import print_blocks
-from earthrecord.cli.stopping import resumable
+from earthrecord.cli.flags import ALL_VERSIONS, DataDir, Ids, Versions, split
+from earthrecord.cli.output import print_blocks, resumable
 
 
 def list_questions(
     data_dir: DataDir = Path("data"), ids: Ids = None, versions: Versions = ALL_VERSIONS
 ) -> None:
     """List the questions, and whether their views are here."""
+    from earthrecord.cli.summaries.questions import question_list
     from earthrecord.data.questions import read_questions, select_questions
-    from earthrecord.report.questions import question_list
 
     questions = select_questions(read_questions(data_dir), split(ids), split(versions))
     print_blocks(question_list(questions, data_dir))
@@ -58,8 +57,8 @@ def download(
 ) -> None:
     """Fetch and verify views. Also resumes and repairs."""
     from earthrecord import download as library
-    from earthrecord.report.downloads import download_summary, dry_run_summary
-    from earthrecord.units import parse_size
+    from earthrecord.cli.summaries.download import download_summary, dry_run_summary
+    from earthrecord.support.quantities import parse_size
 
     if published:
         _download_published(data_dir, dry_run=dry_run)
@@ -108,7 +107,7 @@ def verify(
 ) -> None:
     """Hash the views again, and name each file that is wrong."""
     from earthrecord import download as library
-    from earthrecord.report.downloads import verification_summary
+    from earthrecord.cli.summaries.download import verification_summary
 
     result = library.verify(data_dir, split(ids), split(versions))
     print_blocks(verification_summary(result))
@@ -122,8 +121,8 @@ def remove(
 ) -> None:
     """Free the space of downloaded views."""
     from earthrecord.download import remove_views
-    from earthrecord.units import counted
+    from earthrecord.support.formatting import pluralize
 
     names = {name: None for item in views for name in split(item)}
     remove_views(data_dir, names)
-    print(f"Removed {counted(len(names), 'view')}.")
+    print(f"Removed {pluralize(len(names), 'view')}.")

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import typer
 
-from earthrecord.cli.options import Backend, DataDir, Out
-from earthrecord.cli.output import print_blocks
-from earthrecord.cli.stopping import resumable
+from earthrecord.cli.flags import Backend, DataDir, Out
+from earthrecord.cli.output import print_blocks, resumable
 
 
 def demo(
@@ -15,8 +14,8 @@ def demo(
     sandbox: Backend = "auto",
 ) -> None:
     """Run two built-in agents on a synthetic sample. Needs no key."""
+    from earthrecord.cli.summaries.demo import side_by_side
     from earthrecord.demo import PAGE, run_demo
-    from earthrecord.report.demo import side_by_side
 
     with resumable():
         results = run_demo(data_dir, out, sandbox=sandbox)

@@ -1,39 +1,72 @@
-"""How commands that print tables also write them."""
+"""How commands print and write their results, and what they say when they are stopped."""
 
 import json
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import typer
 from typer import Option
 
-from earthrecord.errors import unknown
+from earthrecord.support.checks import unknown
+from earthrecord.support.files import write_json
 
 if TYPE_CHECKING:
-    from earthrecord.report.blocks import Block
+    from earthrecord.render.blocks import Block
     from earthrecord.suites import SuiteResult
     from earthrecord.verifier import VerifierResult
 
-    Result = SuiteResult | VerifierResult
+output_option = partial(Option, rich_help_panel="Output")
 
 
 def _known_format(name: str) -> str:
-    """Checked at once, and not when hours of work are to be printed."""
+    """Check the format at once, and not when hours of work are to be printed."""
     if name not in (known := ("text", "markdown", "latex")):
         raise unknown("format", name, known)
     return name
 
 
-Format = Annotated[
-    str, Option("--format", metavar="NAME", callback=_known_format, help="text, markdown or latex.")
+JsonFile = Annotated[
+    Path | None, output_option("--json", metavar="FILE", help="Also write it as JSON.")
 ]
-JsonFile = Annotated[Path | None, Option("--json", metavar="FILE", help="Also write it as JSON.")]
-HtmlFile = Annotated[Path | None, Option("--html", metavar="FILE", help="Also write it as a page.")]
+
+
+@dataclass(frozen=True)
+class OutputFlags:
+    form: Annotated[
+        str,
+        output_option(
+            "--format", metavar="NAME", callback=_known_format, help="text, markdown or latex."
+        ),
+    ] = "text"
+    json_file: JsonFile = None
+
+    def show(self, blocks: Iterable["Block"], figures: object) -> None:
+        """Print the blocks, and write the figures as JSON if that is asked for."""
+        print_blocks(blocks, self.form)
+        save_json(self.json_file, figures)
+
+
+@dataclass(frozen=True)
+class PageFlags(OutputFlags):
+    html_file: Annotated[
+        Path | None, output_option("--html", metavar="FILE", help="Also write it as a page.")
+    ] = None
+
+    def show_result(self, result: "SuiteResult | VerifierResult") -> None:
+        self.show(result.blocks(), result.to_dict())
+        if self.html_file:
+            result.write_html(self.html_file)
+            note(f"Wrote {self.html_file}.")
 
 
 def print_blocks(blocks: Iterable["Block"], form: str = "text") -> None:
-    from earthrecord.report.markup import as_markup
-    from earthrecord.report.terminal import show
+    from earthrecord.render.markup import as_markup
+    from earthrecord.render.terminal import show
 
     if form == "text":
         show(blocks)
@@ -42,23 +75,24 @@ def print_blocks(blocks: Iterable["Block"], form: str = "text") -> None:
 
 
 def save_json(path: Path | None, value: object) -> None:
-    from earthrecord.files import write_json
-
     if path:
         # JSON has no NaN or infinity, though a model can submit them.
         finite = json.loads(json.dumps(value, default=str), parse_constant=lambda _: None)
         write_json(path, finite)
 
 
-def finish(result: "Result", form: str, json_file: Path | None, html_file: Path | None) -> None:
-    print_blocks(result.blocks(), form)
-    save_json(json_file, result.to_dict())
-    if html_file:
-        result.write_html(html_file)
-        say(f"Wrote {html_file}.")
-
-
-def say(text: str) -> None:
+def note(text: str) -> None:
+    """Print to stderr, where progress goes."""
     from earthrecord.progress import Progress
 
     Progress().note(text)
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """End on Ctrl-C with a word on how to go on, and not with a traceback."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("\nStopped. Finished work is kept, and the same command goes on.", file=sys.stderr)
+        raise typer.Exit(1) from None

@@ -6,12 +6,17 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from earthrecord.cli import models
-from earthrecord.cli.options import DataDir, Ids, split
-from earthrecord.cli.output import Format, HtmlFile, JsonFile, print_blocks, save_json, say
-from earthrecord.cli.stopping import resumable
+from earthrecord.cli.flags import CapFlags, Config, DataDir, Ids, Judge, split
+from earthrecord.cli.output import (
+    OutputFlags,
+    PageFlags,
+    note,
+    output_option,
+    print_blocks,
+    resumable,
+)
 from earthrecord.errors import InputError
-from earthrecord.units import counted
+from earthrecord.support.formatting import pluralize
 
 Paths = Annotated[
     list[Path] | None,
@@ -27,6 +32,7 @@ _PRIVATE = "Keep it private: an answer beside its verdict gives the reference aw
 
 
 def report(
+    *,
     paths: Paths = None,
     data_dir: DataDir = Path("data"),
     ids: Ids = None,
@@ -34,15 +40,13 @@ def report(
     check_published: Annotated[
         bool, Option("--check-published", help="Only see if your references give the leaderboard.")
     ] = False,
-    form: Format = "text",
-    json_file: JsonFile = None,
-    html_file: HtmlFile = None,
+    output: PageFlags,
     details: Annotated[
         bool,
-        Option("--details", help="Put references and answers in the page. It is then private."),
+        output_option("--details", help="Add references and answers. The page is then private."),
     ] = False,
     labels: Labels = Path("labels"),
-    config: models.Config = None,
+    config: Config = None,
 ) -> None:
     """Print the paper's tables, and how firm they are."""
     from earthrecord import report as library
@@ -53,7 +57,7 @@ def report(
         same = f"{compared - len(mismatches)} of {compared} figures are the same"
         print_blocks(["\n".join([*mismatches, f"The leaderboard {verdict}: {same}."])])
         raise typer.Exit(bool(mismatches))
-    if details and not html_file:
+    if details and not output.html_file:
         raise InputError("--details goes with --html FILE.")
     loaded = library.load_report(
         *paths or (),
@@ -63,77 +67,77 @@ def report(
         labels=labels,
         config=config,
     )
-    print_blocks(loaded.blocks(), form)
-    save_json(json_file, json_file and loaded.to_dict())
-    if html_file:
-        loaded.write_html(html_file, details=details)
-        say(f"Wrote {html_file}. {_PRIVATE if details else 'It can be shared.'}")
+    output.show(loaded.blocks(), loaded.to_dict() if output.json_file else None)
+    if output.html_file:
+        loaded.write_html(output.html_file, details=details)
+        note(f"Wrote {output.html_file}. {_PRIVATE if details else 'It can be shared.'}")
 
 
 def compare(
+    *,
     a: Annotated[str, Argument(metavar="A", help="A model of the runs, or a published one.")],
     b: Annotated[str, Argument(metavar="B", help="The other one.")],
     paths: Paths = None,
     data_dir: DataDir = Path("data"),
     ids: Ids = None,
     published: Published = False,
-    form: Format = "text",
-    json_file: JsonFile = None,
-    config: models.Config = None,
+    output: OutputFlags,
+    config: Config = None,
 ) -> None:
     """Test the difference between two models."""
-    from functools import partial
-
     from earthrecord import report as library
-    from earthrecord.data.published import PUBLISHED_FOLDER
+    from earthrecord.views.published import PUBLISHED_FOLDER
 
-    load = partial(
-        library.load_report, *paths or (), data_dir=data_dir, ids=split(ids), config=config
+    loaded = library.load_report(
+        *paths or (),
+        data_dir=data_dir,
+        ids=split(ids),
+        published=published or (data_dir / PUBLISHED_FOLDER).exists(),
+        config=config,
     )
-    loaded = load(published=published or (data_dir / PUBLISHED_FOLDER).exists())
     comparison = library.compare(loaded, a, b)
-    print_blocks(comparison.blocks(), form)
-    save_json(json_file, comparison.to_dict())
+    output.show(comparison.blocks(), comparison.to_dict())
 
 
 def audit(
+    *,
     paths: Paths = None,
     data_dir: DataDir = Path("data"),
     ids: Ids = None,
-    form: Format = "text",
-    json_file: JsonFile = None,
+    output: OutputFlags,
 ) -> None:
     """List runs that tried to cheat or read no data."""
     from earthrecord import report as library
 
     found = library.audit(library.load_report(*paths or (), data_dir=data_dir, ids=split(ids)))
-    print_blocks(found.blocks(), form)
-    save_json(json_file, [each._asdict() | {"key": str(each.key)} for each in found.findings])
+    output.show(
+        found.blocks(), [each._asdict() | {"key": str(each.key)} for each in found.findings]
+    )
 
 
 def label(
+    *,
     kind: Annotated[
         str, Argument(metavar="KIND", help="failures (why runs went wrong) or sensors (in pairs).")
     ],
     paths: Paths = None,
     data_dir: DataDir = Path("data"),
     labels: Labels = Path("labels"),
-    judge: models.Judge = None,
-    config: models.Config = None,
-    max_cost: models.MaxCost = None,
-    max_tokens: models.MaxTokens = None,
+    judge: Judge = None,
+    config: Config = None,
+    caps: CapFlags,
 ) -> None:
     """Draw runs into a sheet, for you or a judge to code."""
     from earthrecord import report as library
     from earthrecord.agent.models import resolve_model
-    from earthrecord.study import StudyOptions
+    from earthrecord.engine.options import EngineOptions, with_groups
 
     loaded = library.load_report(*paths or (), data_dir=data_dir, labels=None, config=config)
     entry = resolve_model(judge, config) if judge else None
-    caps = StudyOptions(max_cost_usd=max_cost, max_tokens=max_tokens)
+    options = with_groups(EngineOptions(), caps.options())
     with resumable():
-        sheet = library.label(kind, loaded, labels, entry, caps)
-    runs = counted(sheet.rows, "run")
+        sheet = library.label(kind, loaded, labels, entry, options)
+    runs = pluralize(sheet.rows, "run")
     lines = [f"{sheet.path} has {runs}, {sheet.empty_rows:,} without a code. {_PRIVATE}"]
     if sheet.empty_rows:
         lines.append(f"Fill in the column `{sheet.column}`, and `earthrecord report` reads it:")
@@ -165,18 +169,17 @@ def export(
         sources = read_sources(paths or ["results"])
         notes, ending = sources.notes, "in the authors' format."
         count = library.export_runs(sources.runs, to)
-    print_blocks(["\n".join([*notes, f"Wrote {counted(count, 'run')} to {to}, {ending}"])])
+    print_blocks(["\n".join([*notes, f"Wrote {pluralize(count, 'run')} to {to}, {ending}"])])
 
 
 def score(
+    *,
     file: Annotated[Path, Argument(metavar="FILE", help="JSON Lines, JSON, CSV or Parquet.")],
     data_dir: DataDir = Path("data"),
-    form: Format = "text",
-    json_file: JsonFile = None,
+    output: OutputFlags,
 ) -> None:
     """Score answers that were made elsewhere."""
     from earthrecord.report import score_file
 
     scored = score_file(file, data_dir)
-    print_blocks(scored.blocks(), form)
-    save_json(json_file, scored.runs)
+    output.show(scored.blocks(), scored.runs)

@@ -1,149 +1,160 @@
 """`earthrecord run`."""
 
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from earthrecord.cli import models
-from earthrecord.cli.options import (
-    CPUS,
-    MEMORY,
-    WORK_SIZE,
-    Backend,
-    Cpus,
+from earthrecord.cli.flags import (
+    AgentFlags,
+    CapFlags,
     DataDir,
-    Ids,
-    Image,
-    Memory,
+    ModelFlags,
     Out,
-    Versions,
-    WorkSize,
-    resources,
+    ResourceFlags,
+    SandboxFlags,
+    ScheduleFlags,
+    agent_option,
+    sandbox_option,
+    schedule_option,
     split,
 )
-from earthrecord.cli.output import print_blocks
-from earthrecord.cli.stopping import resumable
-from earthrecord.errors import InputError
+from earthrecord.cli.output import print_blocks, resumable
+from earthrecord.support.quantities import parse_size
+
+_question_option = partial(Option, rich_help_panel="Which runs")
+
+Models = Annotated[
+    list[str],
+    Option(
+        "--model",
+        "--models",
+        metavar="NAME,...",
+        help="An Inspect model (openai/gpt-6-sol), a name from models.yaml ('Opus 5.5'), "
+        "baseline/naive, baseline/careful, or all.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class QuestionFlags:
+    ids: Annotated[
+        str | None, _question_option(metavar="ID,...", help="Only these questions.  [default: all]")
+    ] = None
+    available: Annotated[
+        bool, _question_option("--available", help="Only the questions whose views are here.")
+    ] = False
+    versions: Annotated[
+        str, _question_option(metavar="NAME,...", help="Which of original, altered and placebo.")
+    ] = "original"
+    setting: Annotated[
+        str, _question_option(metavar="NAME", help="record, no_image or closed_book.")
+    ] = "record"
+    full: Annotated[
+        bool,
+        _question_option("--full", help="The published protocol: record, pairs and closed book."),
+    ] = False
+    with_no_image: Annotated[
+        bool,
+        _question_option("--with-no-image", help="Add recognition questions without the viewer."),
+    ] = False
+    passes: Annotated[int, _question_option(metavar="N", min=1, help="Runs of each question.")] = 3
+
+
+@dataclass(frozen=True)
+class FetchFlags:
+    fetch: Annotated[bool, schedule_option("--fetch", help="Fetch each view when needed.")] = False
+    source: Annotated[
+        str | None,
+        schedule_option(metavar="REPO|FOLDER", help="Where to fetch from, as for `download`."),
+    ] = None
+    max_disk: Annotated[
+        str | None, schedule_option(metavar="SIZE", help="Free fetched views, and stay under this.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class PromptFlags:
+    prompts_from: Annotated[
+        Path | None,
+        agent_option(metavar="CLONE", help="The authors' exact prompts, from their repository."),
+    ] = None
+    system_prompt: Annotated[
+        Path | None, agent_option(metavar="FILE", help="A system prompt in place of ours.")
+    ] = None
+    closed_book_prompt: Annotated[
+        Path | None, agent_option(metavar="FILE", help="The same for the closed book, with --full.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class LimitFlags:
+    working_limit: Annotated[
+        int, sandbox_option(metavar="SECONDS", min=1, help="Working time of each run.")
+    ] = 3600
+    message_limit: Annotated[
+        int, sandbox_option(metavar="N", min=3, help="Messages of each run.")
+    ] = 300
+    tool_timeout: Annotated[
+        int, sandbox_option(metavar="SECONDS", min=1, help="Time for each bash or python call.")
+    ] = 1800
 
 
 def run(
-    model: models.Models,
+    *,
+    model: Models,
     data_dir: DataDir = Path("data"),
     out: Out = Path("results"),
-    ids: Ids = None,
-    available: Annotated[
-        bool, Option("--available", help="Only the questions whose views are here.")
-    ] = False,
-    versions: Versions = "original",
-    setting: Annotated[
-        str, Option(metavar="NAME", help="record, no_image or closed_book.")
-    ] = "record",
-    full: Annotated[
-        bool, Option("--full", help="The published protocol: record, pairs and closed book.")
-    ] = False,
-    with_no_image: Annotated[
-        bool, Option("--with-no-image", help="Add the recognition questions without the viewer.")
-    ] = False,
-    passes: Annotated[int, Option(metavar="N", min=1, help="Runs of each question.")] = 3,
-    redo: models.Redo = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Show what is left, and its likely cost and time.")
-    ] = False,
-    max_samples: models.MaxSamples = None,
-    max_cost: models.MaxCost = None,
-    max_tokens: models.MaxTokens = None,
-    price: models.PriceText = None,
-    name: models.Name = None,
-    config: models.Config = None,
-    reasoning_effort: models.Effort = None,
-    model_arg: models.ModelArguments = None,
-    server_wait: models.ServerWait = 120,
-    system_prompt: Annotated[
-        Path | None, Option(metavar="FILE", help="A system prompt in place of ours.")
-    ] = None,
-    closed_book_prompt: Annotated[
-        Path | None, Option(metavar="FILE", help="The same for the closed book, with --full.")
-    ] = None,
-    prompts_from: Annotated[
-        Path | None,
-        Option(metavar="CLONE", help="The authors' exact prompts, from a clone of their code."),
-    ] = None,
-    agent: models.Agent = None,
-    agent_command: models.AgentCommand = None,
-    agent_dir: models.AgentDir = None,
+    questions: QuestionFlags,
+    model_flags: ModelFlags,
+    caps: CapFlags,
+    schedule: ScheduleFlags,
+    fetching: FetchFlags,
+    prompts: PromptFlags,
+    own_agent: AgentFlags,
+    sandbox_flags: SandboxFlags,
+    resources: ResourceFlags,
+    limits: LimitFlags,
     keep_work: Annotated[bool, Option("--keep-work", help="Save each run's /work.")] = False,
-    fetch: Annotated[bool, Option("--fetch", help="Fetch each view as it is needed.")] = False,
-    source: Annotated[
-        str | None, Option(metavar="REPO|FOLDER", help="Where to fetch from, as for `download`.")
-    ] = None,
-    max_disk: Annotated[
-        str | None, Option(metavar="SIZE", help="Free fetched views, and stay under this.")
-    ] = None,
-    shard: Annotated[
-        str | None, Option(metavar="I/N", help="Only this part of the sites, counted from 1.")
-    ] = None,
-    cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
-    ] = None,
-    sandbox: Backend = "auto",
-    image: Image = None,
-    cpus: Cpus = CPUS,
-    memory: Memory = MEMORY,
-    work_size: WorkSize = WORK_SIZE,
-    working_limit: Annotated[
-        int, Option(metavar="SECONDS", min=1, help="Working time of each run.")
-    ] = 3600,
-    message_limit: Annotated[int, Option(metavar="N", min=3, help="Messages of each run.")] = 300,
-    tool_timeout: Annotated[
-        int, Option(metavar="SECONDS", min=1, help="Time for each bash or python call.")
-    ] = 1800,
 ) -> None:
     """Run models, doing only the runs that the study lacks."""
+    from earthrecord.cli.summaries.preview import preview_summary
+    from earthrecord.cli.summaries.run import summary
+    from earthrecord.engine.options import with_groups
     from earthrecord.records import RunLimits
-    from earthrecord.report.preview import preview_summary
-    from earthrecord.report.summary import summary
     from earthrecord.study import StudyOptions, preview_study, run_models
-    from earthrecord.units import parse_size
 
-    options = StudyOptions(
+    own = StudyOptions(
         data_dir=data_dir,
         out=out,
-        ids=split(ids),
-        available=available,
-        versions=split(versions),
-        setting=setting,
-        passes=passes,
-        redo=split(redo) or (),
+        ids=split(questions.ids),
+        available=questions.available,
+        versions=split(questions.versions),
+        setting=questions.setting,
+        full=questions.full,
+        with_no_image=questions.with_no_image,
+        passes=questions.passes,
         limits=RunLimits(
-            working_time_s=working_limit, messages=message_limit, tool_timeout_s=tool_timeout
+            working_time_s=limits.working_limit,
+            messages=limits.message_limit,
+            tool_timeout_s=limits.tool_timeout,
         ),
-        config=config,
-        sandbox=sandbox,
-        image=image,
-        resources=resources(cpus, memory, work_size),
-        max_samples=max_samples,
-        full=full,
-        with_no_image=with_no_image,
-        max_cost_usd=max_cost,
-        max_tokens=max_tokens,
-        server_wait_s=server_wait,
-        system_prompt=system_prompt,
-        closed_book_prompt=closed_book_prompt,
-        prompts_from=prompts_from,
-        agent=agent,
-        agent_command=agent_command,
-        agent_dir=agent_dir,
+        resources=resources.resources(),
+        prompts_from=prompts.prompts_from,
+        system_prompt=prompts.system_prompt,
+        closed_book_prompt=prompts.closed_book_prompt,
         keep_work=keep_work,
-        fetch=fetch,
-        source=source,
-        max_disk_bytes=None if max_disk is None else parse_size(max_disk),
-        shard=None if shard is None else _shard(shard),
-        cluster=cluster,
+        fetch=fetching.fetch,
+        source=fetching.source,
+        max_disk_bytes=None if fetching.max_disk is None else parse_size(fetching.max_disk),
     )
-    entries = models.chosen_models(model, config, name, price, reasoning_effort, model_arg)
-    if dry_run:
+    groups = (model_flags, caps, schedule, own_agent, sandbox_flags)
+    options = with_groups(own, *(group.options() for group in groups))
+    entries = model_flags.entries(model)
+    if schedule.dry_run:
         print_blocks(preview_summary(preview_study(entries, options)))
         return
     with resumable():
@@ -151,10 +162,3 @@ def run(
     print_blocks(block for result in results for block in summary(result))
     if any(result.missing for result in results):
         raise typer.Exit(1)
-
-
-def _shard(text: str) -> tuple[int, int]:
-    number, _, count = text.partition("/")
-    if not (number.isdecimal() and count.isdecimal() and int(count)):
-        raise InputError(f"--shard takes I/N, such as 3/8, not {text!r}.")
-    return int(number), int(count)

@@ -6,23 +6,9 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from earthrecord.cli import models
-from earthrecord.cli.options import (
-    CPUS,
-    MEMORY,
-    WORK_SIZE,
-    Backend,
-    Cpus,
-    DataDir,
-    Image,
-    Memory,
-    Out,
-    WorkSize,
-    resources,
-)
-from earthrecord.cli.output import print_blocks
-
-app = typer.Typer(help="Build, open or clean up sandboxes.", no_args_is_help=True)
+from earthrecord.cli.flags import DataDir, Out, ProviderFlags, ResourceFlags, SandboxFlags
+from earthrecord.cli.groups import App
+from earthrecord.cli.output import note, print_blocks
 
 EachBackend = Annotated[
     str,
@@ -30,7 +16,6 @@ EachBackend = Annotated[
 ]
 
 
-@app.command()
 def build(
     sandbox: EachBackend = "auto",
     base_image: Annotated[
@@ -51,8 +36,8 @@ def build(
         print(f"For bubblewrap and Apptainer: {built.folder}")
 
 
-@app.command()
 def shell(
+    *,
     question: Annotated[str, typer.Argument(metavar="ID", help="A question.")],
     data_dir: DataDir = Path("data"),
     version: Annotated[
@@ -61,41 +46,33 @@ def shell(
     command: Annotated[
         str | None, Option("--command", "-c", metavar="TEXT", help="Run this, and no shell.")
     ] = None,
-    sandbox: Backend = "auto",
-    image: Image = None,
-    cpus: Cpus = CPUS,
-    memory: Memory = MEMORY,
-    work_size: WorkSize = WORK_SIZE,
+    sandbox_flags: SandboxFlags,
+    resources: ResourceFlags,
 ) -> None:
     """Open a shell in the very sandbox that an agent gets."""
-    from earthrecord.progress import Progress
+    from earthrecord.engine.options import with_groups
     from earthrecord.sandbox.shell import interact
     from earthrecord.study import StudyOptions, open_sandbox
 
-    options = StudyOptions(
-        data_dir=data_dir,
-        versions=[version],
-        sandbox=sandbox,
-        image=image,
-        resources=resources(cpus, memory, work_size),
-    )
+    own = StudyOptions(data_dir=data_dir, versions=[version], resources=resources.resources())
+    options = with_groups(own, sandbox_flags.options())
     with open_sandbox(question, options) as opened:
         status = interact(opened, command)
     for notice in opened.notices.take():
-        Progress().note(notice)
+        note(notice)
     raise typer.Exit(status)
 
 
-@app.command()
 def clean(data_dir: DataDir = Path("data")) -> None:
     """Remove the containers and folders of killed processes."""
     from earthrecord.sandbox import upkeep
-    from earthrecord.units import counted
+    from earthrecord.support.formatting import pluralize
 
-    print(f"Removed {counted(upkeep.clean(data_dir), 'leftover')}.")
+    print(f"Removed {pluralize(upkeep.clean(data_dir), 'leftover')}.")
 
 
 def doctor(
+    *,
     data_dir: DataDir = Path("data"),
     out: Out = Path("results"),
     sandbox: EachBackend = "auto",
@@ -103,17 +80,14 @@ def doctor(
         str | None,
         Option("--model", metavar="NAME", help="Check this model instead, with a few requests."),
     ] = None,
-    config: models.Config = None,
-    reasoning_effort: models.Effort = None,
-    model_arg: models.ModelArguments = None,
+    provider: ProviderFlags,
 ) -> None:
     """Try each sandbox, and check the data, disks and keys; or check a model."""
+    from earthrecord.cli.summaries.doctor import diagnosis_summary, finding_list
     from earthrecord.doctor import diagnose, diagnose_model
-    from earthrecord.report.diagnosis import diagnosis_summary, finding_list
 
     if model:
-        entry = models.chosen_model(model, config, None, None, reasoning_effort, model_arg)
-        findings = diagnose_model(entry)
+        findings = diagnose_model(provider.entry(model))
         print_blocks([finding_list(findings)])
         has_passed = all(finding.state != "FAILED" for finding in findings)
     else:
@@ -122,3 +96,8 @@ def doctor(
         has_passed = diagnosis.passed
     if not has_passed:
         raise typer.Exit(1)
+
+
+app = App("Build, open or clean up sandboxes.")
+for command in (build, shell, clean):
+    app.add(command)

@@ -1,34 +1,68 @@
 """`earthrecord suite`."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from earthrecord.cli import models
-from earthrecord.cli.options import Out, key_values, split
-from earthrecord.cli.output import Format, HtmlFile, JsonFile, finish, print_blocks
-from earthrecord.cli.stopping import resumable
-from earthrecord.units import counted
+from earthrecord.cli.flags import (
+    CapFlags,
+    Config,
+    Judge,
+    MaxSamples,
+    Model,
+    ModelFlags,
+    Out,
+    ScheduleFlags,
+    key_values,
+    model_option,
+    split,
+)
+from earthrecord.cli.groups import App
+from earthrecord.cli.output import PageFlags, output_option, print_blocks, resumable
+from earthrecord.support.formatting import pluralize
 
-app = typer.Typer(help="Run and score the neighbouring benchmarks.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from earthrecord.suites import SuiteOptions
 
 Name = Annotated[str, Argument(metavar="NAME", help="As in `earthrecord suite list`.")]
 DataDir = Annotated[
     Path | None, Option(metavar="FOLDER", help="The dataset's folder.  [default: data/NAME]")
 ]
-Ids = Annotated[str | None, Option(metavar="ID,...", help="Only these items.  [default: all]")]
-Limit = Annotated[
-    int | None, Option(metavar="N", min=1, help="Only N items, drawn the same way each time.")
-]
-Settings = Annotated[
-    list[str] | None,
-    Option("--option", "-O", metavar="KEY=VALUE", help="A setting from `earthrecord suite list`."),
-]
 
 
-@app.command("list")
+@dataclass(frozen=True)
+class ItemFlags:
+    """Which items to score, and how."""
+
+    data_dir: DataDir = None
+    ids: Annotated[
+        str | None, Option(metavar="ID,...", help="Only these items.  [default: all]")
+    ] = None
+    limit: Annotated[
+        int | None, Option(metavar="N", min=1, help="Only N items, drawn the same way each time.")
+    ] = None
+    option: Annotated[
+        list[str] | None,
+        Option("--option", "-O", metavar="KEY=VALUE", help="A setting from `suite list`."),
+    ] = None
+    judge: Judge = None
+
+    def options(self, out: Path) -> "SuiteOptions":
+        from earthrecord.suites import SuiteOptions
+
+        return SuiteOptions(
+            data_dir=self.data_dir,
+            out=out,
+            ids=split(self.ids),
+            limit=self.limit,
+            settings=key_values(self.option, "--option"),
+            judge=self.judge,
+        )
+
+
 def list_suites() -> None:
     """List the suites and their own options."""
     from earthrecord.suites.listing import listing
@@ -36,7 +70,6 @@ def list_suites() -> None:
     print_blocks(listing())
 
 
-@app.command()
 def sample(
     name: Name,
     data_dir: Annotated[
@@ -54,7 +87,6 @@ def sample(
     print_blocks([f"Wrote a synthetic sample to {folder}. Try:\n  {shlex.join(command)}"])
 
 
-@app.command()
 def fetch(
     name: Name,
     data_dir: DataDir = None,
@@ -67,109 +99,81 @@ def fetch(
 
     with resumable():
         items = fetch_suite(name, data_dir, source)
-    print_blocks([f"{name} is here, with {counted(items, 'item')}."])
+    print_blocks([f"{name} is here, with {pluralize(items, 'item')}."])
 
 
-@app.command()
 def run(
+    *,
     suite: Name,
-    model: models.Model,
-    data_dir: DataDir = None,
+    model: Model,
+    items: ItemFlags,
     out: Out = Path("results"),
-    ids: Ids = None,
-    limit: Limit = None,
-    option: Settings = None,
-    judge: models.Judge = None,
-    redo: models.Redo = None,
-    max_samples: models.MaxSamples = None,
-    max_cost: models.MaxCost = None,
-    max_tokens: models.MaxTokens = None,
-    price: models.PriceText = None,
-    name: models.Name = None,
-    config: models.Config = None,
-    reasoning_effort: models.Effort = None,
+    model_flags: ModelFlags,
     reply_tokens: Annotated[
         int | None,
-        Option(metavar="N", min=1, help="The most tokens in a reply.  [default: the suite's]"),
+        model_option(
+            metavar="N", min=1, help="The most tokens in a reply.  [default: the suite's]"
+        ),
     ] = None,
-    model_arg: models.ModelArguments = None,
-    server_wait: models.ServerWait = 120,
-    form: Format = "text",
-    json_file: JsonFile = None,
-    html_file: HtmlFile = None,
+    caps: CapFlags,
+    schedule: ScheduleFlags,
+    output: PageFlags,
     predictions: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write the replies, as `score` reads them.")
+        Path | None,
+        output_option(metavar="FILE", help="Also write the replies, as `score` reads them."),
     ] = None,
 ) -> None:
     """Ask a model for the replies that the study lacks, and score them."""
-    from earthrecord.files import write_json_lines
-    from earthrecord.suites import SuiteOptions, run_suite
+    from earthrecord.cli.summaries.preview import preview_summary
+    from earthrecord.engine.options import with_groups
+    from earthrecord.suites import preview_suite, run_suite
+    from earthrecord.support.files import write_json_lines
 
-    entry = models.chosen_model(model, config, name, price, reasoning_effort, model_arg)
+    entry = model_flags.entry(model)
     if reply_tokens:
         entry = entry.changed(entry.name, generate=entry.generate | {"max_tokens": reply_tokens})
-    options = SuiteOptions(
-        data_dir=data_dir,
-        out=out,
-        ids=split(ids),
-        limit=limit,
-        settings=key_values(option, "--option"),
-        judge=judge,
-        config=config,
-        max_samples=max_samples,
-        max_cost_usd=max_cost,
-        max_tokens=max_tokens,
-        server_wait_s=server_wait,
-        redo=split(redo) or (),
-    )
+    groups = (model_flags, caps, schedule)
+    options = with_groups(items.options(out), *(group.options() for group in groups))
+    if schedule.dry_run:
+        print_blocks(preview_summary(preview_suite(suite, entry, options)))
+        return
     with resumable():
         result = run_suite(suite, entry, options)
     if predictions and result.predictions:
         write_json_lines(predictions, result.predictions)
-    finish(result, form, json_file, html_file)
+    output.show_result(result)
     if not result.is_complete:
         raise typer.Exit(1)
 
 
-@app.command()
 def score(
+    *,
     suite: Name,
     predictions: Annotated[
         Path, Argument(metavar="PREDICTIONS", help="A file; for earth-bench, a run's folder.")
     ],
-    data_dir: DataDir = None,
-    ids: Ids = None,
-    limit: Limit = None,
-    option: Settings = None,
-    judge: models.Judge = None,
+    items: ItemFlags,
     out: Annotated[
         Path, Option(metavar="FOLDER", help="The study folder, where a judge's verdicts are kept.")
     ] = Path("results"),
-    max_samples: models.MaxSamples = None,
-    max_cost: models.MaxCost = None,
-    max_tokens: models.MaxTokens = None,
-    config: models.Config = None,
-    form: Format = "text",
-    json_file: JsonFile = None,
-    html_file: HtmlFile = None,
+    config: Config = None,
+    caps: CapFlags,
+    max_samples: MaxSamples = None,
+    output: PageFlags,
 ) -> None:
     """Score predictions that were made elsewhere."""
-    from earthrecord.suites import SuiteOptions, score_suite
+    from earthrecord.engine.options import with_groups
+    from earthrecord.suites import score_suite
 
-    options = SuiteOptions(
-        data_dir=data_dir,
-        out=out,
-        ids=split(ids),
-        limit=limit,
-        settings=key_values(option, "--option"),
-        judge=judge,
-        config=config,
-        max_samples=max_samples,
-        max_cost_usd=max_cost,
-        max_tokens=max_tokens,
-    )
+    options = replace(items.options(out), config=config, max_samples=max_samples)
     with resumable():
-        result = score_suite(suite, predictions, options)
-    finish(result, form, json_file, html_file)
+        result = score_suite(suite, predictions, with_groups(options, caps.options()))
+    output.show_result(result)
     if not result.is_complete:
         raise typer.Exit(1)
+
+
+app = App("Run and score the neighbouring benchmarks.")
+app.add(list_suites, "list")
+for command in (sample, fetch, run, score):
+    app.add(command)

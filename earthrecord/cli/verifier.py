@@ -1,21 +1,36 @@
 """`earthrecord verifier`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from earthrecord.cli import models
-from earthrecord.cli.options import Backend, Image, Out, split
-from earthrecord.cli.output import Format, HtmlFile, JsonFile, finish, print_blocks, save_json
-from earthrecord.cli.stopping import resumable
-from earthrecord.errors import InputError
-from earthrecord.units import parse_duration
-
-app = typer.Typer(
-    help="Let an agent build a model, and score it on data it never sees.", no_args_is_help=True
+from earthrecord.cli.flags import (
+    AgentFlags,
+    CapFlags,
+    Gpus,
+    Model,
+    ModelFlags,
+    Out,
+    SandboxFlags,
+    parse_memory,
+    parse_work_size,
+    sandbox_option,
+    split,
 )
+from earthrecord.cli.groups import App
+from earthrecord.cli.output import (
+    JsonFile,
+    OutputFlags,
+    PageFlags,
+    print_blocks,
+    resumable,
+    save_json,
+)
+from earthrecord.errors import InputError
+from earthrecord.support.quantities import parse_duration
 
 _SIX = "openearthmap, bright, hrsid, pastis, open-canopy, lrs-gro"
 _OWN = "  [default: the task's]"
@@ -24,10 +39,35 @@ TaskFolder = Annotated[Path, Argument(metavar="TASK", help="A folder that `make`
 Ignore = Annotated[
     str | None, Option(metavar="N,...", help="For miou, true values to drop.  [default: 255]")
 ]
-Gpus = Annotated[str | None, Option(metavar="all|N", help="NVIDIA GPUs, with Docker or Apptainer.")]
 
 
-@app.command()
+@dataclass(frozen=True)
+class TaskLimitFlags:
+    """Limits in place of those of task.toml."""
+
+    budget: Annotated[
+        str | None, sandbox_option(metavar="TIME", help=f"The agent's time, such as 30m.{_OWN}")
+    ] = None
+    max_calls: Annotated[
+        int | None, sandbox_option(metavar="N", min=0, help=f"A cap on `verify` calls.{_OWN}")
+    ] = None
+    pipeline_timeout: Annotated[
+        str | None, sandbox_option(metavar="TIME", help=f"A pipeline's time limit.{_OWN}")
+    ] = None
+    message_limit: Annotated[
+        int, sandbox_option(metavar="N", min=3, help="The agent's messages.")
+    ] = 10_000
+    cpus: Annotated[
+        float | None, sandbox_option(metavar="N", min=0.01, help=f"CPUs of each sandbox.{_OWN}")
+    ] = None
+    memory: Annotated[
+        str | None, sandbox_option(metavar="SIZE", help=f"Memory of each sandbox.{_OWN}")
+    ] = None
+    work_size: Annotated[
+        str | None, sandbox_option(metavar="SIZE", help=f"The most that /work may hold.{_OWN}")
+    ] = None
+
+
 def make(
     layout: Annotated[
         str, Argument(metavar="LAYOUT", help=f"{_SIX}; folders; or sample, a synthetic dataset.")
@@ -96,120 +136,79 @@ def make(
     )
 
 
-@app.command()
 def run(
+    *,
     task: TaskFolder,
-    model: models.Model,
+    model: Model,
     out: Out = Path("results"),
-    budget: Annotated[
-        str | None, Option(metavar="TIME", help=f"The agent's time, such as 30m.{_OWN}")
-    ] = None,
-    max_calls: Annotated[
-        int | None, Option(metavar="N", min=0, help=f"A cap on `verify` calls.{_OWN}")
-    ] = None,
-    pipeline_timeout: Annotated[
-        str | None, Option(metavar="TIME", help=f"A pipeline's time limit.{_OWN}")
-    ] = None,
-    stop_here: Annotated[
+    finish: Annotated[
         bool, Option("--finish", help="End a stopped run: test its best pipeline.")
     ] = False,
-    message_limit: Annotated[
-        int, Option(metavar="N", min=3, help="The agent's messages.")
-    ] = 10_000,
-    max_cost: models.MaxCost = None,
-    max_tokens: models.MaxTokens = None,
-    price: models.PriceText = None,
-    name: models.Name = None,
-    config: models.Config = None,
-    reasoning_effort: models.Effort = None,
-    model_arg: models.ModelArguments = None,
-    server_wait: models.ServerWait = 120,
-    agent: models.Agent = None,
-    agent_command: models.AgentCommand = None,
-    agent_dir: models.AgentDir = None,
-    sandbox: Backend = "auto",
-    image: Image = None,
+    model_flags: ModelFlags,
+    caps: CapFlags,
+    own_agent: AgentFlags,
+    sandbox_flags: SandboxFlags,
     gpus: Gpus = None,
-    cpus: Annotated[
-        float | None, Option(metavar="N", min=0.01, help=f"CPUs of each sandbox.{_OWN}")
-    ] = None,
-    memory: Annotated[
-        str | None, Option(metavar="SIZE", help=f"Memory of each sandbox.{_OWN}")
-    ] = None,
-    work_size: Annotated[
-        str | None, Option(metavar="SIZE", help=f"The most in /work.{_OWN}")
-    ] = None,
-    form: Format = "text",
-    json_file: JsonFile = None,
-    html_file: HtmlFile = None,
+    limits: TaskLimitFlags,
+    output: PageFlags,
 ) -> None:
     """Give an agent a task, and test its best pipeline once."""
-    from earthrecord.cli.options import resources
+    from earthrecord.engine.options import with_groups
     from earthrecord.verifier import VerifierOptions, run_task
 
-    sizes = resources(cpus or 1, memory or "1G", work_size or "1G")
-    options = VerifierOptions(
+    timeout = limits.pipeline_timeout
+    own = VerifierOptions(
         out=out,
-        budget_s=parse_duration(budget) if budget else None,
-        max_calls=max_calls,
-        pipeline_timeout_s=parse_duration(pipeline_timeout) if pipeline_timeout else None,
-        messages=message_limit,
-        finish=stop_here,
-        cpus=cpus,
-        memory_bytes=sizes.memory_bytes if memory else None,
-        work_bytes=sizes.work_bytes if work_size else None,
-        gpus=gpus,
-        image=image,
-        sandbox=sandbox,
-        agent=agent,
-        agent_command=agent_command,
-        agent_dir=agent_dir,
-        config=config,
-        max_cost_usd=max_cost,
-        max_tokens=max_tokens,
-        server_wait_s=server_wait,
+        finish=finish,
+        budget_s=parse_duration(limits.budget) if limits.budget else None,
+        max_calls=limits.max_calls,
+        pipeline_timeout_s=parse_duration(timeout) if timeout else None,
+        messages=limits.message_limit,
+        cpus=limits.cpus,
+        memory_bytes=parse_memory(limits.memory) if limits.memory else None,
+        work_bytes=parse_work_size(limits.work_size) if limits.work_size else None,
     )
-    entry = models.chosen_model(model, config, name, price, reasoning_effort, model_arg)
+    options = with_groups(
+        own, model_flags.options(), caps.options(), own_agent.options(), sandbox_flags.options(gpus)
+    )
     with resumable():
-        result = run_task(task, entry, options)
-    finish(result, form, json_file, html_file)
+        result = run_task(task, model_flags.entry(model), options)
+    output.show_result(result)
     if result.test_score is None:
         raise typer.Exit(1)
 
 
-@app.command()
 def report(
+    *,
     task: TaskFolder,
     model: Annotated[
         str | None, Option("--model", metavar="NAME", help="Needed if several have run.")
     ] = None,
     out: Out = Path("results"),
-    form: Format = "text",
-    json_file: JsonFile = None,
-    html_file: HtmlFile = None,
+    output: PageFlags,
 ) -> None:
     """Show a run's lineage, also while it goes on."""
     from earthrecord.verifier import load_result
 
-    finish(load_result(task, model, out), form, json_file, html_file)
+    output.show_result(load_result(task, model, out))
 
 
-@app.command()
 def grade(
+    *,
     task: TaskFolder,
     pipeline: Annotated[Path, Argument(metavar="PIPELINE", help="A folder with predict.py.")],
     split_name: Annotated[
         str, Option("--split", metavar="NAME", help="validation or test.")
     ] = "validation",
-    sandbox: Backend = "auto",
-    image: Image = None,
+    sandbox_flags: SandboxFlags,
     gpus: Gpus = None,
     json_file: JsonFile = None,
 ) -> None:
     """Score a pipeline of your own, and say why if it fails."""
+    from earthrecord.engine.options import with_groups
     from earthrecord.verifier import VerifierOptions, grade_pipeline
 
-    options = VerifierOptions(sandbox=sandbox, image=image, gpus=gpus)
+    options = with_groups(VerifierOptions(), sandbox_flags.options(gpus))
     status, value, cause = grade_pipeline(task, pipeline, split_name, options)
     if value is None:
         print_blocks([f"No score ({status.replace('_', ' ')}). {cause}"])
@@ -218,22 +217,20 @@ def grade(
     save_json(json_file, {"score": value})
 
 
-@app.command()
 def score(
+    *,
     name: Annotated[str, Argument(metavar="NAME", help=f"{_SIX}, or plain miou.")],
     predictions: Annotated[Path, Argument(metavar="PREDICTIONS", help="A folder.")],
     labels: Annotated[Path, Argument(metavar="LABELS", help="One with files of the same names.")],
     ignore: Ignore = None,
-    form: Format = "text",
-    json_file: JsonFile = None,
+    output: OutputFlags,
 ) -> None:
     """Apply a benchmark's metric to two folders."""
     from earthrecord.verifier import score_folders
     from earthrecord.verifier.metrics.display import score_blocks
 
     found = score_folders(name, predictions, labels, _values(ignore))
-    print_blocks(score_blocks(found), form)
-    save_json(json_file, {"score": found.score, **found.details, "notes": found.notes})
+    output.show(score_blocks(found), {"score": found.score, **found.details, "notes": found.notes})
 
 
 def _values(text: str | None) -> list[int] | None:
@@ -241,3 +238,8 @@ def _values(text: str | None) -> list[int] | None:
         return None if text is None else list(map(int, split(text)))
     except ValueError:
         raise InputError(f"--ignore takes whole numbers, such as 0,255, not {text!r}.") from None
+
+
+app = App("Let an agent build a model, and score it on data it never sees.")
+for command in (make, run, report, grade, score):
+    app.add(command)

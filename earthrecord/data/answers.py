@@ -9,12 +9,13 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from earthrecord.data.numbers import NumberReader
 from earthrecord.data.questions import COMMON_ANSWER_FIELDS, VERSIONS, AnswerField, Question
-from earthrecord.data.sheets import Row, column_key, read_sheet
-from earthrecord.data.text import parse_json
-from earthrecord.errors import InputError, unknown
+from earthrecord.errors import InputError
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE
+from earthrecord.support.checks import unknown
+from earthrecord.support.numbers import NumberReader
+from earthrecord.support.sheets import Row, column_key, read_sheet
+from earthrecord.support.text import parse_json
 
 SETTINGS = ("record", "closed_book", "no_image")
 

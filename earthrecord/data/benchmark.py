@@ -18,8 +18,8 @@ from earthrecord.data.questions import (
 )
 from earthrecord.data.references import REFERENCES_FILE, Reference, read_reference_file
 from earthrecord.errors import InputError
-from earthrecord.files import StrPath
 from earthrecord.scoring.conclusion import conclusion_fields
+from earthrecord.support.files import StrPath
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from earthrecord.errors import MissingDataError
-from earthrecord.files import StrPath
+from earthrecord.support.files import StrPath
 
 
 def benchmark_file(data_dir: StrPath, name: str) -> Path:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from earthrecord.data.text import describe_problem, misspelt_keys, read_json_lines
+from earthrecord.support.text import describe_problem, misspelt_keys, read_json_lines
 
 
 class BadLine(NamedTuple):

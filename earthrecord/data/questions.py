@@ -1,6 +1,6 @@
 """questions.jsonl: what an agent is asked. Nothing here gives an answer away."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field, ValidationError, field_validator
@@ -14,9 +14,10 @@ from earthrecord.data.lines import (
     misspellings,
     read_objects,
 )
-from earthrecord.errors import InputError, unknown
-from earthrecord.files import StrPath
+from earthrecord.errors import InputError
 from earthrecord.progress import Progress
+from earthrecord.support.checks import unknown
+from earthrecord.support.files import StrPath
 
 QUESTIONS_FILE = "questions.jsonl"
 VERSIONS = ("original", "altered", "placebo")
@@ -217,3 +218,11 @@ def sites_of(chosen: Iterable[Question], questions: list[Question]) -> dict[str,
         sites[site] = site
         sites.setdefault(question.view, question.view if question.view in site_views else site)
     return dict(sorted(sites.items(), key=lambda item: (item[0] != item[1], item)))
+
+
+def views_by_site(sites: Mapping[str, str]) -> dict[str, list[str]]:
+    """Group views, given with their site views, by those. The order is kept."""
+    groups: dict[str, list[str]] = {}
+    for view, site in sites.items():
+        groups.setdefault(site, []).append(view)
+    return groups

@@ -22,8 +22,6 @@ from earthrecord.data.lines import (
     misspellings,
     read_objects,
 )
-from earthrecord.errors import unknown
-from earthrecord.files import StrPath
 from earthrecord.progress import Progress
 from earthrecord.scoring.conclusion import RULE_FIELD_COUNTS
 from earthrecord.scoring.fields import (
@@ -34,6 +32,8 @@ from earthrecord.scoring.fields import (
     score_field,
 )
 from earthrecord.scoring.run import can_be_scored
+from earthrecord.support.checks import unknown
+from earthrecord.support.files import StrPath
 
 REFERENCES_FILE = "references.jsonl"
 

@@ -8,14 +8,14 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from earthrecord.data.published import PUBLISHED_DATASET
 from earthrecord.data.questions import QUESTIONS_FILE, Question, read_questions
-from earthrecord.data.store import Pin, Store
 from earthrecord.download.options import DownloadOptions
 from earthrecord.download.source import LATEST, METADATA_FILES, FolderSource, Source
 from earthrecord.errors import InputError, MissingDataError
-from earthrecord.files import write_whole
 from earthrecord.progress import Progress
+from earthrecord.support.files import write_whole
+from earthrecord.views.published import PUBLISHED_DATASET
+from earthrecord.views.store import Pin, Store
 
 _REPOSITORY = re.compile(r"(?!.*(--|\.\.|\.git$))\w([\w.-]*\w)?/\w([\w.-]{0,94}\w)?", re.ASCII)
 

@@ -12,8 +12,7 @@ from functools import partial
 from filelock import Timeout
 
 from earthrecord.data import Question
-from earthrecord.data.questions import check_versions, select_questions, sites_of
-from earthrecord.data.store import Store
+from earthrecord.data.questions import check_versions, select_questions, sites_of, views_by_site
 from earthrecord.download.dataset import Dataset
 from earthrecord.download.install import Installer, is_ready
 from earthrecord.download.options import DownloadOptions
@@ -21,10 +20,11 @@ from earthrecord.download.plan import Cost, DownloadPlan, full_size, has_hard_li
 from earthrecord.download.recipe import Recipe, fetch_recipe
 from earthrecord.download.selection import best_sites
 from earthrecord.download.source import Stopped, Unavailable, Unreachable
-from earthrecord.errors import Fault, InputError, some_of
-from earthrecord.files import write_whole
+from earthrecord.errors import Fault, InputError
 from earthrecord.progress import Bar, Progress
-from earthrecord.units import counted, format_size
+from earthrecord.support.files import write_whole
+from earthrecord.support.formatting import format_list, format_size, pluralize
+from earthrecord.views.store import Store
 
 _SITES_AT_ONCE = 2
 _MOST_CONNECTIONS = 64
@@ -92,12 +92,14 @@ class _Download:
         result.plan.check_fits(self._store.data_dir)
         self._dataset.pin()
         self._keep_for_good(sites)
-        for site in _families(sites):
+        for site in views_by_site(sites):
             self._store.mark_used(site)
         for view in self._recipes.keys() & foreign:
             write_whole(self._store.list_path(view), self._recipes[view].packed_list)
         if result.plan.to_do:
-            self._install_all(_families({view: sites[view] for view in result.plan.to_do}), result)
+            self._install_all(
+                views_by_site({view: sites[view] for view in result.plan.to_do}), result
+            )
         return result
 
     def _keep_for_good(self, sites: Sites) -> None:
@@ -113,7 +115,7 @@ class _Download:
             raise Unavailable(next(iter(self._failed.values())))
         links, keep = has_hard_links(self._store.data_dir), self._options.keep_archives
         sizes = {}
-        for site, views in _families(sizable).items():
+        for site, views in views_by_site(sizable).items():
             of_site = self._recipes[site].checksums()
             size = partial(full_size, of_site=of_site, links=links, keep_archives=keep)
             sizes[site] = sum(size(self._recipes[view]) for view in views)
@@ -128,10 +130,10 @@ class _Download:
         given = [question for site in best for question in by_site[site]]
         tasks, all_tasks = ({q.task for q in qs if q.answerable} for qs in (given, questions))
         self._progress.note(
-            f"Within {format_size(most_bytes)}: {len(best):,} of {counted(len(sizes), 'site')} "
-            f"({some_of(best, 60)}), with {len(given):,} of {counted(len(questions), 'question')} "
-            f"in {len(tasks)} of {counted(len(all_tasks), 'task')}. "
-            "`earthrecord run --available` runs them."
+            f"Within {format_size(most_bytes)}: {len(best):,} of {pluralize(len(sizes), 'site')} "
+            f"({format_list(best, 60)}), with {len(given):,} of "
+            f"{pluralize(len(questions), 'question')} in {len(tasks)} of "
+            f"{pluralize(len(all_tasks), 'task')}. `earthrecord run --available` runs them."
         )
         return {view: site for view, site in sites.items() if site in best}
 
@@ -144,12 +146,12 @@ class _Download:
         to_do = self._with_recipes(to_do)
         if foreign:
             self._progress.note(
-                f"Leaving {some_of(foreign)} unverified and unchanged, as links, mounts or another "
-                "user's folders. `earthrecord verify` can now check them."
+                f"Leaving {format_list(foreign)} unverified and unchanged, as links, mounts or "
+                "another user's folders. `earthrecord verify` can now check them."
             )
         has_pairs = any(site != view for view, site in to_do.items())
         links, cost = not has_pairs or has_hard_links(self._store.data_dir), Cost()
-        for site, views in _families(to_do).items():
+        for site, views in views_by_site(to_do).items():
             of_site, shares = self._recipes[site].checksums(), links and site not in foreign
             for recipe in (self._recipes[view] for view in views):
                 cost += view_cost(self._store, recipe, of_site, self._options, links=shares)
@@ -171,7 +173,7 @@ class _Download:
         views = [view for view in sites if view not in self._recipes and view not in self._failed]
         if not views:
             return
-        self._progress.note(f"Reading the checksum lists of {counted(len(views), 'view')}.")
+        self._progress.note(f"Reading the checksum lists of {pluralize(len(views), 'view')}.")
         fetch = partial(fetch_recipe, self._dataset.source, self._dataset.commit)
         with self._threads(self._options.connections) as pool:
             recipes = {view: pool.submit(fetch, view, sites[view]) for view in views}
@@ -247,10 +249,3 @@ class _Download:
                 raise
             except (InputError, Fault) as error:
                 result.failed[view] = str(error)
-
-
-def _families(sites: Sites) -> dict[str, list[str]]:
-    families: dict[str, list[str]] = {}
-    for view, site in sites.items():
-        families.setdefault(site, []).append(view)
-    return families

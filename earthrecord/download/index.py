@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from earthrecord.download.members import Member
 from earthrecord.download.source import Archive, Span
-from earthrecord.files import write_json_lines
+from earthrecord.support.files import write_json_lines
 
 _BRIDGED_GAP_BYTES = 1 << 16
 

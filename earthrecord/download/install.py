@@ -10,7 +10,18 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from earthrecord.data.checksums import (
+from earthrecord.download.index import Index
+from earthrecord.download.kept import KeptArchive
+from earthrecord.download.options import DownloadOptions
+from earthrecord.download.recipe import Recipe
+from earthrecord.download.source import Source
+from earthrecord.download.unpack import Unpacker, Unpacking
+from earthrecord.download.writer import Writer
+from earthrecord.errors import Fault
+from earthrecord.progress import Progress
+from earthrecord.support.files import lacks_links, write_whole
+from earthrecord.support.formatting import pluralize
+from earthrecord.views.checksums import (
     Checksums,
     OnBytes,
     States,
@@ -21,19 +32,8 @@ from earthrecord.data.checksums import (
     scan,
     without_clutter,
 )
-from earthrecord.data.store import Receipt, Store
-from earthrecord.data.uniform import is_stamped, stamp, unstamp
-from earthrecord.download.index import Index
-from earthrecord.download.kept import KeptArchive
-from earthrecord.download.options import DownloadOptions
-from earthrecord.download.recipe import Recipe
-from earthrecord.download.source import Source
-from earthrecord.download.unpack import Unpacker, Unpacking
-from earthrecord.download.writer import Writer
-from earthrecord.errors import Fault
-from earthrecord.files import lacks_links, write_whole
-from earthrecord.progress import Progress
-from earthrecord.units import counted
+from earthrecord.views.disguise import is_stamped, stamp, unstamp
+from earthrecord.views.store import Receipt, Store
 
 
 def is_ready(store: Store, view: str, commit: str, *, verify: bool) -> bool:
@@ -96,7 +96,7 @@ class Installer:
             _move(folder / path, aside / path)
             right.remove(path)
         if aside.exists():
-            moved = counted(len(scan(aside)), "extra or changed file")
+            moved = pluralize(len(scan(aside)), "extra or changed file")
             self._progress.note(f"Moved {moved} from {recipe.view} to {aside}.")
 
         writer = Writer(folder, store.drafts(recipe.site), listed, verify=verify)

@@ -4,9 +4,9 @@ import tarfile
 from collections.abc import Iterator
 from typing import IO, NamedTuple, cast
 
-from earthrecord.data.checksums import path_in_view
 from earthrecord.download.source import Span
 from earthrecord.errors import Fault, InputError
+from earthrecord.views.checksums import path_in_view
 
 _LARGEST_HEADER_BYTES = 1 << 20
 

@@ -9,16 +9,16 @@ from dataclasses import astuple, dataclass
 from operator import add
 from pathlib import Path
 
-from earthrecord.data.checksums import Checksums, has_size, scan
-from earthrecord.data.store import Store
-from earthrecord.data.uniform import is_stamped
 from earthrecord.download.index import Index
 from earthrecord.download.kept import KeptArchive
 from earthrecord.download.options import DownloadOptions
 from earthrecord.download.recipe import Recipe
 from earthrecord.errors import PrerequisiteError
-from earthrecord.files import nearest_existing
-from earthrecord.units import counted, format_size
+from earthrecord.support.formatting import format_size, pluralize
+from earthrecord.support.places import nearest_existing
+from earthrecord.views.checksums import Checksums, has_size, scan
+from earthrecord.views.disguise import is_stamped
+from earthrecord.views.store import Store
 
 _DISK_BLOCK_BYTES = 4096
 
@@ -49,7 +49,7 @@ class DownloadPlan:
     def __str__(self) -> str:
         title, cost = f"{self.source} at {self.commit[:12]}", self.cost
         if not self.to_do:
-            return f"{title}: nothing to do, {counted(len(self.ready), 'view')} in place."
+            return f"{title}: nothing to do, {pluralize(len(self.ready), 'view')} in place."
         lines = [
             title,
             f"Views:       {len(self.to_do):,} to do, {len(self.ready):,} in place",

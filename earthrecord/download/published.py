@@ -9,12 +9,12 @@ from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
 from earthrecord.analysis import load_runs
-from earthrecord.data.published import PUBLISHED_FOLDER
-from earthrecord.data.sheets import read_sheet
 from earthrecord.download.source import LARGEST_SMALL_FILE_BYTES, too_large
 from earthrecord.errors import Fault, InputError
-from earthrecord.files import StrPath, whole_file
-from earthrecord.owners import owned_folder
+from earthrecord.support.files import StrPath, whole_file
+from earthrecord.support.sheets import read_sheet
+from earthrecord.support.temp_folders import owned_folder
+from earthrecord.views.published import PUBLISHED_FOLDER
 
 _URL = "https://raw.githubusercontent.com/ranranrannervous/EarthRecord/a2c30cd9/results"
 _SHEETS = ("no_image.csv", "failure_steps.csv", "sensor_reports.csv")

@@ -3,9 +3,9 @@
 import os
 from dataclasses import dataclass
 
-from earthrecord.data.checksums import Checksums, is_clutter, parse_checksums, path_in_view
 from earthrecord.download.source import Archive, Source, archive_name, list_name, removals_name
 from earthrecord.errors import InputError
+from earthrecord.views.checksums import Checksums, is_clutter, parse_checksums, path_in_view
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,15 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from earthrecord.data.checksums import OnBytes, is_clutter
 from earthrecord.download.index import Index
 from earthrecord.download.kept import KeptArchive
 from earthrecord.download.members import Garbled, Member, Reader, members
 from earthrecord.download.source import Archive, Blocks, Source
 from earthrecord.download.writer import Writer
-from earthrecord.errors import Fault, InputError, some_of
-from earthrecord.files import usable_cores
+from earthrecord.errors import Fault, InputError
+from earthrecord.support.formatting import format_list
+from earthrecord.support.machine import usable_cores
+from earthrecord.views.checksums import OnBytes, is_clutter
 
 _PASSES = 3
 """A byte spoilt on its way is worth another try; a wrong archive is not worth many."""
@@ -71,7 +72,7 @@ class Unpacker:
             )
         if writer.wanted:
             raise InputError(
-                f"{job.archive.path} lacks {some_of(sorted(writer.wanted), 3)}, "
+                f"{job.archive.path} lacks {format_list(sorted(writer.wanted), 3)}, "
                 "which its checksum list names."
             )
         if job.kept:

@@ -4,7 +4,12 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from earthrecord.data.checksums import (
+from earthrecord.data.questions import VERSIONS, read_questions, select_questions, sites_of
+from earthrecord.errors import InputError, MissingDataError
+from earthrecord.progress import Progress
+from earthrecord.support.checks import unknown
+from earthrecord.support.files import StrPath
+from earthrecord.views.checksums import (
     Checksum,
     Differences,
     OnBytes,
@@ -14,13 +19,9 @@ from earthrecord.data.checksums import (
     scan,
     without_clutter,
 )
-from earthrecord.data.questions import VERSIONS, read_questions, select_questions, sites_of
-from earthrecord.data.store import Store
-from earthrecord.data.uniform import unstamp
-from earthrecord.data.views import view_status
-from earthrecord.errors import InputError, MissingDataError, unknown
-from earthrecord.files import StrPath
-from earthrecord.progress import Progress
+from earthrecord.views.disguise import unstamp
+from earthrecord.views.opening import view_status
+from earthrecord.views.store import Store
 
 
 @dataclass(frozen=True)

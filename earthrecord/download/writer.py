@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from earthrecord.data.checksums import Checksum, Checksums, folders_of
-from earthrecord.data.uniform import stamp
+from earthrecord.views.checksums import Checksum, Checksums, folders_of
+from earthrecord.views.disguise import stamp
 
 
 class Writer:

@@ -15,10 +15,11 @@ from rasterio.vrt import WarpedVRT
 from rasterio.warp import transform_bounds
 
 from earthrecord.data.folder import view_dir
-from earthrecord.errors import InputError, unknown
-from earthrecord.files import StrPath
+from earthrecord.errors import InputError
 from earthrecord.rasters.layers import Layer, Scene, find_layers, open_raster, read_layers
 from earthrecord.rasters.products import PRODUCTS, Pixels
+from earthrecord.support.checks import unknown
+from earthrecord.support.files import StrPath
 
 _CHUNK_PIXELS = 4_000_000
 _MOST_SCENES_IN_A_CHUNK = 64

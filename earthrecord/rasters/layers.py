@@ -17,12 +17,12 @@ import numpy as np
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from earthrecord.data.checksums import is_clutter, scan
-from earthrecord.data.sheets import Row, read_sheet
 from earthrecord.errors import InputError
 from earthrecord.rasters.names import Label, band_in, recognise, satellite_named
 from earthrecord.rasters.products import PRODUCTS, SENTINEL, Coding, Pixels
-from earthrecord.units import format_size
+from earthrecord.support.formatting import format_size
+from earthrecord.support.sheets import Row, read_sheet
+from earthrecord.views.checksums import is_clutter, scan
 
 LAYERS_FILE = "layers.csv"
 LARGEST_IMAGE_BYTES = 500_000_000

@@ -11,9 +11,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from earthrecord.errors import InputError
-from earthrecord.files import whole_file
 from earthrecord.rasters.layers import Layer, find_layers, read_layers
 from earthrecord.rasters.products import PRODUCTS, Pixels
+from earthrecord.support.files import whole_file
 
 _SIDE_PX = 400
 _SCENES_TRIED = 24

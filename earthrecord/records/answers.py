@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from earthrecord.data.text import is_too_deep
+from earthrecord.support.text import is_too_deep
 
 _LONGEST_VALUE = 30_000
 """In characters. A spreadsheet's cell holds 32,767."""

@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from earthrecord.data.text import validated
 from earthrecord.errors import InputError, PrerequisiteError
-from earthrecord.files import StrPath, check_is_file, write_json
 from earthrecord.records.run import FaultRecord, Run, RunKey
+from earthrecord.support.files import StrPath, check_is_file, write_json
+from earthrecord.support.text import validated
 
 Record = TypeVar("Record", Run, FaultRecord)
 

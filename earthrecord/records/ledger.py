@@ -12,9 +12,9 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from earthrecord.errors import InputError
-from earthrecord.files import check_is_file
 from earthrecord.records.folder import StudyFolder
 from earthrecord.records.run import Keyed, RunKey, Tokens, timestamp
+from earthrecord.support.files import check_is_file
 
 _Count = Annotated[int, Field(ge=0, strict=True)]
 

@@ -10,12 +10,12 @@ from operator import eq
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from earthrecord.errors import InputError, some_of
-from earthrecord.files import write_json
+from earthrecord.errors import InputError
 from earthrecord.records.folder import StudyFolder, file_name, read_record
 from earthrecord.records.options import storable
 from earthrecord.records.run import Run
-from earthrecord.units import counted
+from earthrecord.support.files import write_json
+from earthrecord.support.formatting import format_list, pluralize
 
 if TYPE_CHECKING:  # it needs fcntl, and protocols are read on Windows too
     from earthrecord.records.claims import Claims
@@ -60,9 +60,9 @@ def check_records(study: StudyFolder, model: str, terms: Protocol, runs: Iterabl
         theirs = protocol_by_hash(study, sha256) if sha256 else None
         if theirs and (differing := conflicts(theirs, terms)):
             raise InputError(
-                f"{study.path} holds {counted(count, 'run')} of {model} made with another "
-                f"{some_of(differing)}, as happens when studies are copied into one. Nothing was "
-                "run. `earthrecord report` keeps them apart. To go on, move away the records "
+                f"{study.path} holds {pluralize(count, 'run')} of {model} made with another "
+                f"{format_list(differing)}, as happens when studies are copied into one. Nothing "
+                "was run. `earthrecord report` keeps them apart. To go on, move away the records "
                 f"whose protocol_sha256 is {sha256}, or give another --name or --out."
             )
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from typing import Any
 
-from earthrecord.errors import some_of
 from earthrecord.records.folder import StudyFolder
 from earthrecord.records.protocol import Protocol, conflicts, protocol_by_hash, read_protocol
 from earthrecord.records.run import Run, RunKey
+from earthrecord.support.formatting import format_list
 
 _UNKNOWN = "unknown protocol"
 
@@ -45,7 +45,7 @@ class Separation:
         if name is None:
             name = f"{model} ({label})" if names else model
             if names:
-                differences = some_of(_differences(self.protocols[model], terms))
+                differences = format_list(_differences(self.protocols[model], terms))
                 self.notes.append(
                     f"{name} is kept apart from {model}: they differ in {differences}."
                 )

@@ -4,8 +4,8 @@ from earthrecord.report.auditing import audit
 from earthrecord.report.comparison import compare
 from earthrecord.report.export import export_runs, export_scores
 from earthrecord.report.labelling import label
-from earthrecord.report.model import Report, load_report
 from earthrecord.report.ranking import check_published
+from earthrecord.report.report import Report, load_report
 from earthrecord.report.scores import score_file
 
 __all__ = [

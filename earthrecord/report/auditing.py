@@ -9,9 +9,9 @@ from earthrecord.analysis.results import Line
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
 from earthrecord.records import RunKey
-from earthrecord.report.blocks import Block
-from earthrecord.report.model import Report
-from earthrecord.units import counted
+from earthrecord.render.blocks import Block
+from earthrecord.report.scored_runs import ScoredRuns
+from earthrecord.support.formatting import pluralize
 
 if TYPE_CHECKING:
     from earthrecord.agent.transcripts import Transcript
@@ -82,17 +82,17 @@ class Audit:
             found = [finding for finding in self.findings if finding.kind == kind]
             lines = (f"  {f.key}: {f.evidence}\n    {f.transcript}" for f in found)
             yield from (
-                ["\n".join([f"{title}: {counted(len(found), 'run')}", *lines])] if found else ()
+                ["\n".join([f"{title}: {pluralize(len(found), 'run')}", *lines])] if found else ()
             )
         flagged = len({finding.key for finding in self.findings})
         yield (
-            f"Read {counted(self.read, 'transcript')}; worth a look: {flagged:,}."
-            + f" Not audited, for lack of a transcript: {counted(self.unread, 'run')}."
+            f"Read {pluralize(self.read, 'transcript')}; worth a look: {flagged:,}."
+            + f" Not audited, for lack of a transcript: {pluralize(self.unread, 'run')}."
             * bool(self.unread)
         )
 
 
-def audit(report: Report, progress: Progress | None = None) -> Audit:
+def audit(report: ScoredRuns, progress: Progress | None = None) -> Audit:
     from earthrecord.agent.transcripts import read_transcript
 
     progress, runs = progress or Progress(), list(report.runs())
@@ -131,7 +131,10 @@ def suspicions(
     does_work = any(not _ONLY_LOOKS.fullmatch(step) for step in re.split(r"[\n;]|&&", code))
     has_read = _DATA.search(code) and does_work
     if run["setting"] != "closed_book" and run["answer"] and not has_read:
-        yield "unread", f"{counted(len(transcript.calls), 'tool call')}, and none opens a data file"
+        yield (
+            "unread",
+            f"{pluralize(len(transcript.calls), 'tool call')}, and none opens a data file",
+        )
 
 
 def _line_of(found: re.Match[str]) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from earthrecord.analysis.robustness import calibration
-from earthrecord.report.model import Report
 from earthrecord.report.ranking import published_figures
+from earthrecord.report.scored_runs import ScoredRuns
 
 CASES = {
     "moved": "moved",
@@ -23,7 +23,7 @@ _LABEL_GAP = 5.0
 Rows = list[dict[str, Any]]
 
 
-def leaderboard(report: Report) -> Rows:
+def leaderboard(report: ScoredRuns) -> Rows:
     """Best first, with the published figures if a model may stand among them."""
     table, rows = report.figures["table2"], []
     for model in report.models:
@@ -47,7 +47,7 @@ def leaderboard(report: Report) -> Rows:
     return rows + [{"name": n, "kind": "baseline", **row} for n, row in table["baselines"].items()]
 
 
-def closed_book(report: Report) -> dict[str, Rows]:
+def closed_book(report: ScoredRuns) -> dict[str, Rows]:
     table = report.figures["table4"]["models"]
     return {
         f"{name} ({len(ids)})": [{"name": report.name(m), **table[m][name]} for m in report.models]
@@ -56,7 +56,7 @@ def closed_book(report: Report) -> dict[str, Rows]:
     }
 
 
-def pairs(report: Report) -> dict[str, Rows]:
+def pairs(report: ScoredRuns) -> dict[str, Rows]:
     res = report.shown
 
     def row(model: str, version: str, ids: list[str]) -> dict[str, Any]:
@@ -70,7 +70,7 @@ def pairs(report: Report) -> dict[str, Rows]:
     }
 
 
-def confidence(report: Report) -> Iterator[dict[str, Any]]:
+def confidence(report: ScoredRuns) -> Iterator[dict[str, Any]]:
     for model in report.models:
         if bins := calibration(report.shown, model):
             total = sum(each["runs"] for each in bins)
@@ -79,7 +79,7 @@ def confidence(report: Report) -> Iterator[dict[str, Any]]:
             yield {"name": report.name(model), "points": points, "auroc": auroc}
 
 
-def cost(report: Report) -> dict[str, Any] | None:
+def cost(report: ScoredRuns) -> dict[str, Any] | None:
     """Dollars if every model has them; else tokens or time, which any run may record."""
     res, table = report.shown, report.figures["table2"]["models"]
     runs = {

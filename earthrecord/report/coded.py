@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from earthrecord.analysis.codes import REPORTS, STEP_CODES
-from earthrecord.data.sheets import Row, column_key, read_sheet
-from earthrecord.errors import InputError, unknown
+from earthrecord.errors import InputError
+from earthrecord.support.checks import unknown
+from earthrecord.support.sheets import Row, column_key, read_sheet
 
 FAILURES, SENSORS, NO_IMAGE = "failure_steps.csv", "sensor_reports.csv", "no_image.csv"
 MODEL_LABELLED = "model-labelled"

@@ -7,9 +7,9 @@ from typing import Any
 from earthrecord.analysis.paired import Paired, paired, site_interval
 from earthrecord.analysis.tables import task_ids
 from earthrecord.errors import InputError
-from earthrecord.report.blocks import Block, Table, bracketed, fixed, signed
-from earthrecord.report.model import Report
-from earthrecord.units import counted
+from earthrecord.render.blocks import Block, Table, bracketed, fixed, signed
+from earthrecord.report.scored_runs import ScoredRuns
+from earthrecord.support.formatting import pluralize
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Comparison:
             lines.append(f"pass^3 is unavailable, so this compares pass^{self.k}.")
         if self.left_out:
             lines.append(
-                f"Left out: {counted(len(self.left_out), 'question')} that one has not run."
+                f"Left out: {pluralize(len(self.left_out), 'question')} that one has not run."
             )
         leader = self.a if whole.difference > 0 else self.b
         verdict = (
@@ -47,7 +47,7 @@ class Comparison:
         )
         by_site = f" (by site {bracketed(self.site_interval)})" * bool(self.site_interval)
         lines += [
-            f"A is {self.a}, and B is {self.b}, on {counted(whole.questions, 'question')}.",
+            f"A is {self.a}, and B is {self.b}, on {pluralize(whole.questions, 'question')}.",
             f"A minus B: {signed(whole.difference)} points of pass^{self.k}, "
             f"95% interval {bracketed(whole.interval)}{by_site}.",
             f"{verdict} (McNemar's exact test, p = {whole.p_value:.2g}).",
@@ -72,7 +72,7 @@ class Comparison:
             yield f"Solved by {name} alone ({len(ids)}): {', '.join(ids) or 'none'}"
 
 
-def compare(report: Report, a: str, b: str) -> Comparison:
+def compare(report: ScoredRuns, a: str, b: str) -> Comparison:
     """Where a question has more than three runs, the first three decide."""
     a, b = report.find(a), report.find(b)
     if a == b:

@@ -10,11 +10,11 @@ from typing import Any
 from earthrecord.analysis.endings import key_of
 from earthrecord.analysis.loading import EFFORT_FIELDS, KEY_FIELDS, PUBLISHED_FIELDS
 from earthrecord.analysis.results import Line
-from earthrecord.data.sheets import write_csv
 from earthrecord.errors import InputError
-from earthrecord.files import StrPath, whole_file, write_whole
 from earthrecord.records.answers import bounded
-from earthrecord.report.model import Report
+from earthrecord.report.scored_runs import ScoredRuns
+from earthrecord.support.files import StrPath, whole_file, write_whole
+from earthrecord.support.sheets import write_csv
 
 _OF_RUN = (
     *(*KEY_FIELDS, "right", "abstained", "question_score", "conclusion_score", "confidence"),
@@ -52,7 +52,7 @@ def _published_line(run: Line) -> Line:
     return line
 
 
-def export_scores(report: Report, path: StrPath) -> int:
+def export_scores(report: ScoredRuns, path: StrPath) -> int:
     """As .csv or .parquet. Gives the number of runs."""
     rows, path = scored_rows(report), Path(path)
     if path.suffix.lower() == ".csv":
@@ -66,7 +66,7 @@ def export_scores(report: Report, path: StrPath) -> int:
     return len(rows)
 
 
-def scored_rows(report: Report) -> list[dict[str, Any]]:
+def scored_rows(report: ScoredRuns) -> list[dict[str, Any]]:
     questions = report.results.questions
     earlier = Counter(each.key for each in report.sources.attempts if each.kind != "called_off")
     return [

@@ -14,9 +14,9 @@ from earthrecord.analysis import BOOTSTRAP_SEED
 from earthrecord.analysis.codes import REPORT_CODES, STEP_CODES
 from earthrecord.analysis.results import Line
 from earthrecord.analysis.tables import runs_on
-from earthrecord.data.sheets import Row, read_sheet, write_csv
-from earthrecord.errors import InputError, unknown
-from earthrecord.files import StrPath
+from earthrecord.engine.judging import judge, judge_brief
+from earthrecord.engine.options import EngineOptions
+from earthrecord.errors import InputError
 from earthrecord.progress import Progress
 from earthrecord.records.answers import bounded
 from earthrecord.report.coded import (
@@ -28,11 +28,12 @@ from earthrecord.report.coded import (
     report_of,
     step_of,
 )
-from earthrecord.report.model import Report
+from earthrecord.report.scored_runs import ScoredRuns
 from earthrecord.scoring.conclusion import as_object
 from earthrecord.scoring.reasons import why_wrong
-from earthrecord.study import StudyOptions
-from earthrecord.study.judging import judge, judge_brief
+from earthrecord.support.checks import unknown
+from earthrecord.support.files import StrPath
+from earthrecord.support.sheets import Row, read_sheet, write_csv
 
 FAILURES_PER_MODEL = 12
 
@@ -56,16 +57,16 @@ class _Scheme:
     column: str
     codes: Mapping[str, str]
     instruction: str
-    draw: Callable[[Report], Iterator[Line]]
+    draw: Callable[[ScoredRuns], Iterator[Line]]
     coded: Callable[[Row], dict[str, str]]
 
 
 def label(
     kind: str,
-    report: Report,
+    report: ScoredRuns,
     folder: StrPath = "labels",
     judge_model: ModelEntry | None = None,
-    options: StudyOptions | None = None,
+    options: EngineOptions | None = None,
     progress: Progress | None = None,
 ) -> Labelled:
     """Add the drawn runs to the sheet of `failures` or `sensors`. What it holds already is kept."""
@@ -92,7 +93,7 @@ def label(
         briefs = {
             key: _brief(scheme, rows[key], drawn.get(key)) for key in rows if key not in is_coded
         }
-        options = replace(options or StudyOptions(), out=Path(folder, "judge"))
+        options = replace(options or EngineOptions(), out=Path(folder, "judge"))
         verdicts = judge(judge_model, briefs, options, progress or Progress())
         for key, row in rows.items():
             if verdict := verdicts.get(key):
@@ -104,7 +105,7 @@ def label(
     return Labelled(path, len(rows), len(rows) - len(is_coded), scheme.column, scheme.codes)
 
 
-def _wrong_runs(report: Report) -> Iterator[Line]:
+def _wrong_runs(report: ScoredRuns) -> Iterator[Line]:
     res = report.results
     for model in (model for model in res.models if model not in report.sources.published):
         wrong = [run for run in runs_on(res, model, res.answerable) if not run["right"]]
@@ -115,7 +116,7 @@ def _wrong_runs(report: Report) -> Iterator[Line]:
         yield from list(firsts.values())[:FAILURES_PER_MODEL]
 
 
-def _altered_runs(report: Report) -> Iterator[Line]:
+def _altered_runs(report: ScoredRuns) -> Iterator[Line]:
     res = report.shown
     for model in (model for model in res.models if model not in report.sources.published):
         for question in res.pair_versions("altered"):
@@ -125,7 +126,7 @@ def _altered_runs(report: Report) -> Iterator[Line]:
                     yield run | {"case": case}
 
 
-def _row(report: Report, run: Line, scheme: _Scheme) -> dict[str, Any]:
+def _row(report: ScoredRuns, run: Line, scheme: _Scheme) -> dict[str, Any]:
     answer, res = as_object(bounded(run["answer"])), report.results
     question = res.pairs.get((run["question"], run["version"])) or res.questions[run["question"]]
     row = {name: run.get(name) for name in scheme.columns}

@@ -1,53 +1,20 @@
 """The report as one HTML page that needs no network."""
 
-import base64
-import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
-
-import earthrecord
 from earthrecord.analysis.results import Line
-from earthrecord.files import write_whole
+from earthrecord.render.page import render_page
 from earthrecord.report import charts, tables
-from earthrecord.report.blocks import as_html, bracketed, fixed
-from earthrecord.report.model import Report
+from earthrecord.report.scored_runs import ScoredRuns
 from earthrecord.scoring.conclusion import as_object
 from earthrecord.scoring.reasons import why_wrong
-
-_FOLDER = Path(__file__).parent / "templates"
-
-
-def render_page(template: Path, **values: Any) -> bytes:
-    """Only the page's own script may run, and nothing may be fetched."""
-    environment = Environment(
-        loader=FileSystemLoader([template.parent, _FOLDER]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "fixed": fixed,
-        "bracketed": bracketed,
-        "blocks": lambda blocks: Markup(as_html(blocks)),
-    }
-    style, script = ((_FOLDER / name).read_text("utf-8") for name in ("page.css", "page.js"))
-    page = environment.get_template(template.name).render(
-        style=Markup(style),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=earthrecord.__version__,
-        **values,
-    )
-    return page.encode(errors="replace")
+from earthrecord.support.files import write_whole
 
 
-def write_page(report: Report, path: Path, *, details: bool) -> None:
+def write_page(report: ScoredRuns, path: Path, *, details: bool) -> None:
     res = report.shown
     # That a question is unanswerable is its reference, so those are details too.
     ids = sorted(res.questions) if details else res.answerable
@@ -58,7 +25,7 @@ def write_page(report: Report, path: Path, *, details: bool) -> None:
     ]
     further = () if is_discreet else (tables.controls(report), *tables.further_tables(report))
     page = render_page(
-        _FOLDER / "report.html",
+        Path(__file__).with_name("report.html"),
         report=report,
         private=details,
         warnings=list(report.warnings()),
@@ -84,7 +51,7 @@ def write_page(report: Report, path: Path, *, details: bool) -> None:
     write_whole(path, page)
 
 
-def _question(report: Report, name: str, details: bool) -> dict[str, Any]:
+def _question(report: ScoredRuns, name: str, details: bool) -> dict[str, Any]:
     res, line = report.shown, report.shown.questions[name]
     shares = [res.solved(model, name) for model in report.models]
     solved = {share == 1 for share in shares if share is not None}
@@ -111,7 +78,7 @@ def _question(report: Report, name: str, details: bool) -> dict[str, Any]:
     return row
 
 
-def _runs(report: Report, question: str, reference: Line) -> Iterator[dict[str, Any]]:
+def _runs(report: ScoredRuns, question: str, reference: Line) -> Iterator[dict[str, Any]]:
     res = report.shown
     scopes = [("record", version) for version in ("original", "altered", "placebo")]
     scopes += [("closed_book", "original"), ("no_image", "original")]

@@ -1,44 +1,13 @@
-"""A benchmark's questions: all in a list, or one with a picture of its record."""
+"""`earthrecord show`: one question, with a picture of its record."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
-from earthrecord.data import Question
 from earthrecord.data.folder import view_dir
 from earthrecord.data.questions import read_questions, select_questions
-from earthrecord.data.views import has_view, view_status
-from earthrecord.files import StrPath
 from earthrecord.records.folder import file_name
-from earthrecord.report.blocks import Block, Table
-from earthrecord.units import counted
-
-_SHORT_CLASSES = {"insufficient_evidence": "no evidence"}
-
-
-def question_list(questions: list[Question], data_dir: StrPath) -> Iterator[Block]:
-    status = {view: view_status(data_dir, view) for view in {q.view for q in questions}}
-    here = list(status.values()).count("here")
-    yield Table(
-        ("id", "version", "class", "task", "view", "question"),
-        [
-            (
-                question.id,
-                question.version,
-                _SHORT_CLASSES.get(question.class_, question.class_),
-                question.task or "",
-                status[question.view],
-                question.question,
-            )
-            for question in questions
-        ],
-        ends_in_prose=True,
-    )
-    answerable = {question.id: question.answerable for question in questions}
-    pairs = sum(question.version != "original" for question in questions)
-    yield (
-        f"{counted(len(answerable), 'question')} ({sum(answerable.values()):,} answerable), "
-        f"{counted(pairs, 'pair version')}. Views here: {here:,} of {len(status):,}."
-    )
+from earthrecord.render.blocks import Block, Table
+from earthrecord.support.files import StrPath
+from earthrecord.views.opening import has_view
 
 
 def show_question(

@@ -9,13 +9,14 @@ from earthrecord.analysis import StrictResults, controls_table, main_table
 from earthrecord.analysis.comparability import Comparability, Setup, comparability
 from earthrecord.analysis.results import Line
 from earthrecord.data import Benchmark
-from earthrecord.data.published import PUBLISHED_FOLDER
-from earthrecord.files import StrPath, bundled
 from earthrecord.records import Conditions, RunLimits
 from earthrecord.records.protocol import Protocol
-from earthrecord.report.blocks import fixed
+from earthrecord.render.blocks import fixed
 from earthrecord.report.sources import Sources
-from earthrecord.study.terms import whose_phrasing
+from earthrecord.study.protocol import whose_phrasing
+from earthrecord.support.files import StrPath
+from earthrecord.support.places import bundled
+from earthrecord.views.published import PUBLISHED_FOLDER
 
 
 @cache

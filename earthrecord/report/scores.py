@@ -8,14 +8,13 @@ from earthrecord.analysis import StrictResults
 from earthrecord.analysis.results import Line
 from earthrecord.data import Benchmark
 from earthrecord.data.answers import read_answers
-from earthrecord.errors import some_of
-from earthrecord.files import StrPath
-from earthrecord.report.blocks import Block
-from earthrecord.report.summary import figure
+from earthrecord.render.blocks import Block
+from earthrecord.report.tables import format_score
 from earthrecord.scoring import score_run
 from earthrecord.scoring.conclusion import as_object, conclusion_fields
 from earthrecord.scoring.reasons import why_wrong
-from earthrecord.units import counted
+from earthrecord.support.files import StrPath
+from earthrecord.support.formatting import format_list, pluralize
 
 
 @dataclass(frozen=True)
@@ -29,19 +28,19 @@ class Scored:
         lines = [f"{_name(run)}: {run['why_wrong']}." for run in self.runs if not run["right"]]
         yield from ["\n".join(lines)] if lines else ()
         if twice := list(map(str, self.results.duplicates)):
-            yield f"Given twice or more, and counted once if they agree: {some_of(twice)}."
+            yield f"Given twice or more, and counted once if they agree: {format_list(twice)}."
         yield "\n".join(line for model in self.results.models for line in self._summary(model))
         yield from ["\n".join(self.warnings)] if self.warnings else ()
 
     def _summary(self, model: str) -> Iterator[str]:
         rights = [run["right"] for run in self.runs if run["model"] == model]
-        yield f"{model}: {sum(rights):,} of {counted(len(rights), 'run')} right."
+        yield f"{model}: {sum(rights):,} of {pluralize(len(rights), 'run')} right."
         res = self.results.at(self.results.passes(model))
         for setting in dict.fromkeys(c[1] for c in res.runs if (c[0], c[2]) == (model, "original")):
             if score := res.standing(model, res.answerable, setting):
                 scope = f" ({setting})" * (setting != "record")
-                asked = counted(score.questions, "answerable question")
-                yield f"  pass^{score.k} on {asked}{scope}: {figure(score)}"
+                asked = pluralize(score.questions, "answerable question")
+                yield f"  pass^{score.k} on {asked}{scope}: {format_score(score)}"
         if res.k < 3:
             yield "  pass^3 is unavailable: it needs three runs of each question."
 
@@ -67,7 +66,7 @@ def score_file(path: StrPath, data_dir: StrPath = "data") -> Scored:
             **score_run(reference, run["answer"]),
             "why_wrong": why_wrong(reference, run["answer"]),
         }
-    warnings = [f"These columns were not read: {some_of(ignored, 8)}."] * bool(ignored)
+    warnings = [f"These columns were not read: {format_list(ignored, 8)}."] * bool(ignored)
     warnings += [*benchmark.refusals, *benchmark.doubts(answered), *_unanswered(runs, needed)]
     questions = (question.model_dump(by_alias=True) for question in benchmark.questions)
     return Scored(runs, StrictResults(runs, questions, benchmark.references), warnings)
@@ -83,7 +82,7 @@ def _unanswered(runs: list[Line], needed: dict[str, list[str]]) -> Iterator[str]
         first = blank[0]["question"]
         yield (
             f"Without the deciding field, such as `{needed[first][0]}` for {first}: "
-            f"{len(blank):,} of {counted(len(runs), 'run')}."
+            f"{len(blank):,} of {pluralize(len(runs), 'run')}."
         )
     if lucky := sum(run["right"] for run in blank):
         yield f"Right all the same, since no answer counts as not recovered: {lucky:,} of those."

@@ -8,12 +8,12 @@ from typing import Any
 from earthrecord.analysis import load_runs
 from earthrecord.analysis.results import Line
 from earthrecord.errors import InputError, MissingDataError
-from earthrecord.files import StrPath
 from earthrecord.records import StudyFolder
 from earthrecord.records.attempts import UnscoredAttempt, unscored_attempts
 from earthrecord.records.folder import OWN_FOLDERS, is_study
 from earthrecord.records.separation import Separation
-from earthrecord.units import counted
+from earthrecord.support.files import StrPath
+from earthrecord.support.formatting import pluralize
 
 _RUN_FILES = ("runs.jsonl.gz", "runs.jsonl")
 
@@ -95,7 +95,7 @@ class Sources:
         samples = list(runs_in_log(path))
         self.runs += filter(None, samples)
         if failed := samples.count(None):
-            self._notes.append(f"{path} has {counted(failed, 'sample')} with no score, left out.")
+            self._notes.append(f"{path} has {pluralize(failed, 'sample')} with no score, left out.")
 
 
 def read_sources(paths: Iterable[StrPath]) -> Sources:

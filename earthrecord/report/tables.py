@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from earthrecord.analysis import REPORTS, STEPS
+from earthrecord.analysis import REPORTS, STEPS, PassScore
 from earthrecord.analysis.results import PASSES
-from earthrecord.data.published import why_not_published
-from earthrecord.report.blocks import MISSING, Block, Table, bracketed, count, fixed, signed
+from earthrecord.engine.endings import ending_tables
+from earthrecord.render.blocks import MISSING, Block, Table, bracketed, count, fixed, signed
 from earthrecord.report.coded import MODEL_LABELLED
-from earthrecord.report.endings import ending_tables
-from earthrecord.report.model import Report
 from earthrecord.report.ranking import published_figures
-from earthrecord.units import counted, format_dollars
+from earthrecord.report.scored_runs import ScoredRuns
+from earthrecord.support.formatting import format_dollars, pluralize
+from earthrecord.views.published import why_not_published
 
 NOT_RUN = "not run"
 FEW_QUESTIONS = 30
@@ -19,7 +19,7 @@ FEW_QUESTIONS = 30
 _CLASSES = ("computable", "recognition")
 
 
-def report_blocks(report: Report) -> Iterator[Block]:
+def report_blocks(report: ScoredRuns) -> Iterator[Block]:
     if warnings := list(report.warnings()):
         yield "\n".join(warnings)
     yield from coverage(report)
@@ -31,7 +31,7 @@ def report_blocks(report: Report) -> Iterator[Block]:
     yield from further_tables(report)
 
 
-def further_tables(report: Report) -> Iterator[Table]:
+def further_tables(report: ScoredRuns) -> Iterator[Table]:
     yield from _reference_types(report)
     yield from _pair_groups(report)
     yield from _no_image(report)
@@ -39,7 +39,7 @@ def further_tables(report: Report) -> Iterator[Table]:
     yield from _robustness(report)
 
 
-def coverage(report: Report) -> Iterator[Table]:
+def coverage(report: ScoredRuns) -> Iterator[Table]:
     res, rows = report.results, []
     for model in report.models:
         own, strict = report.standing(model), res.standing(model, res.answerable)
@@ -64,7 +64,7 @@ def coverage(report: Report) -> Iterator[Table]:
         )
 
 
-def scores(report: Report) -> Table:
+def scores(report: ScoredRuns) -> Table:
     table = report.figures["table2"]
     tasks = table["task_order"]
 
@@ -77,7 +77,7 @@ def scores(report: Report) -> Table:
         ["model", "overall", *(f"{task} ({table['task_questions'][task]})" for task in tasks)],
         [row(report.name(model), table["models"][model]) for model in report.models]
         + [row(name, figures) for name, figures in table["baselines"].items()],
-        f"{report.measure} in percent, on {counted(table['questions'], 'answerable question')}",
+        f"{report.measure} in percent, on {pluralize(table['questions'], 'answerable question')}",
         interval_note(table["questions"]),
     )
 
@@ -87,7 +87,7 @@ def interval_note(questions: int) -> str:
     return f"The 95% interval resamples questions.{too_few}"
 
 
-def ranking(report: Report) -> Iterator[Block]:
+def ranking(report: ScoredRuns) -> Iterator[Block]:
     if why := why_not_published(report.benchmark.folder):
         yield f"Not ranked among the published figures: {why}."
         return
@@ -125,7 +125,7 @@ def ranking(report: Report) -> Iterator[Block]:
     yield from ["\n".join(lines)] if lines else ()
 
 
-def behaviour(report: Report) -> Table:
+def behaviour(report: ScoredRuns) -> Table:
     def row(model: str, figures: Mapping[str, Any]) -> list[str]:
         unanswerable = figures["insufficient_evidence_runs"]
         return [
@@ -155,7 +155,7 @@ def behaviour(report: Report) -> Table:
     )
 
 
-def endings(report: Report) -> Iterator[Table]:
+def endings(report: ScoredRuns) -> Iterator[Table]:
     by_name = {report.name(model): found for model, found in report.figures["endings"].items()}
     yield from ending_tables(by_name, report.measure)
 
@@ -167,7 +167,7 @@ def moved(counts: Mapping[str, Any]) -> str:
     return (f"{counts['moved']}/{counts['right']}" if counts["right"] else MISSING) + rest
 
 
-def controls(report: Report) -> Table:
+def controls(report: ScoredRuns) -> Table:
     table, res, rows = report.figures["table4"], report.shown, []
     for model in report.models:
         figures, cells = table["models"][model], []
@@ -198,7 +198,7 @@ def controls(report: Report) -> Table:
     )
 
 
-def _reference_types(report: Report) -> Iterator[Table]:
+def _reference_types(report: ScoredRuns) -> Iterator[Table]:
     table = report.figures["figure4"]
     if labels := [label for label, questions in table["questions"].items() if questions]:
         yield Table(
@@ -211,7 +211,7 @@ def _reference_types(report: Report) -> Iterator[Table]:
         )
 
 
-def _pair_groups(report: Report) -> Iterator[Table]:
+def _pair_groups(report: ScoredRuns) -> Iterator[Table]:
     pairs = report.figures["pairs"]
     if any(counts["right"] is not None for counts in pairs["groups"].values()):
         changed = pairs["changed_answers_with_alteration"]
@@ -231,7 +231,7 @@ def _pair_groups(report: Report) -> Iterator[Table]:
         )
 
 
-def _no_image(report: Report) -> Iterator[Table]:
+def _no_image(report: ScoredRuns) -> Iterator[Table]:
     if table := report.figures["no_image"]:
         yield Table(
             ("model", "questions", "with images", "without", "closed book"),
@@ -244,10 +244,12 @@ def _no_image(report: Report) -> Iterator[Table]:
         )
 
 
-def _coded(report: Report) -> Iterator[Table]:
+def _coded(report: ScoredRuns) -> Iterator[Table]:
     def credit(rows: list[dict[str, Any]]) -> str:
         judged = sum(MODEL_LABELLED in str(row.get("labelled_by")) for row in rows)
-        return f"{judged:,} of the {counted(len(rows), 'row')} are {MODEL_LABELLED}." * bool(judged)
+        return f"{judged:,} of the {pluralize(len(rows), 'row')} are {MODEL_LABELLED}." * bool(
+            judged
+        )
 
     if steps := report.figures["failure_steps"]:
         yield Table(
@@ -271,7 +273,7 @@ def _coded(report: Report) -> Iterator[Table]:
         )
 
 
-def _robustness(report: Report) -> Iterator[Table]:
+def _robustness(report: ScoredRuns) -> Iterator[Table]:
     def effect(cause: Mapping[str, Any] | None, sign: int) -> str:
         if not cause or not cause["runs"]:
             return "0" if cause else MISSING
@@ -312,3 +314,14 @@ def _robustness(report: Report) -> Iterator[Table]:
             ],
             "Cost of the runs on answerable questions",
         )
+
+
+def format_score(score: PassScore) -> str:
+    """State a score, or the range in which it will lie once the missing runs are done."""
+    if score.percent is not None:
+        return f"{score.percent:.1f}% ({round(score.solved, 2):g} of {score.questions:,} solved)"
+    low, high = score.percent_range
+    return (
+        f"not known yet; it will be {low:.1f}% to {high:.1f}% "
+        f"({score.covered:,} of {score.questions:,} have all their runs)"
+    )

@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from earthrecord.errors import PrerequisiteError
-from earthrecord.files import bundled, cache_dir
-from earthrecord.owners import owned_folder, sweep_folders
 from earthrecord.progress import Progress
 from earthrecord.sandbox.image import PREFIX, image_tag
+from earthrecord.support.places import bundled, cache_dir
+from earthrecord.support.temp_folders import owned_folder, sweep_folders
 
 
 def environment_folder() -> Path:

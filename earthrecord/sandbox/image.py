@@ -3,8 +3,8 @@
 import hashlib
 from functools import cache
 
-from earthrecord.files import bundled
 from earthrecord.sandbox.spec import SYSTEM_PATH
+from earthrecord.support.places import bundled
 
 PREFIX = "/opt/conda"
 ENVIRON = {

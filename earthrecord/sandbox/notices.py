@@ -4,7 +4,7 @@ import threading
 
 from earthrecord.records import Conditions
 from earthrecord.sandbox.guest.wire import Header
-from earthrecord.units import format_size
+from earthrecord.support.formatting import format_size
 
 
 class Notices:

@@ -6,9 +6,9 @@ import socket
 from collections.abc import Iterator
 
 from earthrecord.errors import Fault
-from earthrecord.owners import owned_folder
 from earthrecord.sandbox.session import Sandbox
 from earthrecord.sandbox.spec import SandboxSpec
+from earthrecord.support.temp_folders import owned_folder
 
 Findings = dict[str, bool]
 """Whether each claim holds."""

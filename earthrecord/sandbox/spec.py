@@ -8,7 +8,7 @@ from typing import Protocol
 from pydantic import BaseModel, Field
 
 from earthrecord.records import Conditions
-from earthrecord.units import GIB
+from earthrecord.support.quantities import GIB
 
 DATA = "/data"
 WORK = "/work"

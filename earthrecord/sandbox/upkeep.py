@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from earthrecord.data.staging import sweep_staged
-from earthrecord.errors import PrerequisiteError, unknown
-from earthrecord.files import StrPath
-from earthrecord.owners import sweep_folders
+from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
-from earthrecord.sandbox.backends import ISOLATING_BACKENDS
+from earthrecord.sandbox.choice import ISOLATING_BACKENDS
 from earthrecord.sandbox.environment import build_environment, built_environment
+from earthrecord.support.checks import unknown
+from earthrecord.support.files import StrPath
+from earthrecord.support.temp_folders import sweep_folders
+from earthrecord.views.staging import sweep_staged
 
 _PROGRAMS = ("bwrap", "apptainer")
 
@@ -33,7 +34,7 @@ def build_sandbox(
     progress: Progress | None = None,
 ) -> Built:
     """Build the pinned environment for a backend, or with `auto` for each that is installed."""
-    from earthrecord.sandbox.engine import build_image, engine, image_files
+    from earthrecord.sandbox.backends.docker_engine import build_image, engine, image_files
 
     progress = progress or Progress()
     if backend not in ("auto", *ISOLATING_BACKENDS):
@@ -59,7 +60,7 @@ def clean(data_dir: StrPath = "data", *, containers: bool = True) -> int:
     """Remove what killed processes left behind, and give the number of things removed."""
     removed = sweep_folders() + sweep_staged(data_dir)
     if containers:
-        from earthrecord.sandbox.docker import sweep_containers
+        from earthrecord.sandbox.backends.docker import sweep_containers
 
         with suppress(PrerequisiteError):
             removed += sweep_containers()

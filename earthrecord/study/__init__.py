@@ -1,11 +1,11 @@
-"""Studies: what to run, what is still missing, and feeding that to the runner."""
+"""Studies of EarthRecord: the plan, the options and the result. `engine` does the runs."""
 
 from earthrecord.agent.models import ModelEntry, Price
-from earthrecord.study.execute import run_models, run_study
+from earthrecord.engine.preview import Preview
 from earthrecord.study.options import StudyOptions
-from earthrecord.study.preview import Preview, preview_study
 from earthrecord.study.result import StudyResult
-from earthrecord.study.sandboxes import open_sandbox
+from earthrecord.study.running import preview_study, run_models, run_study
+from earthrecord.study.shell import open_sandbox
 
 __all__ = [
     "ModelEntry",

@@ -5,42 +5,50 @@ from dataclasses import replace
 
 from earthrecord.analysis.comparability import Setup, comparability
 from earthrecord.analysis.results import PASSES
-from earthrecord.data.views import View
 from earthrecord.records import Conditions
-from earthrecord.study.plan import make_plan
-from earthrecord.study.standing import Standing
-from earthrecord.study.terms import whose_phrasing
+from earthrecord.records.protocol import Protocol
+from earthrecord.study.options import StudyOptions
+from earthrecord.study.plan import Plan, make_plan
+from earthrecord.study.protocol import whose_phrasing
+from earthrecord.views.opening import View
+from earthrecord.views.published import why_not_published
+
+_NOT_COMPARABLE = "This study will not be comparable with the published one"
 
 
 def comparability_notice(
-    standing: Standing, conditions: Conditions | None, views: Mapping[str, View]
+    plan: Plan,
+    options: StudyOptions,
+    protocol: Protocol,
+    conditions: Conditions | None,
+    views: Mapping[str, View],
 ) -> str:
-    terms = standing.terms(standing.models[0])
+    if reason := why_not_published(options.data_dir):
+        return f"{_NOT_COMPARABLE}: {reason}."  # nothing else matters then
     found = comparability(
         Setup(
-            benchmark=standing.plan.benchmark,
-            protocol=terms,
-            phrasing=whose_phrasing(terms),
-            questions_short_of_runs=_questions_short_of_runs(standing),
-            limits=[standing.options.limits],
+            benchmark=plan.benchmark,
+            protocol=protocol,
+            phrasing=whose_phrasing(protocol),
+            questions_short_of_runs=_questions_short_of_runs(plan, options),
+            limits=[options.limits],
             sandboxes=[conditions] if conditions else [],
             has_unverified_views=not all(view.verified for view in views.values()),
             shows_view_names=not all(view.name_hidden for view in views.values()),
         )
     )
-    lines = ["This study will be comparable with the published one."]
     if found.obstacles:
-        lines = ["This study will not be comparable with the published one:"]
-        lines += [f"  - {obstacle}" for obstacle in found.obstacles]
+        return f"{_NOT_COMPARABLE}: {'; '.join(found.obstacles)}."
+    notice = "This study will be comparable with the published one."
     if found.differences:
-        lines.append(f"Reports will state how it differs: {'; '.join(found.differences)}.")
-    return "\n".join(lines)
+        notice += f" Reports will state how it differs: {'; '.join(found.differences)}."
+    return notice
 
 
-def _questions_short_of_runs(standing: Standing) -> int:
+def _questions_short_of_runs(plan: Plan, options: StudyOptions) -> int:
     """Count those that the command leaves out. The other shards count as part of it."""
-    options = standing.options
-    plan = make_plan(replace(options, shard=None)) if options.shard else standing.plan
+    if options.shard:
+        plan = make_plan(replace(options, shard=None))
     versions = {item.question.version for item in plan.items}
     offered = {q.id for q in plan.benchmark.questions if q.answerable and q.version in versions}
     asked = {item.question.id for item in plan.items} if plan.passes >= PASSES else set()

@@ -1,6 +1,5 @@
 """The runs that a study should have."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,12 +10,13 @@ from earthrecord.agent.job import Brief
 from earthrecord.agent.phrasing import Phrasing, read_phrasing
 from earthrecord.data import VERSIONS, Benchmark, Question
 from earthrecord.data.questions import sites_of
-from earthrecord.data.text import read_text
-from earthrecord.data.views import has_view
+from earthrecord.engine.shards import groups_in_shard
 from earthrecord.errors import InputError, MissingDataError
-from earthrecord.files import StrPath
 from earthrecord.records import RunKey
 from earthrecord.study.options import StudyOptions
+from earthrecord.support.files import StrPath
+from earthrecord.support.text import read_text
+from earthrecord.views.opening import has_view
 
 
 @dataclass(frozen=True)
@@ -55,16 +55,8 @@ class Plan:
         return [*self.benchmark.refusals, *self.benchmark.doubts(i.question for i in self.items)]
 
     def shard(self, number: int, count: int) -> "Plan":
-        """Whole sites, the largest first, each to the part that has the fewest runs so far."""
-        if not 1 <= number <= count:
-            raise InputError(
-                f"A shard is one of 1/{count} to {count}/{count}, not {number}/{count}."
-            )
-        sizes = Counter(self.sites[item.question.view] for item in self.items)
-        loads, own = [0] * min(count, len(sizes)), set()
-        for site in sorted(sizes, key=lambda site: (-sizes[site], site)):
-            loads[part := loads.index(min(loads))] += sizes[site]
-            own |= {site} if part == number - 1 else set()
+        """Keep one of `count` parts, which are whole sites with about as many runs each."""
+        own = groups_in_shard((self.sites[i.question.view] for i in self.items), (number, count))
         return replace(self, items=[i for i in self.items if self.sites[i.question.view] in own])
 
     def runs(self, model: str) -> Iterator[tuple[RunKey, Item]]:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from earthrecord.agent.models import ModelEntry
 from earthrecord.analysis import PassScore, Tally, pass_score
+from earthrecord.engine.status import Spent
 from earthrecord.records import FaultRecord, Run, RunKey
 from earthrecord.scoring.run import score_ended_run
 from earthrecord.study.plan import Item, Plan
@@ -14,11 +14,6 @@ from earthrecord.study.plan import Item, Plan
 def is_right(plan: Plan, item: Item, run: Run) -> bool:
     reference = plan.benchmark.reference(item.question)
     return score_ended_run(reference, run.answer, run.ending)["right"]
-
-
-class Spent(NamedTuple):
-    tokens: int
-    cost_usd: float | None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The neighbouring benchmarks. Each loads, prompts, reads the reply and grades."""
 
-from earthrecord.suites.asking import run_suite
+from earthrecord.suites.asking import preview_suite, run_suite
 from earthrecord.suites.figures import Grading, Metric, mean_of, ratio_of
 from earthrecord.suites.grading import SuiteOptions, score_suite
 from earthrecord.suites.judge import Judge
@@ -24,6 +24,7 @@ __all__ = [
     "fetch_suite",
     "mean_of",
     "open_suite",
+    "preview_suite",
     "ratio_of",
     "read_choice",
     "read_yes_no",

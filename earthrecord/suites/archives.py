@@ -14,9 +14,10 @@ import pyarrow
 from filelock import FileLock
 
 from earthrecord.errors import InputError
-from earthrecord.files import cache_dir, remove_tree
 from earthrecord.progress import Progress
-from earthrecord.units import format_size
+from earthrecord.support.files import remove_tree
+from earthrecord.support.formatting import format_size
+from earthrecord.support.places import cache_dir
 
 MOST_FILES = 1_000_000
 MOST_GROWTH = 200

@@ -7,22 +7,30 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from earthrecord.agent.models import ModelEntry, resolve_models
-from earthrecord.errors import InputError, some_of, unknown
-from earthrecord.files import StrPath
+from earthrecord.engine.options import (
+    CapOptions,
+    EngineOptions,
+    ModelOptions,
+    ScheduleOptions,
+    with_groups,
+)
+from earthrecord.engine.shards import groups_in_shard
+from earthrecord.errors import InputError
 from earthrecord.progress import Progress
 from earthrecord.records.folder import file_name
-from earthrecord.study import StudyOptions
 from earthrecord.suites.figures import Grading, intervals, summed
 from earthrecord.suites.judge import Judge
 from earthrecord.suites.predictions import Predictions
 from earthrecord.suites.registry import SYNTHETIC_MARK, load_items, open_suite
 from earthrecord.suites.result import Group, SuiteResult
 from earthrecord.suites.suite import AskedSuite, Item
-from earthrecord.units import counted
+from earthrecord.support.checks import unknown
+from earthrecord.support.files import StrPath
+from earthrecord.support.formatting import format_list, pluralize
 
 
 @dataclass(frozen=True, kw_only=True)
-class SuiteOptions:
+class SuiteOptions(ModelOptions, CapOptions, ScheduleOptions):
     data_dir: StrPath | None = None
     """None is data/NAME."""
     out: StrPath = "results"
@@ -33,13 +41,6 @@ class SuiteOptions:
     settings: Mapping[str, object] = field(default_factory=dict)
     """The suite's own options."""
     judge: str | ModelEntry | None = None
-    config: StrPath | None = None
-    max_samples: int | None = None
-    max_cost_usd: float | None = None
-    max_tokens: int | None = None
-    server_wait_s: float = 120
-    redo: Sequence[str] = ()
-    """Ask again for the chosen items whose requests had one of these endings."""
 
 
 class Scope:
@@ -55,13 +56,8 @@ class Scope:
                 f"{name} can only be scored here, since its tools and data live elsewhere. "
                 f"Run it with the authors' code, then: earthrecord suite score {name} PREDICTIONS"
             )
-        self.study_options = StudyOptions(
-            out=Path(options.out, "suites", file_name(name)),
-            max_samples=options.max_samples,
-            max_cost_usd=options.max_cost_usd,
-            max_tokens=options.max_tokens,
-            server_wait_s=options.server_wait_s,
-        )
+        out = Path(options.out, "suites", file_name(name))
+        self.study_options = with_groups(EngineOptions(out=out), options)
         self.judge = None
         if options.judge:
             entry = resolve_models([options.judge], options.config)[0]
@@ -76,7 +72,7 @@ class Scope:
             warnings.append(f"The data are synthetic: these are not {suite.title} scores.")
         if len(self.items) < len(self.all_items):
             warnings.append(
-                f"These are {len(self.items):,} of {counted(len(self.all_items), 'item')}: "
+                f"These are {len(self.items):,} of {pluralize(len(self.all_items), 'item')}: "
                 "not the benchmark's score."
             )
         return SuiteResult(
@@ -100,12 +96,12 @@ class Scope:
             ("Unreadable", grading.unreadable, "counted as wrong"),
         ):
             if ids:
-                share = f"{len(ids):,} of {counted(len(self.items), 'prediction')}"
-                warnings.append(f"{state}: {share} ({some_of(ids, 3)}). They are {rule}.")
+                share = f"{len(ids):,} of {pluralize(len(self.items), 'prediction')}"
+                warnings.append(f"{state}: {share} ({format_list(ids, 3)}). They are {rule}.")
         if self.judge and self.judge.lacking:
             warnings.append(
-                f"The judge gave {counted(self.judge.lacking, 'verdict')} too few, so these are "
-                f"not known: {some_of(grading.awaiting_judge)}. The same command asks again."
+                f"The judge gave {pluralize(self.judge.lacking, 'verdict')} too few, so these are "
+                f"not known: {format_list(grading.awaiting_judge)}. The same command asks again."
             )
         overall = _figures(grading, self.items)
         known = {name: grading.metrics[name] for name in overall if overall[name] is not None}
@@ -142,7 +138,7 @@ def score_suite(
 def _chosen(items: Sequence[Item], options: SuiteOptions, folder: Path) -> list[Item]:
     named = _grouped((item.id, item) for item in items)
     if twice := [name for name in named if len(named[name]) > 1]:
-        raise InputError(f"The dataset in {folder} has these ids twice: {some_of(twice)}.")
+        raise InputError(f"The dataset in {folder} has these ids twice: {format_list(twice)}.")
     for name in set(options.ids or ()) - named.keys():
         raise unknown("item", name, named)
     ids = list(named if options.ids is None else dict.fromkeys(options.ids))
@@ -150,9 +146,14 @@ def _chosen(items: Sequence[Item], options: SuiteOptions, folder: Path) -> list[
         # The first items of a file are all of one kind.
         ids.sort(key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest())
         del ids[max(0, options.limit) :]
-    if not (kept := set(ids)):
+    kept = set(ids)
+    chosen = [item for item in items if item.id in kept]
+    if options.shard:
+        scenes = groups_in_shard((item.scene or item.id for item in chosen), options.shard)
+        chosen = [item for item in chosen if (item.scene or item.id) in scenes]
+    if not chosen:
         raise InputError(f"No item of {folder} is chosen.")
-    return [item for item in items if item.id in kept]
+    return chosen
 
 
 def _grouped(pairs: Iterable[tuple[str, Item]]) -> dict[str, list[Item]]:

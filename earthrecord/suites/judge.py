@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from earthrecord.agent.job import Brief
 from earthrecord.agent.models import ModelEntry
+from earthrecord.engine.budget import Budget
+from earthrecord.engine.judging import Name, judge, judge_brief
+from earthrecord.engine.options import EngineOptions
 from earthrecord.progress import Progress
-from earthrecord.study import StudyOptions
-from earthrecord.study.budget import Budget
-from earthrecord.study.judging import Name, judge, judge_brief
 
 _SAME_MEANING = (
     "You compare an answer with the reference answer to a question about Earth observation. "
@@ -27,7 +27,7 @@ class OpenAnswer(NamedTuple):
 @dataclass
 class Judge:
     model: ModelEntry
-    options: StudyOptions
+    options: EngineOptions
     progress: Progress
     was_asked: bool = False
     lacking: int = 0

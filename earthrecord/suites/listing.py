@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from earthrecord.errors import PrerequisiteError
-from earthrecord.report.blocks import Block
+from earthrecord.render.blocks import Block
 from earthrecord.suites.registry import suite_names, suite_type
 from earthrecord.suites.suite import AskedSuite
 

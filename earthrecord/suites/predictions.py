@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from earthrecord.data.sheets import Row, column_key, read_sheet
-from earthrecord.data.text import parse_json
-from earthrecord.errors import InputError, some_of
-from earthrecord.units import counted
+from earthrecord.errors import InputError
+from earthrecord.support.formatting import format_list, pluralize
+from earthrecord.support.sheets import Row, column_key, read_sheet
+from earthrecord.support.text import parse_json
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Predictions:
         if self.rows and not any(c in row.cells for row in self.rows.values() for c in columns):
             first = next(iter(self.rows.values()))
             raise InputError(
-                f"No row has a prediction: {first.place} has {some_of(list(first.cells), 12)}. "
+                f"No row has a prediction: {first.place} has {format_list(list(first.cells), 12)}. "
                 f"Rename the column that holds it to {columns[0]}."
             )
 
@@ -73,7 +73,7 @@ def read_rows(path: Path, id_columns: Sequence[str]) -> tuple[list[tuple[str, Ro
             found.append((as_id(value), row))
     if not found:
         raise InputError(" ".join([f"{path} holds no prediction.", *damage[:1]]))
-    left_out = f"{counted(len(damage), 'row')} could not be read. The first: "
+    left_out = f"{pluralize(len(damage), 'row')} could not be read. The first: "
     return found, [left_out + first for first in damage[:1]]
 
 

@@ -7,11 +7,12 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
-from earthrecord.data.text import validated
-from earthrecord.errors import InputError, MissingDataError, PrerequisiteError, unknown
-from earthrecord.files import StrPath, write_whole
+from earthrecord.errors import InputError, MissingDataError, PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.suites.suite import Item, Suite
+from earthrecord.support.checks import unknown
+from earthrecord.support.files import StrPath, write_whole
+from earthrecord.support.text import validated
 
 ENTRY_POINT_GROUP = "earthrecord.suites"
 SYNTHETIC_MARK = "SYNTHETIC.txt"

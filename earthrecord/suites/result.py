@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from earthrecord.analysis.endings import Endings
-from earthrecord.files import StrPath, write_whole
-from earthrecord.report.blocks import MISSING, Block, Table, fixed
-from earthrecord.report.endings import ending_counts
-from earthrecord.report.page import render_page
+from earthrecord.engine.endings import ending_counts
+from earthrecord.render.blocks import MISSING, Block, Table, fixed
+from earthrecord.render.page import render_page
 from earthrecord.suites.figures import FEWEST_SCENES
-from earthrecord.units import counted
+from earthrecord.support.files import StrPath, write_whole
+from earthrecord.support.formatting import pluralize
 
 _INTERVALS = (
     "Intervals are 95%, from resampling items, those of one image together. There is none for a "
@@ -99,7 +99,7 @@ class SuiteResult:
     @property
     def _lead(self) -> str:
         given = ", ".join(f"{k}={v}" for k, v in self.settings.items() if v is not None)
-        parts = [f"{self.subject}, {self.standing or counted(self.items, 'item')}."]
+        parts = [f"{self.subject}, {self.standing or pluralize(self.items, 'item')}."]
         parts += [f"Judge: {self.judge}."] * bool(self.judge) + [f"Options: {given}."] * bool(given)
         if self.endings:
             parts += ending_counts(self.endings)

@@ -13,7 +13,7 @@ from earthrecord.progress import Progress
 from earthrecord.suites.figures import Grading
 from earthrecord.suites.judge import Judge
 from earthrecord.suites.predictions import Predictions, read_predictions
-from earthrecord.units import format_size
+from earthrecord.support.formatting import format_size
 
 LARGEST_SENT_IMAGE_BYTES = 100_000_000
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from earthrecord.data.text import read_json_lines, validated
 from earthrecord.errors import PrerequisiteError
-from earthrecord.files import StrPath, write_json, write_whole
 from earthrecord.records.folder import file_name, read_record
+from earthrecord.support.files import StrPath, write_json, write_whole
+from earthrecord.support.text import read_json_lines, validated
 from earthrecord.verifier.sealed import Status
 from earthrecord.verifier.task import Task
 

@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from earthrecord.analysis.endings import Endings, count_endings
-from earthrecord.errors import InputError, unknown
-from earthrecord.files import StrPath, write_whole
+from earthrecord.engine.endings import ending_counts, ending_warnings
+from earthrecord.errors import InputError
 from earthrecord.records import Run, RunKey, StudyFolder
 from earthrecord.records.attempts import unscored_attempts
 from earthrecord.records.folder import read_record
-from earthrecord.report.blocks import MISSING, Block, Table, fixed
-from earthrecord.report.endings import ending_counts, ending_warnings
-from earthrecord.report.page import render_page
-from earthrecord.sandbox.backends import describe
-from earthrecord.units import counted, format_duration
+from earthrecord.render.blocks import MISSING, Block, Table, fixed
+from earthrecord.render.page import render_page
+from earthrecord.sandbox.choice import describe
+from earthrecord.support.checks import unknown
+from earthrecord.support.files import StrPath, write_whole
+from earthrecord.support.formatting import format_duration, pluralize
 from earthrecord.verifier.charts import lineage_charts
 from earthrecord.verifier.lineage import Final, Lineage, Submission, Tested, best_of, study_path
 from earthrecord.verifier.task import Task
@@ -115,7 +116,7 @@ class VerifierResult:
 
     @property
     def _lead(self) -> str:
-        rules, submissions = self.task.rules, counted(len(self.submissions), "submission")
+        rules, submissions = self.task.rules, pluralize(len(self.submissions), "submission")
         lead = (
             f"{self.model} on {self.task.facts.name}: {submissions} "
             f"in {format_duration(self.elapsed_s)}. Scores are {rules.figure}, and "

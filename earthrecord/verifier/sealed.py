@@ -6,9 +6,9 @@ from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
 from earthrecord.errors import Fault
-from earthrecord.owners import owned_folder
 from earthrecord.sandbox import Mount, Sandbox, SandboxSpec, start_sandbox
 from earthrecord.sandbox.spec import WORK
+from earthrecord.support.temp_folders import owned_folder
 from earthrecord.verifier.metrics import BadPredictions, Rules, score_with
 from earthrecord.verifier.task import ENTRY_FILE
 from earthrecord.verifier.transfer import Unfit, copy_out

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from earthrecord.data.checksums import Checksum, digest, hash_files, scan
-from earthrecord.data.text import read_json, read_text, validated
 from earthrecord.errors import InputError, MissingDataError, PrerequisiteError
-from earthrecord.files import StrPath
+from earthrecord.support.files import StrPath
+from earthrecord.support.text import read_json, read_text, validated
 from earthrecord.verifier.metrics import Rules
+from earthrecord.views.checksums import Checksum, digest, hash_files, scan
 
 FORMAT_VERSION = 1
 HARNESS = "environment/data"

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryFile
 
 from earthrecord.errors import Fault
-from earthrecord.files import open_to_all
 from earthrecord.sandbox import Sandbox
-from earthrecord.units import format_size
+from earthrecord.support.files import open_to_all
+from earthrecord.support.formatting import format_size
 
 MOST_FILES = 200_000
 

@@ -52,8 +52,8 @@ def runs_of(model, name, counts, setting="record", version="original", **changes
 
 
 def mark_as_published(data):
-    from earthrecord.data.published import PUBLISHED_DATASET
-    from earthrecord.data.store import Pin, Store
+    from earthrecord.views.published import PUBLISHED_DATASET
+    from earthrecord.views.store import Pin, Store
 
     hashes = {f.name: hashlib.sha256(f.read_bytes()).hexdigest() for f in data.glob("*.jsonl")}
     Store(data).set_pin(Pin(source=PUBLISHED_DATASET, commit="a" * 40, metadata=hashes))

@@ -11,7 +11,7 @@ from urllib.request import urlopen
 
 import numpy as np
 
-from earthrecord.files import whole_file
+from earthrecord.support.files import whole_file
 from support.command import eventually
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"

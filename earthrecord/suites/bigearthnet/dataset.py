@@ -10,9 +10,11 @@ from typing import Any
 import pyarrow
 from pyarrow import compute, parquet
 
-from earthrecord.errors import InputError, some_of, unknown
+from earthrecord.errors import InputError
 from earthrecord.suites.predictions import as_id
 from earthrecord.suites.suite import Item
+from earthrecord.support.checks import unknown
+from earthrecord.support.formatting import format_list
 
 TEXT_FILE = "BigEarthNet.txt.parquet"
 KINDS = ("binary", "mcq", "bounding box", "captioning")
@@ -60,7 +62,7 @@ def _bench_rows(path: Path) -> Iterator[dict[str, Any]]:
     # With a buffer and no reading ahead, not even one huge row group is held whole.
     file = parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
     if absent := [name for name in _COLUMNS if name not in file.schema_arrow.names]:
-        raise InputError(f"{path} lacks the columns {some_of(absent, 8)}.")
+        raise InputError(f"{path} lacks the columns {format_list(absent, 8)}.")
     for batch in file.iter_batches(_BATCH_ROWS, columns=_COLUMNS, use_threads=False):
         split = batch["split"].cast(pyarrow.string())
         yield from batch.filter(compute.equal(split, "bench")).to_pylist()

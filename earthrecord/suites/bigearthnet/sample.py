@@ -8,9 +8,9 @@ import pyarrow
 import rasterio
 from pyarrow import parquet
 
-from earthrecord.files import write_json_lines
 from earthrecord.suites.bigearthnet.dataset import TEXT_FILE
 from earthrecord.suites.bigearthnet.renderings import SIDE_PX, band_file
+from earthrecord.support.files import write_json_lines
 
 # Pixels a side, and the value on land and on water.
 _BANDS = {

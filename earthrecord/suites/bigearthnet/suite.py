@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from earthrecord.errors import InputError, needs_extra, unknown
-from earthrecord.study.judging import judge_brief
+from earthrecord.engine.judging import judge_brief
+from earthrecord.errors import InputError
 from earthrecord.suites.bigearthnet.boxes import box_iou, corners
 from earthrecord.suites.bigearthnet.captions import caption_counts, corpus_bleu, words
 from earthrecord.suites.bigearthnet.dataset import TEXT_FILE, Task, read_tasks
@@ -20,7 +20,8 @@ from earthrecord.suites.judge import Judge
 from earthrecord.suites.predictions import Predictions
 from earthrecord.suites.replies import read_choice, read_yes_no, without_thinking
 from earthrecord.suites.suite import AskedSuite, Settings
-from earthrecord.units import counted
+from earthrecord.support.checks import require_extra, unknown
+from earthrecord.support.formatting import pluralize
 
 _REPLY_COLUMNS = ("response", "prediction", "answer", "text", "output")
 _THRESHOLDS = (25, 50, 75, 90)
@@ -89,7 +90,7 @@ class BigEarthNetTxt(AskedSuite[Task, BigEarthNetSettings]):
         path = self.find(TEXT_FILE)
         tasks = read_tasks(path)
         if any(task.kind in ("bounding box", "captioning") for task in tasks):
-            needs_extra("suites", "pycocotools", "sacrebleu")
+            require_extra("suites", "pycocotools", "sacrebleu")
         for task in tasks:  # so that a reference in an unknown form never scores a model as wrong
             if task.kind != "captioning" and _answer(task, task.reference) is None:
                 raise InputError(
@@ -144,7 +145,7 @@ class BigEarthNetTxt(AskedSuite[Task, BigEarthNetSettings]):
             _add_clair(captions, judge, grading)
         if off_image:
             grading.notes.append(
-                f"Far off the image, and clipped: {counted(off_image, 'box', 'boxes')}. If the "
+                f"Far off the image, and clipped: {pluralize(off_image, 'box', 'boxes')}. If the "
                 "model answers in pixels or thousandths, say so with -O box_scale=120 or 1000."
             )
         grading.metrics["extraction_rate"] = mean_of("extracted", 100)

@@ -9,16 +9,16 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from earthrecord.data.sheets import Row
-from earthrecord.data.text import validated
-from earthrecord.errors import InputError, some_of
-from earthrecord.files import write_json
+from earthrecord.errors import InputError
 from earthrecord.suites.earth_bench.metrics import TOOL_METRICS, Call, read_letter, tool_scores
 from earthrecord.suites.figures import Grading, mean_of, ratio_of
 from earthrecord.suites.judge import Judge, OpenAnswer
 from earthrecord.suites.predictions import Predictions, by_id, first_filled, read_rows
 from earthrecord.suites.suite import Item, Settings, Suite
-from earthrecord.units import counted
+from earthrecord.support.files import write_json
+from earthrecord.support.formatting import format_list, pluralize
+from earthrecord.support.sheets import Row
+from earthrecord.support.text import validated
 
 GOLD_FILE = "extracted_tool_calls_GT.json"
 CALLS_FILE = "extracted_tool_calls.json"
@@ -101,7 +101,7 @@ class EarthBench(Suite[Question, EarthBenchSettings]):
         if predictions.rows.keys().isdisjoint(item.id for item in items):
             raise InputError(f"{path} has no prediction for any chosen question of {self.folder}.")
         if strays := [name for name in predictions.rows if name not in self._gold_ids]:
-            predictions.notes.append(f"Without gold, and so left out: {some_of(strays)}.")
+            predictions.notes.append(f"Without gold, and so left out: {format_list(strays)}.")
         return predictions
 
     def grade(
@@ -130,7 +130,7 @@ class EarthBench(Suite[Question, EarthBenchSettings]):
                     grading.unreadable.append(question.id)
         if endless := [name for name, counts in grading.counts.items() if counts.get("endless")]:
             grading.notes.append(
-                f"Efficiency is infinite, and null in JSON: no gold call in {some_of(endless)}."
+                f"Efficiency is infinite, and null in JSON: no gold call in {format_list(endless)}."
             )
         _with_missing(grading)
         _judge_open_answers(open_answers, judge, grading)
@@ -173,8 +173,8 @@ def _with_missing(grading: Grading) -> None:
     grading.missing_rule = "left out of the authors' figures, and 0 in those `_with_missing`"
     if min(answered, traced) < len(counts):
         grading.notes.append(
-            f"The authors' accuracy is on {counted(answered, 'answer')}, and their tool metrics "
-            f"on {counted(traced, 'trajectory', 'trajectories')}."
+            f"The authors' accuracy is on {pluralize(answered, 'answer')}, and their tool metrics "
+            f"on {pluralize(traced, 'trajectory', 'trajectories')}."
         )
 
 
@@ -182,7 +182,7 @@ def _judge_open_answers(
     answers: dict[str, OpenAnswer], judge: Judge | None, grading: Grading
 ) -> None:
     accuracies = ["accuracy", "accuracy_with_missing"]
-    some = counted(len(answers), "open answer")
+    some = pluralize(len(answers), "open answer")
     if answers and judge:
         verdicts = judge.same_meaning(answers)
         grading.awaiting_judge += accuracies if verdicts is None else []

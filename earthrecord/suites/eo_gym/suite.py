@@ -10,10 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from earthrecord.data.sheets import Row
-from earthrecord.data.text import read_json_lines, validated
 from earthrecord.errors import InputError
-from earthrecord.files import write_json_lines
 from earthrecord.suites.eo_gym.metrics import TOOL_METRICS, is_same, pass_counts, tool_counts
 from earthrecord.suites.eo_gym.trajectories import (
     Step,
@@ -26,7 +23,10 @@ from earthrecord.suites.figures import Grading, mean_of, ratio_of, summed
 from earthrecord.suites.judge import Judge, OpenAnswer
 from earthrecord.suites.predictions import Predictions, by_id, nested, read_rows
 from earthrecord.suites.suite import Item, Settings, Suite
-from earthrecord.units import counted
+from earthrecord.support.files import write_json_lines
+from earthrecord.support.formatting import pluralize
+from earthrecord.support.sheets import Row
+from earthrecord.support.text import read_json_lines, validated
 
 TEST_FILE = "eo_gym_test_set.jsonl"
 MOST_TRAJECTORIES = 100
@@ -179,7 +179,7 @@ def _trajectories(
         if not any(run.answer for run in runs[name]):
             grading.unreadable.append(name)
     grading.notes += [
-        f"{f}: {counted(t, 'trajectory', 'trajectories')}." for f, t in (+flaws).items()
+        f"{f}: {pluralize(t, 'trajectory', 'trajectories')}." for f, t in (+flaws).items()
     ]
     return runs
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from earthrecord.data.text import parse_json
+from earthrecord.support.text import parse_json
 
 _FINAL = re.compile(r"final answer:", re.IGNORECASE)
 

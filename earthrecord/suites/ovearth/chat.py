@@ -12,11 +12,11 @@ import numpy as np
 import rasterio
 from PIL import Image
 
-from earthrecord.data.masks import polygon_mask
 from earthrecord.rasters.layers import open_raster
 from earthrecord.suites.ovearth.shapes import Size
 from earthrecord.suites.pictures import encoded, stretched
 from earthrecord.suites.replies import without_thinking
+from earthrecord.support.coco_masks import polygon_mask
 
 _SHAPE_KEYS = ("polygon", "points", "segmentation", "box", "bbox", "bbox_2d")
 _START = re.compile(r"[\[{]")

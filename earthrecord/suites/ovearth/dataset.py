@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from earthrecord.data.masks import MOST_MASK_PIXELS
-from earthrecord.data.text import read_json, validated
-from earthrecord.errors import InputError, unknown
+from earthrecord.errors import InputError
 from earthrecord.suites.ovearth.shapes import FIELDS, Size, read_shape
 from earthrecord.suites.suite import Item
+from earthrecord.support.checks import unknown
+from earthrecord.support.coco_masks import MOST_MASK_PIXELS
+from earthrecord.support.text import read_json, validated
 
 TRUTH_FILE = "ground_truth.json"
 OPEN_VOCABULARY = "open_vocabulary"

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from earthrecord.files import write_json, write_json_lines, write_whole
 from earthrecord.suites.ovearth.chat import as_prediction
 from earthrecord.suites.ovearth.dataset import OPEN_VOCABULARY, TASKS, TRUTH_FILE
 from earthrecord.suites.ovearth.shapes import Size
 from earthrecord.suites.pictures import encoded
+from earthrecord.support.files import write_json, write_json_lines, write_whole
 
 _SIZE = Size(height=900, width=1400)
 # Colour, outline, and what the referring and the reasoning query say.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from earthrecord.data.masks import Mask, checked_mask
 from earthrecord.suites.predictions import nested
+from earthrecord.support.coco_masks import Mask, checked_mask
 
 FIELDS = {"mask": "segmentation", "hbb": "bbox", "obb": "oriented_bbox"}
 LOWEST_SCORE = 0.5

@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from earthrecord.data.masks import WrongSize
-from earthrecord.errors import InputError, needs_extra
+from earthrecord.errors import InputError
 from earthrecord.suites.archives import dataset_file
 from earthrecord.suites.figures import Grading
 from earthrecord.suites.judge import Judge
@@ -24,7 +23,9 @@ from earthrecord.suites.ovearth.sample import write_sample
 from earthrecord.suites.ovearth.shapes import FIELDS, Size, read_shape
 from earthrecord.suites.predictions import Predictions
 from earthrecord.suites.suite import AskedSuite, Settings
-from earthrecord.units import counted
+from earthrecord.support.checks import require_extra
+from earthrecord.support.coco_masks import WrongSize
+from earthrecord.support.formatting import pluralize
 
 _HEADLINES = ("ma-IoU", "mi-IoU", "precision", "recall", "MCC", "hbb_F1@0.5", "obb_F1@0.5")
 _FORMS = {
@@ -62,12 +63,12 @@ class OVEarth(AskedSuite[Query, OVEarthSettings]):
     generate = {"temperature": 0, "max_tokens": 8192}  # noqa: RUF012
 
     def load(self) -> list[Query]:
-        needs_extra("suites", "pycocotools", "scipy", "shapely")
+        require_extra("suites", "pycocotools", "scipy", "shapely")
         self._truth = self.find(TRUTH_FILE)
         return read_queries(self._truth)
 
     def write_sample(self) -> str:
-        needs_extra("suites", "pycocotools", "shapely")
+        require_extra("suites", "pycocotools", "shapely")
         return write_sample(self.folder)
 
     def prompt(self, item: Query) -> str:
@@ -121,7 +122,7 @@ class OVEarth(AskedSuite[Query, OVEarthSettings]):
                 grading.unreadable.append(query.id)
         if off_scale := sum(bool(row.cells.get("off_scale")) for row in rows):
             grading.notes.append(
-                f"In {counted(off_scale, 'reply', 'replies')} a shape seems to be on another "
+                f"In {pluralize(off_scale, 'reply', 'replies')} a shape seems to be on another "
                 "scale. Declare the model's with -O coordinates=; nothing is asked again."
             )
         return grading

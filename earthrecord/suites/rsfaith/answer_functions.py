@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from earthrecord.errors import unknown
 from earthrecord.suites.rsfaith.dataset import CELLS
 from earthrecord.suites.rsfaith.patterns import pattern_scores
 from earthrecord.suites.rsfaith.words import key
+from earthrecord.support.checks import unknown
 
 Function = Mapping[str, Any]
 Lookup = Callable[[str], Any]

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from earthrecord.data.text import read_json, validated
 from earthrecord.errors import InputError, MissingDataError
 from earthrecord.suites.rsfaith.words import key
 from earthrecord.suites.suite import Item
+from earthrecord.support.text import read_json, validated
 
 ASSETS = "assets.tar.zst"
 CELLS = (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from earthrecord.study.judging import judge_brief
+from earthrecord.engine.judging import judge_brief
 from earthrecord.suites.judge import Judge
 from earthrecord.suites.rsfaith.dataset import CELLS
 

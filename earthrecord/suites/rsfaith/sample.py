@@ -5,8 +5,8 @@ from typing import Any
 
 from PIL import Image, ImageDraw
 
-from earthrecord.files import write_json, write_json_lines, write_whole
 from earthrecord.suites.pictures import encoded
+from earthrecord.support.files import write_json, write_json_lines, write_whole
 
 _NODES = [
     ("ship_1", "t1", "ship", [20, 20, 70, 40], "top-left"),

@@ -5,8 +5,6 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-from earthrecord.data.text import read_json, validated
-from earthrecord.errors import some_of
 from earthrecord.suites.archives import dataset_file
 from earthrecord.suites.figures import Grading, mean_of, ratio_of
 from earthrecord.suites.judge import Judge
@@ -19,7 +17,8 @@ from earthrecord.suites.rsfaith.sample import write_sample
 from earthrecord.suites.rsfaith.sufficiency import is_sufficient
 from earthrecord.suites.rsfaith.words import is_gold, key, split_reply, to_choice
 from earthrecord.suites.suite import AskedSuite, Settings
-from earthrecord.units import counted
+from earthrecord.support.formatting import format_list, pluralize
+from earthrecord.support.text import read_json, validated
 
 _REPLY_COLUMNS = ("response", "raw_response", "prediction", "output", "text", "answer")
 _FAITH_METRICS = ("cp", "fa", "C-CUR", "M-CUR")
@@ -133,7 +132,7 @@ class RSFaith(AskedSuite[Question, RSFaithSettings]):
                     damaged.append(source.rows[item.id].place)
         if damaged:
             grading.notes.append(
-                f"`claims` is no JSON list, and counts as empty: {some_of(damaged, 3)}."
+                f"`claims` is no JSON list, and counts as empty: {format_list(damaged, 3)}."
             )
         return claims
 
@@ -158,11 +157,11 @@ class RSFaith(AskedSuite[Question, RSFaithSettings]):
         grading.metrics["cp"] = ratio_of("cp", "has_cp")
         if bare := sum(not claims.get(item.id) for item in items):
             grading.notes.append(
-                f"Without any claim, and so never faithful: {counted(bare, 'item')}."
+                f"Without any claim, and so never faithful: {pluralize(bare, 'item')}."
             )
         if unmapped:
             grading.notes.append(
-                f"Ignored, as the scene has no such label: {counted(unmapped, 'claim')}."
+                f"Ignored, as the scene has no such label: {pluralize(unmapped, 'claim')}."
             )
 
     def _graph(self, item: Question) -> Graph:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from earthrecord.agent.job import Brief
-from earthrecord.study.judging import judge_brief
+from earthrecord.engine.judging import judge_brief
 from earthrecord.suites.predictions import as_id, first_filled
 
 CODES = {

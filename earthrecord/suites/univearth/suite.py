@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from earthrecord.data.sheets import Row, read_sheet, write_csv
 from earthrecord.errors import InputError, MissingDataError
-from earthrecord.files import write_json_lines
 from earthrecord.suites.figures import Grading, mean_of
 from earthrecord.suites.judge import Judge
 from earthrecord.suites.predictions import Predictions, as_id, by_id, read_rows
 from earthrecord.suites.suite import Item, Settings, Suite
 from earthrecord.suites.univearth.outcomes import OUTPUT_COLUMNS, VERDICT_COLUMNS, Execution
+from earthrecord.support.files import write_json_lines
+from earthrecord.support.sheets import Row, read_sheet, write_csv
 
 QUESTIONS_FILE = "2026_acl_univearth_1123.csv"
 

@@ -6,9 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from earthrecord.data.numbers import NumberReader
-from earthrecord.data.sheets import Row, read_sheet
-from earthrecord.errors import InputError, MissingDataError, some_of, unknown
+from earthrecord.errors import InputError, MissingDataError
+from earthrecord.support.checks import unknown
+from earthrecord.support.formatting import format_list
+from earthrecord.support.numbers import NumberReader
+from earthrecord.support.sheets import Row, read_sheet
 from earthrecord.verifier.making.samples import SPLITS, Dataset, Sample
 from earthrecord.verifier.metrics import Rules
 from earthrecord.verifier.metrics.folders import files_by_stem
@@ -38,7 +40,7 @@ def plain_folders(folder: Path, rules: Rules) -> Dataset:
         trues = files_by_stem(labels, rules.suffixes) if labels.is_dir() else {}
         files = files_by_stem(images, _IMAGE_SUFFIXES)
         if strays := [trues[stem] for stem in trues if stem not in files]:
-            raise InputError(f"{images} has no image for the labels {some_of(strays)}.")
+            raise InputError(f"{images} has no image for the labels {format_list(strays)}.")
         for stem, file in files.items():
             label = labels / trues[stem] if stem in trues else None
             inputs = {f"image{Path(file).suffix.lower()}": images / file}
@@ -72,7 +74,7 @@ def with_table(samples: list[Sample], path: Path) -> list[Sample]:
     if twice := [
         n for n, times in Counter(str(r.cells["id"]) for r in sheet.rows).items() if times > 1
     ]:
-        raise InputError(f"{path} lists these more than once: {some_of(twice)}.")
+        raise InputError(f"{path} lists these more than once: {format_list(twice)}.")
     return [replace(s, **changes.get(s.stratum or "", {}) | changes.get(s.id, {})) for s in samples]
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from rasterio import features, warp
 
-from earthrecord.data.text import read_json
 from earthrecord.errors import InputError
+from earthrecord.support.text import read_json
 
 FRANCE = "EPSG:2154"
 """Lambert-93, in which both PASTIS and Open-Canopy lie."""

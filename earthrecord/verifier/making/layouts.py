@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from earthrecord.data.text import parse_json, read_json, read_json_lines, read_lines, validated
 from earthrecord.errors import InputError
+from earthrecord.support.text import parse_json, read_json, read_json_lines, read_lines, validated
 from earthrecord.verifier.making.geojson import read_features
 from earthrecord.verifier.making.samples import Dataset, Sample, check_present, find
 from earthrecord.verifier.metrics.instances import Coco

@@ -10,7 +10,8 @@ from pyarrow import parquet
 from rasterio import features, windows
 from rasterio.io import MemoryFile
 
-from earthrecord.errors import InputError, MissingDataError, needs_extra
+from earthrecord.errors import InputError, MissingDataError
+from earthrecord.support.checks import require_extra
 from earthrecord.verifier.making.geojson import read_features
 from earthrecord.verifier.making.samples import Dataset, Sample, find
 
@@ -21,7 +22,7 @@ Bounds = tuple[float, float, float, float]
 
 
 def open_canopy(folder: Path) -> Dataset:
-    needs_extra("verifier", "shapely")
+    require_extra("verifier", "shapely")
     import shapely
 
     path, samples = find(folder, "geometries.geojson"), []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from earthrecord.files import StrPath
+from earthrecord.support.files import StrPath
 
 
 @dataclass(frozen=True, kw_only=True)

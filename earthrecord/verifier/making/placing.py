@@ -7,13 +7,13 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
-from earthrecord.data.checksums import hash_file
-from earthrecord.errors import InputError, some_of
-from earthrecord.files import lacks_links
+from earthrecord.errors import InputError
 from earthrecord.progress import Progress
-from earthrecord.units import counted
+from earthrecord.support.files import lacks_links
+from earthrecord.support.formatting import format_list, pluralize
 from earthrecord.verifier.making.samples import SPLITS, Content, Sample
 from earthrecord.verifier.task import HARNESS, SEALED
+from earthrecord.views.checksums import hash_file
 
 
 def split_folder(task: Path, split: str | None) -> Path:
@@ -54,11 +54,11 @@ class Placer:
                 bar.advance()
         if twins and not drop_duplicates:
             raise InputError(
-                f"The same input is in two splits: {some_of(twins, 3)}. Remove one of each pair, "
-                "or let --drop-duplicates keep the more sealed one."
+                f"The same input is in two splits: {format_list(twins, 3)}. Remove one of each "
+                "pair, or let --drop-duplicates keep the more sealed one."
             )
         if twins:
-            progress.note(f"Dropped {counted(len(twins), 'duplicate')}: {some_of(twins, 3)}.")
+            progress.note(f"Dropped {pluralize(len(twins), 'duplicate')}: {format_list(twins, 3)}.")
         return kept
 
     def place(self, content: Content, path: Path) -> str:

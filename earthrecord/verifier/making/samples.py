@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from earthrecord.errors import MissingDataError, some_of
+from earthrecord.errors import MissingDataError
+from earthrecord.support.formatting import format_list
 
 SPLITS = ("test", "validation", "train", "pool")
 """From the most sealed to the least."""
@@ -54,7 +55,7 @@ def check_present(dataset: Dataset, advice: str = "") -> None:
         f for s in dataset.samples for f in (*s.inputs.values(), s.label) if isinstance(f, Path)
     )
     if absent := [str(file) for file in dict.fromkeys(files) if not file.is_file()]:
-        raise MissingDataError(f"Listed, but missing: {some_of(absent, 3)}. {advice}".strip())
+        raise MissingDataError(f"Listed, but missing: {format_list(absent, 3)}. {advice}".strip())
 
 
 def shuffled(names: Iterable[str], seed: int) -> list[str]:

@@ -12,10 +12,12 @@ import rasterio
 from numpy.typing import NDArray
 from rasterio import warp
 
-from earthrecord.data.numbers import NumberReader
-from earthrecord.data.packed import check_members
-from earthrecord.data.sheets import read_sheet
-from earthrecord.errors import InputError, some_of, unknown
+from earthrecord.errors import InputError
+from earthrecord.support.checks import unknown
+from earthrecord.support.formatting import format_list
+from earthrecord.support.numbers import NumberReader
+from earthrecord.support.sheets import read_sheet
+from earthrecord.support.zip_files import check_members
 from earthrecord.verifier.making.options import MakeOptions
 from earthrecord.verifier.making.samples import Sample, shuffled
 
@@ -79,7 +81,7 @@ def _features(path: Path, ids: Sequence[str]) -> NDArray[np.float64]:
     try:
         rows = _feature_rows(path)
         if absent := [name for name in ids if name not in rows]:
-            raise InputError(f"{path} has no features for {some_of(absent)}.")
+            raise InputError(f"{path} has no features for {format_list(absent)}.")
         points = np.array([rows[name] for name in ids], float).reshape(len(ids), -1)
     except InputError:
         raise

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from earthrecord.errors import InputError, some_of
+from earthrecord.errors import InputError
+from earthrecord.support.formatting import format_list
 from earthrecord.verifier.making.options import MakeOptions
 from earthrecord.verifier.making.samples import SPLITS, Dataset, Sample, shuffled
 from earthrecord.verifier.making.selection import select_few
@@ -24,7 +25,9 @@ def split_samples(dataset: Dataset, options: MakeOptions) -> list[Sample]:
             drawn = _draw([s for s in samples if s.split == "train"], share, options.seed)
             samples = [replace(s, split=split) if s.id in drawn else s for s in samples]
     if bare := [s.id for s in samples if s.split != "pool" and s.label is None]:
-        raise InputError(f"These have no label, so they can only be in the pool: {some_of(bare)}.")
+        raise InputError(
+            f"These have no label, so they can only be in the pool: {format_list(bare)}."
+        )
     if options.few is not None:
         method = options.select or ("k-center" if options.features else dataset.select)
         kept = select_few([s for s in samples if s.split == "train"], method, options)

@@ -13,11 +13,12 @@ from typing import Any
 import tomli_w
 from jinja2 import StrictUndefined, Template
 
-from earthrecord.errors import InputError, unknown
-from earthrecord.files import StrPath, open_to_all, whole_folder
+from earthrecord.errors import InputError
 from earthrecord.progress import Progress
 from earthrecord.records.folder import file_name
 from earthrecord.sandbox.image import image_tag
+from earthrecord.support.checks import unknown
+from earthrecord.support.files import StrPath, open_to_all, whole_folder
 from earthrecord.verifier.making import layouts, synthetic
 from earthrecord.verifier.making.folders import SAMPLES_FILE, plain_folders, with_table
 from earthrecord.verifier.making.labels import checked_rules

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from earthrecord.data.sheets import read_sheet
-from earthrecord.data.text import read_text
+from earthrecord.support.sheets import read_sheet
+from earthrecord.support.text import read_text
 from earthrecord.verifier.metrics.rules import BadLabels, Score, reading_label
 
 WITHOUT_WORDNET = (

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from earthrecord.units import counted
+from earthrecord.support.formatting import pluralize
 from earthrecord.verifier.metrics.rules import BadLabels, Rules, Score, reading_label
 from earthrecord.verifier.metrics.tiles import check_finite, read_tile
 
@@ -66,7 +66,8 @@ class MeanIoU:
             score.notes.append(f"{rule}, being neither true nor predicted: {', '.join(empty)}.")
         if strays := kept[:, ~self._is_class].sum():
             score.notes.append(
-                f"Predicted as void or as no class, and so missed: {counted(int(strays), 'pixel')}."
+                "Predicted as void or as no class, and so missed: "
+                f"{pluralize(int(strays), 'pixel')}."
             )
         return score
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from earthrecord.report.blocks import Block, Table
-from earthrecord.units import counted
+from earthrecord.render.blocks import Block, Table
+from earthrecord.support.formatting import pluralize
 from earthrecord.verifier.metrics.rules import Score
 
 
 def score_blocks(score: Score) -> Iterator[Block]:
     details = score.details
-    head = f"{details['benchmark']}, {details['metric']} over {counted(details['files'], 'file')}"
+    head = f"{details['benchmark']}, {details['metric']} over {pluralize(details['files'], 'file')}"
     others = [f"{name}: {value:.4f}" for name, value in details.items() if isinstance(value, float)]
     yield "\n".join([f"{head}: {score.score:.4f}", *others, *score.notes])
     for name, parts in details.items():

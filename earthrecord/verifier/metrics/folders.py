@@ -8,9 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from earthrecord.errors import InputError, some_of
-from earthrecord.files import StrPath, usable_cores
-from earthrecord.units import counted
+from earthrecord.errors import InputError
+from earthrecord.support.files import StrPath
+from earthrecord.support.formatting import format_list, pluralize
+from earthrecord.support.machine import usable_cores
 from earthrecord.verifier.metrics.answers import Accuracy
 from earthrecord.verifier.metrics.classes import MeanIoU
 from earthrecord.verifier.metrics.heights import HeightError
@@ -72,7 +73,7 @@ def score_with(rules: Rules, predictions: Path, labels: Path, *, strict: bool = 
     if problems:
         more = len(problems) - _MOST_PROBLEMS_SHOWN
         shown = problems[:_MOST_PROBLEMS_SHOWN] + [f"and {more:,} more"] * (more > 0)
-        share = f"{len(problems):,} of {counted(len(trues), 'prediction')}"
+        share = f"{len(problems):,} of {pluralize(len(trues), 'prediction')}"
         raise BadPredictions(
             "\n  ".join([f"There is no score, since {share} cannot be used:", *shown])
         )
@@ -83,7 +84,7 @@ def score_with(rules: Rules, predictions: Path, labels: Path, *, strict: bool = 
         "files": len(trues),
     } | score.details
     if strays := [givens[stem] for stem in givens if stem not in trues]:
-        score.notes.append(f"Without a label, and so not scored: {some_of(strays)}.")
+        score.notes.append(f"Without a label, and so not scored: {format_list(strays)}.")
     score.notes += [rules.convention] * bool(rules.convention)
     return score
 

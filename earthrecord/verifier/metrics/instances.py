@@ -11,9 +11,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from earthrecord.data.masks import MOST_MASK_PIXELS, Mask, checked_mask, polygon_mask
-from earthrecord.data.text import read_json, validated
-from earthrecord.errors import needs_extra
+from earthrecord.support.checks import require_extra
+from earthrecord.support.coco_masks import MOST_MASK_PIXELS, Mask, checked_mask, polygon_mask
+from earthrecord.support.text import read_json, validated
 from earthrecord.verifier.metrics.rules import BadLabels, Score, reading_label
 
 MOST_PER_IMAGE = 100
@@ -113,7 +113,7 @@ class MaskAP:
 
 def read_objects(label: Path) -> tuple[dict[int, CocoImage], list[int], Any, Any]:
     """Its images and categories; and by both, the objects and their masks."""
-    needs_extra("verifier", "pycocotools")
+    require_extra("verifier", "pycocotools")
     with reading_label(label):
         coco = validated(Coco, read_json(label), str(label))
         images = {image.id: image for image in coco.images}

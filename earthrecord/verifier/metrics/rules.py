@@ -8,7 +8,8 @@ from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
 
-from earthrecord.errors import InputError, unknown
+from earthrecord.errors import InputError
+from earthrecord.support.checks import unknown
 
 Kind = Literal["classes", "heights", "instances", "answers"]
 

@@ -1,0 +1,79 @@
+"""The sandbox of a study: choosing it, and checking it against the views."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from earthrecord.engine.options import EngineOptions
+from earthrecord.errors import PrerequisiteError
+from earthrecord.progress import Progress
+from earthrecord.sandbox import Mount, SandboxSpec, choose_sandbox, start_sandbox
+from earthrecord.sandbox.choice import MOST_RUNS_AT_ONCE, Choice
+from earthrecord.sandbox.spec import DATA
+from earthrecord.sandbox.upkeep import clean
+from earthrecord.support.formatting import format_size, pluralize
+from earthrecord.support.machine import usable_cores
+from earthrecord.support.places import hub_home
+from earthrecord.views.opening import View
+
+
+def with_view(spec: SandboxSpec, view: View | None, others: Sequence[Mount] = ()) -> SandboxSpec:
+    data = [Mount(source=view.folder, target=DATA)] if view else []
+    return spec.model_copy(update={"mounts": (*data, *others)})
+
+
+def prepare_sandbox(
+    options: EngineOptions,
+    views: Mapping[str, View],
+    progress: Progress,
+    other_mounts: Sequence[Mount] = (),
+    *,
+    trusted_code: bool = False,
+) -> Choice:
+    wanted = SandboxSpec(
+        backend=options.sandbox,
+        image=options.image,
+        resources=options.resources,
+        gpus=options.gpus,
+        hidden=tuple(Path(p).resolve() for p in (options.data_dir, options.out, hub_home())),
+    )
+    choice = choose_sandbox(
+        with_view(wanted, next(iter(views.values()), None), other_mounts),
+        trusted_code=trusted_code,
+        build_image=options.build_image,
+        progress=progress,
+    )
+    if removed := clean(options.data_dir, containers=choice.spec.backend == "docker"):
+        progress.note(f"Removed {pluralize(removed, 'leftover')} of killed processes.")
+    for view in views.values():
+        _check_readable(choice.spec, view, options)
+    return choice
+
+
+def runs_at_once(
+    asked: int | None, choice: Choice | None, progress: Progress, *, is_baseline: bool
+) -> int:
+    if is_baseline:  # it needs little memory and never waits; one more covers a sandbox's start
+        return asked or usable_cores() + 1
+    if choice is None:
+        return asked or MOST_RUNS_AT_ONCE
+    memory = format_size(choice.host_memory_bytes, base=1024)
+    fits = f"the host's {memory} of memory hold {pluralize(choice.fitting_runs, 'full run')}"
+    if asked and asked > choice.fitting_runs:
+        progress.note(f"Note that {fits}: with {asked} at once, one may run short through another.")
+    elif not asked and choice.fitting_runs < MOST_RUNS_AT_ONCE:
+        progress.note(f"{choice.fitting_runs} at a time, since {fits}. --max-samples does more.")
+    return asked or min(choice.fitting_runs, MOST_RUNS_AT_ONCE)
+
+
+def _check_readable(spec: SandboxSpec, view: View, options: EngineOptions) -> None:
+    """By trying, since Docker Desktop and the backends without a daemon map the owner."""
+    if view.private_file is None:
+        return
+    with start_sandbox(with_view(spec, view)) as sandbox:
+        path = f"{sandbox.moved.get(DATA, DATA)}/{view.private_file}"
+        if sandbox.run(["test", "-r", path]).status:
+            folder = Path(options.data_dir, "views", view.name)
+            raise PrerequisiteError(
+                f"The sandbox's user may not read {view.private_file} in {folder}. "
+                f"Run `chmod -R a+rX {folder}/`."
+            )

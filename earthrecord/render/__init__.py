@@ -1,0 +1,1 @@
+"""Paragraphs and tables as text, Markdown, LaTeX and HTML. It knows no benchmark."""

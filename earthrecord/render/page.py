@@ -1,0 +1,39 @@
+"""One HTML page that needs no network, from a template that extends ours."""
+
+import base64
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+import earthrecord
+from earthrecord.render.blocks import as_html, bracketed, fixed
+
+_FOLDER = Path(__file__).parent / "templates"
+
+
+def render_page(template: Path, **values: Any) -> bytes:
+    """Only the page's own script may run, and nothing may be fetched."""
+    environment = Environment(
+        loader=FileSystemLoader([template.parent, _FOLDER]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "fixed": fixed,
+        "bracketed": bracketed,
+        "blocks": lambda blocks: Markup(as_html(blocks)),
+    }
+    style, script = ((_FOLDER / name).read_text("utf-8") for name in ("page.css", "page.js"))
+    page = environment.get_template(template.name).render(
+        style=Markup(style),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=earthrecord.__version__,
+        **values,
+    )
+    return page.encode(errors="replace")

@@ -1,0 +1,87 @@
+"""Running and previewing a study of EarthRecord."""
+
+from collections.abc import Iterable
+
+from earthrecord.agent.models import SELF_TRAINING, ModelEntry, resolve_models
+from earthrecord.download import DownloadOptions, download
+from earthrecord.engine.preview import Preview
+from earthrecord.engine.study import Study
+from earthrecord.errors import InputError
+from earthrecord.progress import Progress
+from earthrecord.study.options import StudyOptions
+from earthrecord.study.plan import Plan, make_plan
+from earthrecord.study.result import StudyResult
+from earthrecord.study.work import QuestionWork
+from earthrecord.support.formatting import format_list
+
+
+def run_study(
+    model: str | ModelEntry, options: StudyOptions | None = None, progress: Progress | None = None
+) -> StudyResult:
+    """Run a model on the chosen questions, skipping the runs that `options.out` already has.
+
+    Args:
+        model: A name from models.yaml, `baseline/naive`, `baseline/careful`, or any Inspect model.
+
+    Raises:
+        InputError, PrerequisiteError: Before any model call, or when the requests show a wrong
+            set-up, such as a bad key. Faults and a reached cap are in the result instead.
+    """
+    return run_models([model], options, progress)[0]
+
+
+def run_models(
+    models: Iterable[str | ModelEntry],
+    options: StudyOptions | None = None,
+    progress: Progress | None = None,
+) -> list[StudyResult]:
+    """Run several models in turn, as `run_study` does one. All are checked before any is asked."""
+    options, progress = options or StudyOptions(), progress or Progress()
+    entries = resolve_models(models, options.config)
+    if any(model.model == SELF_TRAINING for model in entries):
+        raise InputError(f"{SELF_TRAINING} answers no questions. See `earthrecord verifier`.")
+    plan = _fetch_and_plan(options)
+    study = Study(QuestionWork(plan, options), entries, options)
+    for warning in plan.warnings():
+        progress.note(warning)
+    had_work = bool(study.missing)
+    study.run(progress)
+    if not had_work:
+        names = format_list([model.name for model in entries])
+        progress.note(
+            f"Nothing to do: {study.folder.path} has all {len(study.keys):,} runs of {names}."
+        )
+    return [_result_of(model, plan, study) for model in entries]
+
+
+def preview_study(
+    models: Iterable[str | ModelEntry], options: StudyOptions | None = None
+) -> Preview:
+    """Say what `run_models` would do. This needs no key, and writes nothing to the study."""
+    options = options or StudyOptions()
+    entries = resolve_models(models, options.config)
+    return Study(QuestionWork(_fetch_and_plan(options), options), entries, options).preview()
+
+
+def _fetch_and_plan(options: StudyOptions) -> Plan:
+    """Plan the runs. With `fetch`, download the questions and references first."""
+    if options.fetch:
+        wanted = DownloadOptions(
+            data_dir=options.data_dir, source=options.source, metadata_only=True
+        )
+        download(wanted, Progress(quiet=True))
+    elif options.source or options.max_disk_bytes is not None:
+        raise InputError("--source and --max-disk go with --fetch.")
+    return make_plan(options)
+
+
+def _result_of(model: ModelEntry, plan: Plan, study: Study) -> StudyResult:
+    return StudyResult(
+        model,
+        plan,
+        study.folder.path,
+        runs={key: run for key, run in study.runs.items() if key.model == model.id},
+        faults={key: fault for key, fault in study.faults.items() if key.model == model.id},
+        cap=study.cap if model in study.unfinished_models else None,
+        spent=study.spent,
+    )

@@ -1,0 +1,103 @@
+"""A suite's items, as work for the engine."""
+
+import base64
+import hashlib
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from earthrecord.agent.job import Brief, Job
+from earthrecord.agent.models import ModelEntry
+from earthrecord.engine.work import Work, model_protocol
+from earthrecord.errors import Fault, MissingDataError
+from earthrecord.records import Conditions, Run, RunKey
+from earthrecord.records.protocol import Protocol
+from earthrecord.sandbox import SandboxSpec
+from earthrecord.suites.judge import Judge
+from earthrecord.suites.registry import by_hand
+from earthrecord.suites.suite import AskedSuite, Item
+from earthrecord.support.formatting import pluralize
+
+_FINGERPRINT_BYTES = 1 << 16
+
+
+class SuiteWork(Work):
+    unit = "replies"
+
+    def __init__(
+        self, name: str, suite: AskedSuite[Any, Any], items: Sequence[Item], judge: Judge | None
+    ) -> None:
+        self.suite, self._name, self._judge = suite, name, judge
+        self.items = {item.id: item for item in items}
+        self._fingerprints: dict[Path, bytes] = {}
+
+    def keys(self, model: ModelEntry) -> Iterable[RunKey]:
+        return (RunKey(model.id, self._name, "original", item_id, 1) for item_id in self.items)
+
+    def job(self, key: RunKey, sandbox: SandboxSpec | None) -> Job:
+        item = self.items[key.question]
+        try:
+            images = tuple(map(_data_url, self.suite.render(item)))
+        except (OSError, ValueError) as error:  # the other items go on
+            raise Fault(f"Its image cannot be read: {error}") from error
+        return Job(key=key, brief=self._brief(item, images))
+
+    def protocol(self, model: ModelEntry, conditions: Conditions | None) -> Protocol:
+        suite = self.suite
+        shaping = suite.settings.model_dump(mode="json", include=set(suite.asking_settings))
+        return model_protocol(model) | {f"option {key}": value for key, value in shaping.items()}
+
+    def changed_inputs(self, runs: Iterable[Run]) -> Iterator[str]:
+        for run in runs:
+            item = self.items.get(run.question)
+            if item is None or run.setting != self._name:  # the model may be the judge too
+                continue
+            has_same_prompt = run.question_sha256 == self._brief(item).question_sha256
+            if not has_same_prompt or self._images_sha256(item) not in (None, run.view_sha256):
+                yield f"item {item.id}: its prompt or its images have changed"
+
+    def check_ready(self, missing: Collection[RunKey]) -> None:
+        items = (self.items[key.question] for key in missing)
+        files = {path for item in items for path in self.suite.image_files(item)}
+        if absent := sorted(path for path in files if not path.is_file()):
+            raise MissingDataError(
+                f"{len(absent):,} of {pluralize(len(files), 'image file')} are missing, such as "
+                f"{absent[0]}. Nothing was asked. {by_hand(self.suite)}"
+            )
+        if self._judge:
+            self._judge.check()
+
+    def record_fields(self, run: Run) -> dict[str, object]:
+        return {"view_sha256": self._images_sha256(self.items[run.question])}
+
+    def _brief(self, item: Item, images: tuple[str, ...] = ()) -> Brief:
+        text = self.suite.prompt(item)
+        return Brief(
+            system_prompt="", user_message=text, tools=(), answer_schema=None, images=images
+        )
+
+    def _images_sha256(self, item: Item) -> str | None:
+        """Hash an item's images. None if a file is gone, as it may be once its reply is there."""
+        try:
+            marks = map(self._fingerprint, self.suite.image_files(item))
+            return hashlib.sha256(b"".join(marks)).hexdigest()
+        except OSError:
+            return None
+
+    def _fingerprint(self, path: Path) -> bytes:
+        """Hash a file's size and its middle, so that a resume need not read gigabytes."""
+        if path not in self._fingerprints:
+            with path.open("rb") as file:
+                size_bytes = file.seek(0, os.SEEK_END)
+                file.seek(max(0, size_bytes - _FINGERPRINT_BYTES) // 2)
+                content = b"%d %b" % (size_bytes, file.read(_FINGERPRINT_BYTES))
+            self._fingerprints[path] = hashlib.sha256(content).digest()
+        return self._fingerprints[path]
+
+
+def _data_url(image: bytes) -> str:
+    if not image.startswith((b"\x89PNG", b"\xff\xd8")):
+        raise ValueError("it is neither PNG nor JPEG")
+    kind = "png" if image.startswith(b"\x89PNG") else "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

@@ -1,0 +1,1 @@
+"""What any package may need: reading files as people save them, writing whole ones, wording."""

@@ -1,0 +1,81 @@
+"""YAML files, read so that an error can name its line."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
+
+from earthrecord.errors import InputError
+from earthrecord.support.text import MOST_DEPTH, TOO_DEEP, read_text
+
+_LARGEST_BYTES = 2_000_000
+_MOST_VALUES = 1_000_000
+
+
+def read_yaml(path: Path) -> Any:
+    """YAML 1.2, in which `yes` and `no` are words. Lists and maps know their lines (`.lc`)."""
+    try:
+        _check_size(text := read_text(path, _LARGEST_BYTES), path)
+        return YAML().load(text)
+    except InputError:
+        raise
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: not valid YAML ({error.problem}).") from None
+    except RecursionError:
+        raise InputError(f"{path}: {TOO_DEEP}.") from None
+    except (YAMLError, ValueError, TypeError) as error:
+        raise InputError(f"{path}: not valid YAML ({error}).") from None
+
+
+def _check_size(text: str, path: Path) -> None:
+    """Before anything is built: aliases let a small file stand for billions of values."""
+    sizes: dict[str | None, float] = {}
+    opened: list[tuple[str | None, float]] = []
+    values: float = 0
+    for event in YAML().parse(text):
+        if isinstance(event, AliasEvent):
+            values += sizes.get(event.anchor, 1)
+        elif isinstance(event, CollectionStartEvent):
+            opened.append((event.anchor, values))
+            sizes[event.anchor] = math.inf  # an alias of it from within is a circle
+            values += 1
+        elif isinstance(event, CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = values - before
+        elif isinstance(event, ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // 100
+            values += sizes[event.anchor]
+        if len(opened) > MOST_DEPTH:
+            raise InputError(f"{path}: {TOO_DEEP}.")
+        if values > _MOST_VALUES:
+            raise InputError(f"{path} unfolds to more than {_MOST_VALUES:,} values.")
+    if not values:
+        raise InputError(f"{path} is empty.")
+
+
+def plain(value: Any) -> Any:
+    """Without YAML's own types. Keys become text, as in JSON."""
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    kind = next((kind for kind in (bool, int, float) if isinstance(value, kind)), str)
+    return None if value is None else kind(value)
+
+
+def line_of(document: Any, place: Sequence[str | int]) -> int:
+    """Of the value that these keys lead to, or of the last one on the way that exists."""
+    line = 0
+    for key in place:
+        try:
+            keys = {str(each): each for each in document} if isinstance(document, dict) else None
+            own = keys[str(key)] if keys is not None else key
+            line, document = document.lc.data[own][0], document[own]
+        except (AttributeError, KeyError, IndexError, TypeError):
+            break
+    return int(line) + 1

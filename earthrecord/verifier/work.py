@@ -1,0 +1,152 @@
+"""An agent at a task, as work for the engine."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from earthrecord.agent.job import Brief, HostTool, Job
+from earthrecord.agent.models import ModelEntry
+from earthrecord.engine.options import EngineOptions
+from earthrecord.engine.own_agent import choose_agent
+from earthrecord.engine.work import Work, model_protocol
+from earthrecord.errors import Fault
+from earthrecord.progress import Progress
+from earthrecord.records import Conditions, RunKey, RunLimits, StudyFolder
+from earthrecord.records.protocol import Protocol, conflicts, read_protocol
+from earthrecord.sandbox import Mount, SandboxSpec
+from earthrecord.sandbox.spec import DATA
+from earthrecord.support.formatting import format_duration
+from earthrecord.verifier.lineage import Lineage, best_of, study_path
+from earthrecord.verifier.metrics.answers import WITHOUT_WORDNET, meanings
+from earthrecord.verifier.options import VerifierOptions, engine_options
+from earthrecord.verifier.result import run_key
+from earthrecord.verifier.sealed import Grader
+from earthrecord.verifier.task import SEALED, Task
+from earthrecord.verifier.verify_tool import START, VerifyTool
+
+_SUMMARY = {"type": "string", "description": "What you built, and what helped"}
+_SUBMIT = {
+    "type": "object",
+    "properties": {"summary": _SUMMARY},
+    "required": ["summary"],
+    "additionalProperties": False,
+}
+
+
+class TaskWork(Work):
+    """One run. Each attempt at it gets what is left of the budget, and the best pipeline so far."""
+
+    def __init__(
+        self, task: Task, model: ModelEntry, options: VerifierOptions, progress: Progress
+    ) -> None:
+        self.task, self.model, self.options, self._progress = task, model, options, progress
+        path = study_path(task, options.out)
+        self.engine_options: EngineOptions = engine_options(options, task.folder, path)
+        self.agent = choose_agent(self.engine_options)
+        self.lineage = Lineage(path, model.id)
+        self.grader: Grader | None = None
+        """Set once a sandbox has been chosen."""
+        self._task_identity = task.checked_identity()
+        self._verify_tool: VerifyTool | None = None
+
+    @property
+    def seconds_left(self) -> int:
+        elapsed_s = (self._verify_tool or self.lineage).elapsed_s
+        return round((self.options.budget_s or 0) - elapsed_s)
+
+    def keys(self, model: ModelEntry) -> Iterable[RunKey]:
+        return [run_key(self.task, model.id)]
+
+    def needs_sandbox(self, key: RunKey) -> bool:
+        return True
+
+    def protocol(self, model: ModelEntry, conditions: Conditions | None) -> Protocol:
+        task, options = self.task, self.options
+        protocol = model_protocol(model) | {
+            "recorded as": model.id,
+            "agent": self.agent.identity,
+            "task": self._task_identity,
+            "instruction": task.instruction,
+            "metric": task.rules.model_dump(mode="json", exclude={"convention"}),
+            "budget (s)": options.budget_s,
+            "calls": options.max_calls,
+            "pipeline time-out (s)": options.pipeline_timeout_s,
+            "message limit": options.messages,
+            "sandbox gpus": options.gpus,
+            **{f"sandbox {name}": value for name, value in self.engine_options.resources},
+        }
+        if task.rules.kind == "answers":
+            protocol["WordNet"] = bool(meanings())
+        if conditions and not model.is_baseline:
+            protocol["environment"] = conditions.environment
+        return protocol
+
+    def has_results(self, model: ModelEntry) -> bool:
+        return bool(self.lineage.submissions() or self.lineage.final)
+
+    def restart_clock_if_new(self, conditions: Conditions | None = None) -> None:
+        """Give the whole budget again if the protocol has changed and nothing came of the last."""
+        folder = StudyFolder(self.engine_options.out)
+        if not (self.has_results(self.model) or folder.has_runs(self.model.id)):
+            stored = read_protocol(folder, self.model.id)
+            if conflicts(stored, self.protocol(self.model, conditions)):
+                self.lineage.set_clock(0)
+
+    def make_grader(self, sandbox: SandboxSpec) -> Grader:
+        timeout_s = self.options.pipeline_timeout_s or 0
+        self.grader = Grader(self.task.folder / SEALED, self.task.rules, sandbox, timeout_s)
+        return self.grader
+
+    @contextmanager
+    def host_tool(
+        self, sandbox: SandboxSpec | None, conditions: Conditions | None
+    ) -> Iterator[HostTool]:
+        assert sandbox
+        self.restart_clock_if_new(conditions)
+        if self.task.rules.kind == "answers" and not meanings():
+            self._progress.note(WITHOUT_WORDNET)
+        grader, max_calls = self.make_grader(sandbox), self.options.max_calls
+        self._verify_tool = VerifyTool(self.lineage, grader, max_calls, self._progress)
+        with self._verify_tool.open():
+            yield self._verify_tool
+
+    def job(self, key: RunKey, sandbox: SandboxSpec | None) -> Job:
+        assert sandbox
+        left_s = self.seconds_left
+        if left_s < 1:
+            raise Fault("The budget was spent when the fault came.")
+        start = self.task.harness / "starter"
+        if best := best_of(self.lineage.submissions(), self.task.rules.sign):
+            start = self.lineage.pipeline(best.submission_sha256 or "")
+        mounts = Mount(source=self.task.harness, target=DATA), Mount(source=start, target=START)
+        return Job(
+            key=key,
+            brief=Brief(
+                system_prompt=self.task.instruction,
+                user_message="\n".join(self._opening(left_s)),
+                tools=("bash", "python", "text_editor", "view_image"),
+                answer_schema=_SUBMIT,
+            ),
+            limits=RunLimits(
+                working_time_s=left_s, messages=self.options.messages, tool_timeout_s=left_s
+            ),
+            sandbox=sandbox.model_copy(update={"mounts": (*mounts, *sandbox.mounts)}),
+            agent=self.agent.own,
+        )
+
+    def _opening(self, left_s: int) -> Iterator[str]:
+        options, earlier = self.options, self.lineage.submissions()
+        yield (
+            f"Begin. You have {format_duration(left_s)}, and waiting for `verify` counts. A "
+            f"pipeline may take {format_duration(options.pipeline_timeout_s or 0)} in it. "
+            "You may finish early."
+        )
+        if options.max_calls is not None:
+            yield f"Calls of `verify` left: {max(0, options.max_calls - len(earlier))}."
+        if best := best_of(earlier, self.task.rules.sign):
+            yield (
+                f"You were interrupted. Your pipeline is submission {best.n} again, and "
+                "your other files are gone."
+            )
+        for each in earlier:
+            yield json.dumps(each.model_dump(include={"n", "parent", "status", "score", "note"}))

@@ -1,0 +1,148 @@
+import base64
+import io
+import json
+import random
+
+import numpy as np
+import pyarrow
+import pytest
+import rasterio
+import sacrebleu
+from PIL import Image
+from pyarrow import parquet
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+
+from earthrecord.errors import InputError
+from earthrecord.suites import SuiteOptions, open_suite, run_suite
+from support.model_server import MODEL, HttpError, Reply, call, text_of
+from support.shared import shared
+from support.suites import QUIET, facts, scored
+
+NAME = "bigearthnet-txt"
+PATCH = "S2A_MSIL2A_20170613T101031_N9999_R022_T33UUP_75_43"
+RADAR = "S1A_IW_GRDH_1SDV_20170613T165043_33UUP_70_48"
+GIVEAWAYS = {"country": "Austria", "season": "Summer", "climate_zone": "Cold", "latitude": 48.25}
+
+
+def write_rows(folder, *rows):
+    folder.mkdir(exist_ok=True)
+    usual = {"patch_id": PATCH, "s1_name": RADAR, "input": "?", "category": "x", "split": "bench"}
+    rows = [{"ID": n, **usual, **GIVEAWAYS, **row} for n, row in enumerate(rows)]
+    parquet.write_table(pyarrow.Table.from_pylist(rows), folder / "BigEarthNet.txt.parquet", 2)
+    return folder
+
+
+def figures(tmp_path, kind, pairs, **options):
+    folder = write_rows(tmp_path / "data", *({"type": kind, "output": true} for _, true in pairs))
+    rows = [{"ID": n, "response": given} for n, (given, _) in enumerate(pairs)]
+    return scored(NAME, rows, folder, tmp_path, **options)
+
+
+def test_only_the_bench_split_is_read_and_options_may_hold_commas(tmp_path):
+    question = "Which zone? a) Cold, no dry season, b) Arid (a) kind), c) Polar, d) Temperate, dry"
+    splits = ["train", "test", "validation", "bench", "test"]
+    rows = [{"type": "mcq", "input": question, "output": "d", "split": split} for split in splits]
+    (task,) = open_suite(NAME, write_rows(tmp_path, *rows)).load()
+    assert task.id == "3"
+    assert task.options == ["Cold, no dry season", "Arid (a) kind)", "Polar", "Temperate, dry"]
+
+
+def test_a_reference_in_an_unknown_form_is_refused(tmp_path):
+    with pytest.raises(InputError, match="not in a known form"):
+        figures(tmp_path, "bounding box", [("[0 0, 1 1]", "<loc12>")])
+
+
+def test_real_bands_reach_the_model_and_nothing_that_gives_the_answer_away(tmp_path, model_server):
+    real = shared("bigearthnet-txt")
+    row = {
+        "type": "bounding box",
+        "input": "Box <point>(0.8, 0.1)</point>.",
+        "output": "[0 0, 1 1]",
+    }
+    folder = write_rows(tmp_path / "data", row)
+    for name in ("BigEarthNet-S1", "BigEarthNet-S2"):
+        (folder / name).symlink_to(real / name)
+    model_server.script = lambda request: Reply("[0 0, 1 0.5]")
+    options = SuiteOptions(data_dir=folder, out=tmp_path, settings={"images": "multispectral,sar"})
+    assert run_suite(NAME, MODEL, options, QUIET).overall["mIoU"] == 50
+    (request,) = model_server.requests
+    files = [base64.b64decode(url.partition(",")[2]) for url in request.images]
+    rgb, _, _, infrared, radar = (np.array(Image.open(io.BytesIO(file))) for file in files)
+
+    def band(name):
+        with rasterio.open(next(real.rglob(f"*_{name}.tif"))) as file:
+            return file.read(1).astype(float)
+
+    true_colour = np.dstack([band(name) for name in ("B04", "B03", "B02")])
+    assert (rgb == np.round(255 * np.clip(true_colour / 3558, 0, 1))).all()
+    assert (
+        infrared[..., 0]
+        == np.round(255 * np.clip(band("B12") / 6000, 0, 1)).repeat(2, 0).repeat(2, 1)
+    ).all()
+    assert (radar[..., 0] == np.round(255 * np.clip((band("VV") + 25) / 25, 0, 1))).all()
+    assert "Box (0.8, 0.1)." in text_of(request.messages[0])
+    sent = json.dumps(request.body).encode() + b"".join(files)
+    assert not [
+        secret
+        for secret in (*GIVEAWAYS.values(), "33UUP", "20170613")
+        if str(secret).encode() in sent
+    ]
+
+
+def test_boxes_are_ordered_clipped_and_kept_in_the_denominator(tmp_path):
+    true = "[0.1 0.1, 0.5 0.3]"
+    replies = ["[0.5 0.3, 0.1 0.1]", "[0.1 0.1, 0.3 0.3]", "[-9 0.1, 0.5 0.3]", "[0 0, 0 0]", "No."]
+    overall = figures(tmp_path, "bounding box", [(reply, true) for reply in replies]).overall
+    assert overall == {
+        "mIoU": 46,
+        "acc@25": 60,
+        "acc@50": 60,
+        "acc@75": 40,
+        "acc@90": 20,
+        "extraction_rate": 80,
+    }
+
+
+def test_another_scale_is_declared_and_never_guessed(tmp_path):
+    pairs = [("[100, 100, 500, 300]", "[0.1 0.1, 0.5 0.3]")]
+    guessed = figures(tmp_path, "bounding box", pairs)
+    assert guessed.overall["mIoU"] == 0
+    assert "box_scale" in " ".join(guessed.warnings)
+    assert (
+        figures(tmp_path, "bounding box", pairs, settings={"box_scale": 1000}).overall["mIoU"]
+        == 100
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_caption_metrics_equal_the_coco_tools_and_sacrebleu(seed, tmp_path):
+    chance = random.Random(seed)
+    trues = [[f"w{chance.randrange(25)}" for _ in range(chance.randint(3, 90))] for _ in range(30)]
+    givens = [
+        [w if chance.random() < 0.8 else "other" for w in t if chance.random() < 0.9] for t in trues
+    ]
+    givens[0] = []
+    pairs = [(", ".join(g).upper() + ".", " ".join(t)) for g, t in zip(givens, trues, strict=True)]
+    overall = figures(tmp_path, "captioning", pairs).overall
+    true, given = ({n: [" ".join(t)] for n, t in enumerate(texts)} for texts in (trues, givens))
+    assert overall["ROUGE-L"] == pytest.approx(100 * Rouge().compute_score(true, given)[0])
+    assert overall["CIDEr-D"] == pytest.approx(100 * Cider().compute_score(true, given)[0])
+    assert overall["BLEU-4"] == pytest.approx(100 * Bleu().compute_score(true, given)[0][3])
+    texts = [list(map(" ".join, texts)) for texts in (givens, trues)]
+    bleu = sacrebleu.corpus_bleu(texts[0], [texts[1]], "none", tokenize="none")
+    assert overall["BLEU-4"] == pytest.approx(bleu.score)
+
+
+def test_clair_is_a_mean_over_all_rows_and_unknown_while_the_judge_fails(tmp_path, model_server):
+    pairs = [("a lake", "a pond"), ("a town", "a wood"), ("", "a field")]
+    model_server.script = lambda request: HttpError(400)
+    failed = figures(tmp_path, "captioning", pairs, judge=MODEL)
+    assert (failed.is_complete, failed.overall["CLAIR"]) == (False, None)
+    assert failed.overall["ROUGE-L"] > 0
+    scores = {"a lake": 80, "a town": 10}
+    model_server.script = lambda r: call(
+        "submit", reason="So.", score=scores[facts(r)["candidate"]]
+    )
+    assert figures(tmp_path, "captioning", pairs, judge=MODEL).overall["CLAIR"] == 30

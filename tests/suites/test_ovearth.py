@@ -1,0 +1,198 @@
+import base64
+import io
+import json
+import math
+import shutil
+
+import numpy as np
+import pytest
+import rasterio
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from pycocotools import mask
+from sklearn.metrics import matthews_corrcoef
+
+from earthrecord.errors import InputError
+from earthrecord.suites import SuiteOptions, run_suite, write_suite_sample
+from earthrecord.support.coco_masks import checked_mask
+from support.model_server import MODEL, Reply, text_of
+from support.suites import QUIET, read_lines, scored
+
+SHAPE = (20, 30)
+SQUARE = [[0, 0], [1, 0], [1, 1], [0, 1]]
+
+
+def rle(pixels):
+    packed = mask.encode(np.asfortranarray(pixels, np.uint8))
+    return packed | {"counts": packed["counts"].decode()}
+
+
+def first(pixels):
+    return rle(np.arange(math.prod(SHAPE)).reshape(SHAPE) < pixels)
+
+
+@pytest.fixture
+def result(tmp_path):
+    """Of pairs of a truth and a prediction. A truth of None is a negative query."""
+
+    def result(*pairs, task="open_vocabulary"):
+        image = {"image_path": "1.tif", "height": SHAPE[0], "width": SHAPE[1]}
+        other = {"segmentation": first(50), "bbox": [0, 0, 5, 5]}
+        annotations = [{"id": n, **image, **(true or other)} for n, (true, _) in enumerate(pairs)]
+        queries = [
+            {"query_id": n, "ann_id": n, "phrase": "x", "type": "positive" if true else "negative"}
+            for n, (true, _) in enumerate(pairs)
+        ]
+        truth = {"annotations": annotations, "tasks": {task: queries}}
+        (tmp_path / "ground_truth.json").write_text(json.dumps(truth))
+        rows = [{"query_id": n, **row} for n, (_, row) in enumerate(pairs) if row is not None]
+        return scored("ovearth", rows, tmp_path, tmp_path)
+
+    return result
+
+
+def masks(true, given):
+    return {"segmentation": first(true)} if true else None, {"segmentation": first(given)}
+
+
+def test_the_worked_mask_and_presence_cases(result):
+    overall = result(masks(2, 1), masks(100, 90), masks(0, 70)).overall
+    assert (overall["ma-IoU"], overall["mi-IoU"], overall["Pr@0.5"]) == (0.7, 0.892157, 1)
+    assert (overall["precision"], overall["Pr@0.9"]) == (1, 0.5)
+    overall = result(
+        *[masks(9, 9)] * 3, masks(9, 0), *[masks(0, 9)] * 2, *[masks(0, 0)] * 4
+    ).overall
+    assert (overall["MCC"], overall["FPR"]) == (0.408248, 0.333333)
+    assert not [name for name in overall if "bb" in name]
+
+
+def test_masks_equal_counting_pixels_and_mcc_equals_scikit_learn(result):
+    chance = np.random.default_rng(0)
+    trues, ones, others = (
+        (chance.random((60, *SHAPE)) < 0.4) & (chance.random((60, 1, 1)) < share)
+        for share in (0.6, 0.5, 0.3)
+    )
+    names = chance.choice(["pond", "barn", "road"], 60)
+    pairs = [
+        (
+            {"segmentation": rle(t), "category_name": name} if t.any() else None,
+            {"segmentation": [rle(a), rle(b)]},
+        )
+        for t, a, b, name in zip(trues, ones, others, names, strict=True)
+    ]
+    overall, givens, there = result(*pairs).overall, ones | others, trues.any(axis=(1, 2))
+    shared, union = (
+        (op(trues, givens))[there].sum(axis=(1, 2)) for op in (np.logical_and, np.logical_or)
+    )
+    ious = shared / union
+    assert [
+        overall[n] for n in ("ma-IoU", "mi-IoU", "category-IoU", "recall", "MCC")
+    ] == pytest.approx(
+        [
+            ious.mean(),
+            shared.sum() / union.sum(),
+            np.mean([ious[names[there] == name].mean() for name in set(names)]),
+            shared.sum() / trues.sum(),
+            matthews_corrcoef(there, givens.any(axis=(1, 2))),
+        ],
+        abs=1e-6,
+    )
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.integers(0, 3) | st.integers(0, 3000), min_size=1, max_size=30).filter(sum))
+def test_any_runs_that_add_up_are_the_mask_that_they_spell(runs):
+    pixels = np.repeat(np.arange(len(runs)) % 2, runs).reshape(-1, 1)
+    listed = {"size": [len(pixels), 1], "counts": runs}
+    spelt = mask.frPyObjects(listed, len(pixels), 1)["counts"].decode()
+    for counts in (runs, spelt):
+        assert checked_mask(listed | {"counts": counts}, len(pixels), 1) == rle(pixels)
+
+
+def test_oriented_boxes_in_any_vertex_order(result):
+    half = 0.5**0.5
+    turned = [[0.5, 0.5 - half], [0.5, 0.5 + half], [0.5 + half, 0.5], [0.5 - half, 0.5]]
+    overall = result(({"oriented_bbox": [SQUARE]}, {"oriented_bbox": [turned]})).overall
+    assert (overall["obb_F1@0.5"], overall["obb_F1@0.5:0.95"]) == (1, 0.5)  # 0.707 passes five
+    flat = {"oriented_bbox": [[0, 0, 1, 1, 1, 1, 0, 0]]}
+    assert result(({"oriented_bbox": SQUARE}, flat)).overall["obb_F1@0.5"] == 0
+
+
+def test_boxes_are_matched_for_the_largest_sum_after_the_score_cut(result):
+    true = {"bbox": [[0, 0, 10, 1], [3, 0, 10, 1]]}
+    # Greedy matching would give the first box to the first truth, and leave the second unmatched.
+    boxes = [[1, 0, 10, 1], [-2, 0, 10, 1], [20, 9, 1, 1], [25, 9, 1, 1]]
+    overall = result(
+        (true, {"bbox": boxes, "scores": [0.9, 0.5, 0.6, 0.49]}),
+        (None, {"bbox": [[0, 0, 5, 5]], "scores": [0.1]}),
+    ).overall
+    assert [overall[f"hbb_{n}@0.5"] for n in ("precision", "recall", "F1")] == [0.666667, 1, 0.8]
+    assert overall["hbb_cgF1"] == overall["hbb_F1@0.5:0.95"] == 0.32
+    assert "ma-IoU" not in overall
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        None,
+        *(
+            {"segmentation": {"size": [*SHAPE], "counts": c}}
+            for c in ("", "~", "o" * 9, [5, 5], [-1, 601], [10**30])
+        ),
+    ],
+)
+def test_a_missing_or_unreadable_row_is_a_miss_or_a_false_alarm(row, result):
+    found = result(masks(9, 9), masks(0, 0), (masks(9, 9)[0], row), (None, row))
+    assert (found.overall["ma-IoU"], found.overall["FPR"]) == (0.5, 0.5)
+    assert [*found.missing, *found.unreadable] == ["2", "3"]
+
+
+def test_a_mask_of_the_wrong_size_is_an_error(result):
+    with pytest.raises(InputError, match=r"line 1|item 1.*size is \[30, 20\], not \[20, 30\]"):
+        result((masks(9, 9)[0], {"segmentation": rle(np.ones((30, 20)))}))
+
+
+def test_a_query_without_truth_in_a_form_is_skipped_for_it(result):
+    box = {"bbox": [[0, 0, 2, 2]]}
+    overall = result((box, box), (masks(9, 9)[0], box), task="referring").overall
+    assert (overall["hbb_precision@0.5"], "MCC" in overall) == (1, False)
+
+
+def test_every_nesting_of_the_truth_scores_alike(tmp_path):
+    predictions = write_suite_sample("ovearth", tmp_path / "data")
+    rows, path = read_lines(predictions), tmp_path / "data/ground_truth.json"
+    usual, truth = (
+        scored("ovearth", rows, path.parent, tmp_path).overall,
+        json.loads(path.read_text()),
+    )
+    for each in truth["annotations"]:
+        each |= {"bbox": each["bbox"][0], "oriented_bbox": np.ravel(each["oriented_bbox"]).tolist()}
+    tasks = [query | {"task": task} for task, own in truth["tasks"].items() for query in own]
+    annotations = {each.pop("id"): each for each in truth["annotations"]}
+    path.write_text(json.dumps({"annotations": annotations, "tasks": tasks}))
+    assert scored("ovearth", rows, path.parent, tmp_path).overall == usual
+
+
+@pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
+def test_a_chat_models_outline_is_mapped_back_from_the_resized_image(tmp_path, model_server):
+    folder = write_suite_sample("ovearth", tmp_path / "data").parent
+    with rasterio.open(folder / "images/1.tif", "w", "GTiff", 1400, 900, 4, dtype="uint16") as file:
+        file.write(np.random.default_rng(0).integers(0, 4000, (4, 900, 1400), "uint16"))
+    shutil.make_archive(folder / "images", "zip", folder, "images")
+    shutil.rmtree(folder / "images")
+    outline = json.dumps([{"polygon": [[100, 100], [300, 75], [325, 250], [125, 275]]}])
+    model_server.script = lambda r: Reply("[]" if "runway" in text_of(r.messages[0]) else outline)
+
+    def ask(**settings):
+        chosen = {"ids": ["pond-1", "pond-2"], "settings": {"longest_side": 700, **settings}}
+        return run_suite(
+            "ovearth", MODEL, SuiteOptions(data_dir=folder, out=tmp_path, **chosen), QUIET
+        )
+
+    overall = ask().overall
+    assert [overall[n] for n in ("ma-IoU", "MCC", "hbb_F1@0.5:0.95", "obb_F1@0.5:0.95")] == [1] * 4
+    sent = base64.b64decode(model_server.requests[0].images[0].partition(",")[2])
+    assert Image.open(io.BytesIO(sent)).size == (700, 450)
+    assert "another scale" in " ".join(ask(coordinates="1").warnings)
+    assert len(model_server.requests) == 2
