@@ -1,0 +1,51 @@
+"""The settings under which GDAL reads, writes and downloads rasters.
+
+Each function returns a context manager, and its settings end with the `with` block.
+"""
+
+import warnings
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from functools import cache
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning
+
+# Otherwise GDAL lists the folder for every file that it opens, which makes large sites quadratic.
+_READING = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
+# Otherwise GDAL may leave an .aux.xml file beside what it writes.
+_WRITING = {**_READING, "GDAL_PAM_ENABLED": "NO"}
+_DOWNLOADING = {
+    **_WRITING,
+    "GDAL_HTTP_MAX_RETRY": 6,
+    "GDAL_HTTP_RETRY_DELAY": 1,
+    "GDAL_HTTP_TIMEOUT": 120,
+    "GDAL_HTTP_MERGE_CONSECUTIVE_RANGES": "YES",
+}
+
+
+def reading_settings() -> AbstractContextManager[object]:
+    """Set GDAL up to read local files, without looking at the files beside them."""
+    return _apply(_READING)
+
+
+def writing_settings() -> AbstractContextManager[object]:
+    """Set GDAL up to read and write local files, with nothing written beside them."""
+    return _apply(_WRITING)
+
+
+def download_settings() -> AbstractContextManager[object]:
+    """Set GDAL up to read over HTTP, with retries and a timeout, and to write local files."""
+    return _apply(_DOWNLOADING)
+
+
+def _apply(settings: Mapping[str, object]) -> AbstractContextManager[object]:
+    _allow_images_without_coordinates()
+    environment: AbstractContextManager[object] = rasterio.Env(**settings)
+    return environment
+
+
+@cache
+def _allow_images_without_coordinates() -> None:
+    # Once and for good, since `warnings.catch_warnings` is not safe among threads.
+    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
