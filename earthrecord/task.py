@@ -101,7 +101,7 @@ def earthrecord(
 
 
 def _items(given: str | Sequence[str]) -> list[str]:
-    """Inspect makes a list of `a,b`, and a number of `7`."""
+    """Read a list. Inspect makes one of `a,b` already, and a number of `7`."""
     parts = given if isinstance(given, list | tuple) else str(given).split(",")
     return [name for part in parts if (name := str(part).strip())]
 
@@ -120,7 +120,10 @@ def _metadata(item: "Item") -> dict[str, object]:
 
 @metric
 def answerable_originals() -> Metric:
-    """Under `at_least_3`, the leaderboard's pass^3, provided that no sample has failed."""
+    """Average over the answerable originals.
+
+    Under `at_least_3`, that is the leaderboard's pass^3, provided that no sample has failed.
+    """
 
     def compute(scores: list[SampleScore]) -> float:
         values = [

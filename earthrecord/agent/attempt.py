@@ -40,6 +40,8 @@ _STOP_ENDINGS: dict[str, Ending] = {"model_length": "context_overflow", "content
 
 @dataclass
 class Attempt:
+    """What is known of one attempt. `play` fills it in, and `record_of` makes the record."""
+
     job: Job
     meter: Meter
     suspends: SuspendDetector
@@ -58,7 +60,10 @@ class Attempt:
     _hosted: HostedTool | None = None
 
     async def play(self, state: TaskState, generate: Generate, goes_on: Callable[[], bool]) -> None:
-        """`goes_on` is asked several times a second whether the study still does."""
+        """Run the agent, and set `ending` or raise a fault.
+
+        `goes_on` is asked several times a second whether the study still does.
+        """
         current_meter.set(self.meter)
         began, limits = self.suspends.mark(), self.job.limits
         sandbox = current_sandbox() if self.job.sandbox else None
@@ -129,7 +134,7 @@ class Attempt:
         descriptions, timeout_s = self.job.descriptions, self.job.limits.tool_timeout_s
         tools = make_tools(brief.tools, timeout_s, descriptions, self._tool_failures.append)
         schema = with_descriptions(brief.answer_schema, descriptions)
-        stage = loops.Stage(
+        inputs = loops.LoopInputs(
             brief.model_copy(update={"system_prompt": prompt, "answer_schema": schema}),
             self.meter.model,
             [*tools, self._hosted.as_tool()] if self._hosted else tools,
@@ -138,12 +143,12 @@ class Attempt:
             generate,
         )
         if own and own.command:
-            return await loops.command_loop(stage, own.command, self._hosted)
+            return await loops.command_loop(inputs, own.command, self._hosted)
         if not own:
-            await loops.built_in_loop(stage)
+            await loops.built_in_loop(inputs)
             return None
         try:
-            await loops.own_loop(stage, own)
+            await loops.own_loop(inputs, own)
         except (Exception, SystemExit) as error:
             if any(map(self._is_ours, _leaves(error))):
                 raise
@@ -156,7 +161,10 @@ class Attempt:
     async def _watch(
         self, scope: anyio.CancelScope, goes_on: Callable[[], bool], has_slept: Callable[[], bool]
     ) -> None:
-        """A request in flight may still bring the answer; any other work is then of no use."""
+        """Cancel the agent when the host has slept or the study has stopped.
+
+        A request in flight is waited for, since it may still bring the answer.
+        """
         useful_at = failed_at = time.monotonic()
         while not has_slept():
             await anyio.sleep(TICK_S)
@@ -171,6 +179,7 @@ class Attempt:
         scope.cancel()
 
     def _accept(self, answer: dict[str, Any]) -> None:
+        """Take the first valid answer, and allow no further request."""
         if self.answer is None:
             self._keep(answer)
             self.meter.is_over = True
@@ -194,6 +203,7 @@ class Attempt:
             self.memory_kills = sandbox.notices.memory_kills
 
     def _check_no_stall(self, sandbox: Sandbox | None, tolerated_s: float) -> None:
+        """Raise if the sandbox or the provider used up the run's time."""
         if sandbox and sandbox.longest_silence_s > tolerated_s:
             raise Fault(f"The sandbox stalled for {sandbox.longest_silence_s:.0f} s.")
         usual_s = min(_STALLED_FROM_S, self.job.limits.working_time_s / 4)
@@ -203,6 +213,7 @@ class Attempt:
             raise Fault(f"The run ended in a request that had stalled for {cut_s:.0f} s.")
 
     async def _end_without_submit(self, limit: str | None, crash: str | None) -> None:
+        """Decide the ending of a run in which `submit` was not called, or raise a fault."""
         own, output = self.job.agent, self.meter.last_output
         if own and own.command and await self._take_written_answer():
             return
@@ -271,6 +282,7 @@ def _leaves(error: BaseException) -> Iterator[BaseException]:
 
 
 def json_object(text: str) -> dict[str, Any] | None:
+    """Read text as a JSON object. None if it is anything else."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
@@ -279,5 +291,5 @@ def json_object(text: str) -> dict[str, Any] | None:
 
 
 def _relocated(prompt: str, moved: Mapping[str, str]) -> str:
-    """The prompt with the real paths, where the sandbox could not mount /data and /work."""
+    """Put the real paths into a prompt, where the sandbox could not mount /data and /work."""
     return re.sub(r"(?<![\w/])/\w+", lambda path: moved.get(path[0], path[0]), prompt)

@@ -31,6 +31,7 @@ def system_prompt(setting: str) -> str:
 
 
 def brief(question: Question, setting: str, prompt: str | None = None) -> Brief:
+    """Put together what an agent is told about a question. `prompt` replaces ours."""
     check_setting(setting)
     closed_book = setting == CLOSED_BOOK
     if closed_book and question.version != "original":
@@ -49,6 +50,7 @@ def brief(question: Question, setting: str, prompt: str | None = None) -> Brief:
 
 
 def answer_schema(fields: list[AnswerField], *, with_data: bool) -> dict[str, Any]:
+    """Make the JSON Schema of `submit`: the question's fields, then the notes."""
     properties = {field.name: _field_schema(field) for field in fields}
     properties["confidence"] = {
         "type": "integer",

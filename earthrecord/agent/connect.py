@@ -30,15 +30,17 @@ _COMMON_PROVIDERS = (
 
 
 def connect(entry: ModelEntry, server_wait_s: float = 0) -> MeteredModel:
-    """Makes no request. Keys come from the environment or, as in Inspect, a .env file.
+    """Make a model ready, without a request.
+
+    Keys come from the environment or, as in Inspect, a .env file.
 
     Args:
         server_wait_s: How long to wait for an endpoint that has not answered yet.
     """
     _check_event_loop()
     load_dotenv(find_dotenv(usecwd=True))
-    for name in entry.generate.keys() - GenerateConfig.model_fields.keys():
-        raise unknown("generate option", name, GenerateConfig.model_fields)
+    if strays := entry.generate.keys() - GenerateConfig.model_fields.keys():
+        raise unknown("generate option", min(strays), GenerateConfig.model_fields)
     settings = {
         "reasoning_effort": entry.reasoning_effort,
         "attempt_timeout": REQUEST_TIMEOUT_S,
@@ -54,6 +56,7 @@ def connect(entry: ModelEntry, server_wait_s: float = 0) -> MeteredModel:
 
 
 def metered(model: Model, entry: ModelEntry, server_wait_s: float = 0) -> MeteredModel:
+    """Wrap an Inspect model so that each of its requests passes through a `Meter`."""
     api: Any = model.api
     # Strict schemas forbid optional arguments, and Inspect's editor has them.
     if hasattr(api, "strict_tools") and "strict_tools" not in entry.model_args:
@@ -62,7 +65,7 @@ def metered(model: Model, entry: ModelEntry, server_wait_s: float = 0) -> Metere
 
 
 def _check_event_loop() -> None:
-    """Inspect runs a loop of its own. It can nest that only in a notebook."""
+    """Refuse to start inside an event loop. Inspect can nest its own only in a notebook."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -75,6 +78,7 @@ def _check_event_loop() -> None:
 
 
 def _explained(entry: ModelEntry, error: Exception) -> Exception:
+    """Turn a provider's failure to start into an error that names the remedy."""
     said = " ".join(Text.from_markup(str(getattr(error, "message", error))).plain.split())
     provider, _, rest = entry.model.partition("/")
     if "not recognized" in said:

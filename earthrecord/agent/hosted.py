@@ -41,6 +41,8 @@ print(found[0].stem, found[0].rename(found[0].with_suffix("")).read_text())
 
 
 class HostedTool:
+    """Offers a `HostTool` to one attempt's agent."""
+
     def __init__(self, host: HostTool, sandbox: Sandbox) -> None:
         self.host, self._sandbox = host, sandbox
         self.failure: Exception | None = None
@@ -69,13 +71,14 @@ class HostedTool:
         ).as_tool()
 
     def install_command(self) -> None:
+        """Put a program into the sandbox that calls the tool, by way of files."""
         path = f"{COMMAND_FOLDER}/{self.host.tool_name}"
         facts = json.dumps([self.host.tool_description, dict(self.host.tool_parameters)])
         self._sandbox.write_file(path, _CLIENT.format(facts=facts).encode())
         self._sandbox.run(["chmod", "+x", path])
 
     async def serve_command(self) -> None:
-        """Until it is cancelled, or the host fails."""
+        """Answer the command's requests, until this is cancelled or the tool fails."""
         argv = ["python3", "-I", "-c", _NEXT_REQUEST, COMMAND_FOLDER]
         wait = partial(self._sandbox.run, argv, max_output_bytes=_LARGEST_REQUEST_BYTES)
         with suppress(Fault):  # the attempt learns of it from `failure` or from the sandbox

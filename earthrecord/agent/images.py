@@ -47,12 +47,13 @@ _RULES = {
 _SAFE_EVERYWHERE = ImageRules(("PNG", "JPEG"), 1568, 1568, 3_500_000, request_bytes=19_000_000)
 
 
-class _Facts(NamedTuple):
+class _ImageHeader(NamedTuple):
     format: str
     side_px: int
 
 
 def why_unreadable(content: bytes) -> str | None:
+    """Say why an image cannot be sent to a model. None if it can."""
     try:
         with warnings.catch_warnings(action="ignore"), _open(content) as image:
             if image.width * image.height > MOST_PIXELS:
@@ -73,19 +74,22 @@ class ImageFitter:
         self.dropped = 0
         self.may_drop = True
         self._rules = _RULES.get(provider, ImageRules())
-        self._facts: dict[str, _Facts] = {}
+        self._facts: dict[str, _ImageHeader] = {}
         self._smaller: dict[tuple[str, float, float], str] = {}
         self._sent = 0
 
     def tighten(self) -> bool:
-        """After a refusal: first small and plain images, then ever fewer. False if none is left."""
+        """Send less after a refusal: first small and plain images, then ever fewer.
+
+        Return False if there is nothing left to try.
+        """
         if self._sent and self._rules.formats != _SAFE_EVERYWHERE.formats:
             self._rules = replace(_SAFE_EVERYWHERE, count=self._rules.count)
             return True
         return self._send_at_most(self._sent * 3 // 4)
 
     def drop_all(self) -> bool:
-        """For a model that cannot see. False if that changes nothing, or may not be done."""
+        """Send no more images. Return False if that changes nothing, or is not allowed."""
         return self._send_at_most(0)
 
     def _send_at_most(self, count: int) -> bool:
@@ -95,7 +99,7 @@ class ImageFitter:
         return True
 
     def fit(self, messages: list[ChatMessage]) -> list[ChatMessage]:
-        """The newest images that fit, each made as small as it must be."""
+        """Keep the newest images that fit, and make each as small as it must be."""
         places = [
             (at, index, part)
             for at, message in enumerate(messages)
@@ -129,11 +133,12 @@ class ImageFitter:
         return fitted
 
     def _within(self, address: str, side_px: float) -> str:
+        """Give an image that keeps the rules: this very one if it does."""
         if address not in self._facts:
             with _open(_decoded(address)) as image:
                 moves = image.format == "GIF" and getattr(image, "is_animated", False)
                 kind = "moving GIF" if moves else str(image.format).replace("MPO", "JPEG")
-                self._facts[address] = _Facts(kind, max(image.size))
+                self._facts[address] = _ImageHeader(kind, max(image.size))
         facts, most_bytes = self._facts[address], self._rules.image_bytes
         fits = facts.side_px <= side_px and len(address) <= most_bytes
         if fits and facts.format in self._rules.formats:
@@ -169,7 +174,7 @@ def _decoded(address: str) -> bytes:
 
 
 def _text_bytes(message: ChatMessage) -> int:
-    """Generously: JSON may write a character in six bytes."""
+    """Estimate a message's size generously, since JSON may write a character in six bytes."""
     if message.role == "assistant":
         return 2 * len(ascii(message.content) + ascii(message.tool_calls))
     return 2 * len(ascii(message.text))

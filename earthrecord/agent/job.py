@@ -35,8 +35,11 @@ class Brief(BaseModel, frozen=True):
         return hashlib.sha256(asked.encode()).hexdigest()
 
     def digest(self, salt: str = "") -> str:
-        """Of all that it holds."""
-        return hashlib.sha256(ascii((salt, self.model_dump())).encode()).hexdigest()[:24]
+        """Hash what the model reads. Stored verdicts are named by this, so it must not change."""
+        names = ("system_prompt", "user_message", "tools", "answer_schema", "images")
+        dump = self.model_dump()
+        content = {name: dump[name] for name in names}
+        return hashlib.sha256(ascii((salt, content)).encode()).hexdigest()[:24]
 
 
 class OwnAgent(BaseModel, frozen=True):
@@ -64,6 +67,8 @@ class Job(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Outcome:
+    """What came of one attempt."""
+
     job: Job
     record: Run | FaultRecord
     transcript: Path | bytes | None
@@ -87,23 +92,23 @@ class HostTool(Protocol):
     def begin(self, sandbox: Sandbox) -> None: ...
 
     def tick(self, working_s: float) -> None:
-        """The attempt's working time so far, several times a second."""
+        """Take note of the attempt's working time so far. This is called several times a second."""
 
     def call(self, sandbox: Sandbox, arguments: Mapping[str, str]) -> str:
-        """Whatever it raises is a fault, and is not shown to the agent."""
+        """Do what the agent asks. An error raised here is a fault, and is not shown to it."""
 
     def end(self, sandbox: Sandbox) -> None:
-        """The agent has ended, and its sandbox is still there."""
+        """Finish after the agent has ended, while its sandbox is still there."""
 
 
 class Feed(Protocol):
     """Decides which jobs the runner gets, and keeps what comes of them."""
 
     def next_job(self) -> Job | None:
-        """Asked whenever there is room, and again a moment after None."""
+        """Give a job if one can start. This is asked whenever there is room for one."""
 
     @property
-    def is_spent(self) -> bool:
+    def is_exhausted(self) -> bool:
         """No job will come, unless one in flight comes back."""
 
     def ended(self, job: Job, run: Run) -> None:
@@ -112,13 +117,13 @@ class Feed(Protocol):
     def finished(self, outcome: Outcome) -> None: ...
 
     def allows_request(self) -> bool:
-        """Asked before each. Once it says no, the feed is stopped."""
+        """Say whether a request may be sent. After the first no, the feed is stopped."""
 
     @property
     def is_stopped(self) -> bool:
         """The runs in flight are to be called off. It is asked often."""
 
     def spent(self, spending: Spending) -> None:
-        """After each request that was answered, or that reported tokens."""
+        """Enter a request that was answered, or that reported tokens."""
 
     def note(self, text: str) -> None: ...

@@ -35,7 +35,7 @@ _AWAIT_BRIDGE = f"until true < /dev/tcp/127.0.0.1/{_BRIDGE_PORT}; do sleep 0.05;
 
 
 @dataclass(frozen=True)
-class Stage:
+class LoopInputs:
     """What a loop is given. It leaves the conversation in `state`."""
 
     brief: Brief
@@ -46,34 +46,37 @@ class Stage:
     generate: Generate
 
 
-async def built_in_loop(stage: Stage) -> None:
+async def built_in_loop(inputs: LoopInputs) -> None:
+    """Run Inspect's ReAct agent, without any words of Inspect's own in the prompt."""
     prompt = AgentPrompt(
-        instructions=stage.brief.system_prompt,
+        instructions=inputs.brief.system_prompt,
         handoff_prompt=None,
         assistant_prompt=None,
         submit_prompt=None,
     )
-    submit = AgentSubmit(tool=stage.submit, answer_only=True, keep_in_messages=True)
+    submit = AgentSubmit(tool=inputs.submit, answer_only=True, keep_in_messages=True)
     await _converse(
-        stage, react(prompt=prompt, tools=stage.tools, submit=submit, model=stage.model)
+        inputs, react(prompt=prompt, tools=inputs.tools, submit=submit, model=inputs.model)
     )
 
 
-async def own_loop(stage: Stage, own: OwnAgent) -> None:
-    tools = [*stage.tools, stage.submit.as_tool()]
-    stage.state.messages.insert(0, ChatMessageSystem(content=stage.brief.system_prompt))
-    stage.state.tools = tools
+async def own_loop(inputs: LoopInputs, own: OwnAgent) -> None:
+    """Run the user's Inspect agent or solver."""
+    tools = [*inputs.tools, inputs.submit.as_tool()]
+    inputs.state.messages.insert(0, ChatMessageSystem(content=inputs.brief.system_prompt))
+    inputs.state.tools = tools
     loop = load_agent(own)
     if not _is_async(loop):
-        loop = loop(**_wanted(loop, tools))
+        loop = loop(**_tools_argument(loop, tools))
     if is_agent(loop) or "generate" not in inspect.signature(loop).parameters:
-        await _converse(stage, partial(loop, **_wanted(loop, tools)))
+        await _converse(inputs, partial(loop, **_tools_argument(loop, tools)))
     else:
-        ended = await loop(stage.state, stage.generate)
-        stage.state.messages, stage.state.output = ended.messages, ended.output
+        ended = await loop(inputs.state, inputs.generate)
+        inputs.state.messages, inputs.state.output = ended.messages, ended.output
 
 
 def load_agent(own: OwnAgent) -> Callable[..., Any]:
+    """Import the user's file, and find the agent in it."""
     assert own.file
     names = _module_names(own.file, own.file.stat().st_mtime_ns)
     if not callable(found := names.get(own.name or "")):
@@ -82,9 +85,9 @@ def load_agent(own: OwnAgent) -> Callable[..., Any]:
     return found  # type: ignore[no-any-return]
 
 
-async def command_loop(stage: Stage, command: str, hosted: HostedTool | None) -> str | None:
-    """Gives what the program said last, if it failed."""
-    brief, sandbox = stage.brief, current_sandbox()
+async def command_loop(inputs: LoopInputs, command: str, hosted: HostedTool | None) -> str | None:
+    """Run the user's program in the sandbox. If it fails, give what it said last."""
+    brief, sandbox = inputs.brief, current_sandbox()
     question = {
         "question": brief.user_message,
         "system_prompt": brief.system_prompt,
@@ -104,21 +107,25 @@ async def command_loop(stage: Stage, command: str, hosted: HostedTool | None) ->
     if hosted:
         await in_thread(hosted.install_command)
         command = f'PATH="$PATH:{COMMAND_FOLDER}"\n{command}'
-    conversation = AgentState(messages=list(stage.state.messages))
+    conversation = AgentState(messages=list(inputs.state.messages))
     try:
         async with bridge(conversation, port=_BRIDGE_PORT) as opened:
             conversation = opened.state
             await in_thread(partial(sandbox.run, ["bash", "-c", _AWAIT_BRIDGE], timeout_s=60))
-            async with _beside(hosted):
+            async with _serving(hosted):
                 result = await environment().exec(["bash", "--login", "-c", command], env=environ)
     finally:
-        stage.state.messages, stage.state.output = list(conversation.messages), conversation.output
+        inputs.state.messages, inputs.state.output = (
+            list(conversation.messages),
+            conversation.output,
+        )
     said = (result.stderr or result.stdout).strip()[-400:]
     return None if result.success else f"The agent's command ended with {result.returncode}: {said}"
 
 
 @asynccontextmanager
-async def _beside(hosted: HostedTool | None) -> AsyncIterator[None]:
+async def _serving(hosted: HostedTool | None) -> AsyncIterator[None]:
+    """Serve a host tool's command for as long as the block runs."""
     try:
         async with anyio.create_task_group() as group:
             if hosted:
@@ -139,19 +146,23 @@ async def written_answer() -> Any:
         return content.decode(errors="replace")
 
 
-async def _converse(stage: Stage, agent: Callable[[AgentState], Any]) -> None:
-    conversation = AgentState(messages=list(stage.state.messages))
+async def _converse(inputs: LoopInputs, agent: Callable[[AgentState], Any]) -> None:
+    conversation = AgentState(messages=list(inputs.state.messages))
     try:
         conversation = await agent(conversation) or conversation
     finally:
-        stage.state.messages, stage.state.output = list(conversation.messages), conversation.output
+        inputs.state.messages, inputs.state.output = (
+            list(conversation.messages),
+            conversation.output,
+        )
 
 
 def _is_async(function: Callable[..., Any]) -> bool:
     return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
-def _wanted(function: Callable[..., Any], tools: list[Tool]) -> dict[str, list[Tool]]:
+def _tools_argument(function: Callable[..., Any], tools: list[Tool]) -> dict[str, list[Tool]]:
+    """Give the tools as a keyword argument, if the function takes one."""
     return {"tools": tools} if "tools" in inspect.signature(function).parameters else {}
 
 

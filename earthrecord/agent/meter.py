@@ -42,7 +42,7 @@ _LONGEST_WAIT_S = 60.0
 _LONGEST_ASKED_WAIT_S = 900.0
 
 
-class Over(Exception):
+class NoMoreRequests(Exception):
     """The run may make no further request."""
 
 
@@ -112,7 +112,7 @@ class MeteredModel(Model):
         return await current_meter.get().generate(list(messages), *arguments, **options)
 
     def should_retry(self, ex: BaseException) -> bool:
-        if not isinstance(ex, Exception) or isinstance(ex, Over | EarthRecordError):
+        if not isinstance(ex, Exception) or isinstance(ex, NoMoreRequests | EarthRecordError):
             return False
         if (request := _current_request.get(None)) is None:  # Inspect counts tokens, or compacts
             return super().should_retry(ex)
@@ -246,7 +246,7 @@ class Meter:
     def _check_allowed(self) -> None:
         if self.is_over or self.model.setup.problem or not self.listener.allows_request():
             self.is_over = True
-            raise Over
+            raise NoMoreRequests
 
     async def _request(
         self, messages: list[ChatMessage], *arguments: Any, **options: Any
@@ -257,7 +257,7 @@ class Meter:
         self.requests += 1
         try:
             output = await Model.generate(self.model, messages, *arguments, **options)
-        except (Over, EarthRecordError, LimitExceededError):
+        except (NoMoreRequests, EarthRecordError, LimitExceededError):
             raise
         except Exception as raised:
             return request.error_behind(raised)

@@ -50,7 +50,7 @@ class Price(Line, frozen=True, extra="forbid"):
 
     @classmethod
     def parse(cls, text: str) -> "Price":
-        """From `3,15,0.3` or `input=3,output=15,cache_read=0.3`."""
+        """Read `3,15,0.3` or `input=3,output=15,cache_read=0.3`."""
         parts = [part.strip().rpartition("=") for part in text.split(",")]
         try:
             places = zip(list(cls.model_fields)[: len(parts)], parts, strict=True)
@@ -91,10 +91,11 @@ class ModelEntry(Line, frozen=True, extra="forbid"):
         return self.model_copy(update={"model_args": kept})
 
     def changed(self, place: str, **changes: object) -> "ModelEntry":
+        """Copy the entry with changes. An error names `place`."""
         return validated(ModelEntry, {**self.model_dump(), **changes}, place)
 
     def with_defaults(self, **generate: object) -> "ModelEntry":
-        """Its own `generate` wins."""
+        """Add settings for generation, except those that the entry sets itself."""
         return self.model_copy(update={"generate": generate | self.generate})
 
     @property
@@ -121,14 +122,15 @@ class ModelEntry(Line, frozen=True, extra="forbid"):
     @field_validator("model_args", "generate", mode="before")
     @classmethod
     def _plain_values(cls, arguments: object) -> object:
-        for key, value in arguments.items() if isinstance(arguments, dict) else ():
-            if str(value).lower() in ("yes", "no", "on", "off"):  # as text, each would be true
-                raise ValueError(f"write true or false for {key}, not {value}")
+        if isinstance(arguments, dict):
+            for key, value in arguments.items():
+                if str(value).lower() in ("yes", "no", "on", "off"):  # as text, each would be true
+                    raise ValueError(f"write true or false for {key}, not {value}")
         return json.loads(json.dumps(arguments or {}, default=str))
 
 
 def load_models(config: StrPath | None = None) -> list[ModelEntry]:
-    """The entries of a models.yaml; by default, the published models."""
+    """Read the entries of a models.yaml; by default, the published models."""
     path = Path(config) if config else bundled("configs") / "models.yaml"
     document = read_yaml(path)
     items: Any = document.get("models") if isinstance(document, dict) else None
@@ -144,7 +146,10 @@ def load_models(config: StrPath | None = None) -> list[ModelEntry]:
 
 
 def resolve_model(name: str, config: StrPath | None = None) -> ModelEntry:
-    """An entry's name, its Inspect name and its id all select the entry, options included."""
+    """Find the model that a name stands for.
+
+    An entry's name, its Inspect name and its id all select the entry, with its options.
+    """
     entries = load_models(config)
     for spelling in ("name", "model", "id"):
         found = [e for e in entries if getattr(e, spelling).casefold() == name.strip().casefold()]
@@ -164,7 +169,7 @@ def resolve_model(name: str, config: StrPath | None = None) -> ModelEntry:
 def resolve_models(
     models: Iterable[str | ModelEntry], config: StrPath | None = None
 ) -> list[ModelEntry]:
-    """`all` stands for every entry of the models.yaml."""
+    """Find several models. `all` stands for every entry of the models.yaml."""
     entries: dict[str, ModelEntry] = {}
     for model in models:
         if isinstance(model, ModelEntry):

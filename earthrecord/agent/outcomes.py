@@ -29,16 +29,18 @@ _MAX_CAUSE_CHARACTERS = 1000
 
 
 def sample_id(key: RunKey) -> str:
+    """Name a question version as the authors' logs do."""
     return key.question if key.version == "original" else f"{key.question}-{key.version}"
 
 
 def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
+    """Make the record of an attempt: a run if it has an ending, and otherwise a fault."""
     job, meter = attempt.job, attempt.meter
     usage = meter.usage
     if attempt.ending is None:
         return FaultRecord(
             **job.key._asdict(),
-            cause=without_keys(_cause(sample), meter.model.secrets)[:_MAX_CAUSE_CHARACTERS],
+            cause=_shortened(without_keys(_cause(sample), meter.model.secrets)),
             called_off=attempt.called_off,
             tokens=usage.tokens,
             cache_write_1h_tokens=usage.cache_write_1h_tokens,
@@ -92,7 +94,7 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
 
 
 def _time_in_s(calls: list[ToolEvent]) -> float:
-    """Calls that ran side by side count once."""
+    """Sum the calls' time. Calls that ran side by side count once."""
     total_s, reached = 0.0, 0.0
     for call in sorted(calls, key=lambda call: call.timestamp):
         end = (call.completed or datetime.now(UTC)).timestamp()
@@ -107,8 +109,14 @@ def _cause(sample: EvalSample) -> str:
     return sample.error.message.strip()
 
 
+def _shortened(cause: str) -> str:
+    if len(cause) <= _MAX_CAUSE_CHARACTERS:
+        return cause
+    return cause[:_MAX_CAUSE_CHARACTERS].rsplit(" ", 1)[0] + " ..."
+
+
 def _without_keys(sample: EvalSample, secrets: Collection[str]) -> EvalSample:
-    """Providers quote a bad key in their errors, and each request shows the model's options."""
+    """Remove keys from a sample. Providers quote a bad one, and requests show the options."""
     events = [
         ModelEvent.model_validate_json(without_keys(event.model_dump_json(), secrets))
         if isinstance(event, ModelEvent)
@@ -123,7 +131,7 @@ def _without_keys(sample: EvalSample, secrets: Collection[str]) -> EvalSample:
 
 
 async def write_transcript(path: Path, sample: EvalSample, attempt: Attempt) -> None:
-    """A log of this one sample, which `inspect view` opens."""
+    """Write a log of this one sample, which `inspect view` opens."""
     key, model = attempt.job.key, attempt.meter.model
     has_failed = any(isinstance(event, ModelEvent) and event.error for event in sample.events)
     if has_failed or any(secrets_in([model.entry.model_args, model.entry.generate])):

@@ -60,7 +60,9 @@ def with_descriptions(schema: dict[str, Any], descriptions: Mapping[str, str]) -
 
 def read_phrasing(clone: StrPath) -> Phrasing:
     """Take the words from a clone of the authors' repository. Its code is parsed, and never run."""
-    agent, tools = (_Source(Path(clone), f"earthrecord/{name}.py") for name in ("agent", "tools"))
+    agent, tools = (
+        _JobSource(Path(clone), f"earthrecord/{name}.py") for name in ("agent", "tools")
+    )
     found = dict(_descriptions(tools.tree))
     return Phrasing(
         agent.constant("SYSTEM_PROMPT"),
@@ -69,7 +71,7 @@ def read_phrasing(clone: StrPath) -> Phrasing:
     )
 
 
-class _Source:
+class _JobSource:
     def __init__(self, clone: Path, name: str) -> None:
         self._path = clone / name
         if not self._path.exists():
@@ -118,7 +120,7 @@ def _descriptions(tree: ast.Module) -> Iterator[tuple[str, str | None]]:
 
 
 def _viewer_descriptions(viewer: ast.FunctionDef) -> Iterator[tuple[str, str]]:
-    """Inspect takes a tool's descriptions from the docstring of its inner function."""
+    """Read the viewer's descriptions where Inspect does: in its inner function's docstring."""
     for inner in viewer.body:
         if isinstance(inner, ast.AsyncFunctionDef):
             summary, _, arguments = (ast.get_docstring(inner) or "").partition("Args:")

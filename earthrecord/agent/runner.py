@@ -41,13 +41,13 @@ _NOTE_AGAIN_AFTER_S = 20.0
 def run_jobs(
     feed: Feed, models: Mapping[str, MeteredModel], at_once: int, host: HostTool | None = None
 ) -> None:
-    """Return when the feed is spent. An error that the feed raises is raised here.
+    """Do the feed's jobs until it has no more. An error that the feed raises is raised here.
 
     Args:
         models: By their names in the jobs' keys.
     """
     with owned_folder() as scratch, SuspendDetector.watching() as suspends, closing_sandboxes():
-        source = _Source(feed, models, at_once, scratch, suspends, host)
+        source = _JobSource(feed, models, at_once, scratch, suspends, host)
         try:
             logs = inspect_ai.eval(
                 Task(name="earthrecord", dataset=source, solver=_play(source)),
@@ -72,8 +72,8 @@ def run_jobs(
         raise Fault(f"Inspect stopped the runs: {logs[0].error.message}")
 
 
-class _Source(SampleSource):
-    """Also the overseer of every attempt's meter."""
+class _JobSource(SampleSource):
+    """Gives Inspect the feed's jobs as samples, and listens to each attempt's meter."""
 
     def __init__(
         self,
@@ -120,7 +120,7 @@ class _Source(SampleSource):
         # In a terminal, Inspect's display swallows both streams, even when it is `none`.
         sys.stdout, sys.stderr = self._streams
         self._fill()
-        while not self._in_flight and self._is_allowed and not self._feed.is_spent:
+        while not self._in_flight and self._is_allowed and not self._feed.is_exhausted:
             await anyio.sleep(TICK_S)
             self._fill()
         return [] if self._in_flight else None
@@ -194,13 +194,17 @@ class _Source(SampleSource):
         self._ended.pop(name, None)
 
     def _goes_on(self) -> bool:
-        """Inspect asks for samples only when it has none, so the running ones do."""
+        """Say whether the study goes on, and start further jobs if there is room.
+
+        Inspect asks for samples only when it has none, so the running ones must do this.
+        """
         if time.monotonic() - self._ticked_at >= TICK_S:
             self._ticked_at = time.monotonic()
             self._fill()
         return self._is_allowed
 
     def _fill(self) -> None:
+        """Start jobs until `at_once` are in flight or the feed has none."""
         while len(self._in_flight) < self._at_once and self._is_allowed:
             job = None
             with self._stopping_on_error():
@@ -235,7 +239,7 @@ def _opening(brief: Brief) -> str | list[ChatMessage]:
     return [ChatMessageUser(content=[*images, ContentText(text=brief.user_message)])]
 
 
-def _play(source: _Source) -> Solver:
+def _play(source: _JobSource) -> Solver:
     @solver
     def earthrecord_agent() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:

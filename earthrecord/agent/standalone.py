@@ -23,7 +23,7 @@ from earthrecord.records.ledger import Spending
 
 
 class NoStudy:
-    """The overseer of requests that belong to no study."""
+    """Listens to requests that belong to no study."""
 
     error: Exception | None = None
 
@@ -31,14 +31,14 @@ class NoStudy:
         return True
 
     def spent(self, spending: Spending) -> None:
-        """Inspect's log has the tokens."""
+        """Do nothing, since Inspect's log has the tokens."""
 
     def note(self, text: str) -> None:
         logging.getLogger(__name__).warning(text)
 
 
 def standalone_solver(jobs: Mapping[str, Job], work_folder: str | None) -> Solver:
-    """Plays the job of each sample's id, and leaves `answer` and `work_archive` in its store."""
+    """Make a solver that plays each sample's job, and leaves the answer in its store."""
 
     @solver
     def earthrecord_agent() -> Solver:

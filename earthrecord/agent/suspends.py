@@ -17,7 +17,7 @@ class SuspendDetector:
         return len(self._gaps_s)
 
     def longest_since(self, mark: int) -> float:
-        """Also right just after waking, before the next tick."""
+        """Give the longest suspension since `mark`, also one that has only just ended."""
         return max([time.time() - self._ticked_at, *self._gaps_s[mark:]])
 
     def _tick(self, done: threading.Event) -> None:

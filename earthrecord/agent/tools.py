@@ -46,17 +46,20 @@ def make_tools(
     descriptions: Mapping[str, str],
     on_failure: Callable[[Exception], None],
 ) -> list[Tool]:
-    """`on_failure` gets each error that a tool raises, so that no agent is blamed for it."""
+    """Make the named tools.
+
+    `on_failure` gets each error that a tool raises, so that no agent is blamed for it.
+    """
     makers: dict[ToolName, Callable[[], Tool]] = {
         "bash": partial(bash, timeout=timeout_s),
         "python": partial(python, timeout=timeout_s),
         "text_editor": partial(text_editor, timeout=_EDITOR_TIMEOUT_S),
         "view_image": partial(_view_image, descriptions),
     }
-    return [_telling_limits(makers[name](), on_failure) for name in names]
+    return [_with_notices(makers[name](), on_failure) for name in names]
 
 
-def _telling_limits(inner: Tool, on_failure: Callable[[Exception], None]) -> Tool:
+def _with_notices(inner: Tool, on_failure: Callable[[Exception], None]) -> Tool:
     """Put time-outs and limits in the result's text. Of an error, models get only the message."""
 
     @wraps(inner, updated=())
@@ -105,6 +108,7 @@ def _view_image(descriptions: Mapping[str, str]) -> Tool:
 
 
 def why_invalid(answer: Any, schema: dict[str, Any]) -> str | None:
+    """Say why an answer does not fit the schema. None if it does."""
     if not isinstance(answer, dict):
         return "It is not a JSON object."
     for error in Draft7Validator(schema).iter_errors(answer):
@@ -117,7 +121,7 @@ def why_invalid(answer: Any, schema: dict[str, Any]) -> str | None:
 
 
 def is_only_quoted(answer: Any, schema: dict[str, Any]) -> bool:
-    """Whether a refused answer would fit, were values such as "2009" read as JSON."""
+    """Say whether a refused answer would fit, were values such as "2009" read as JSON."""
     if not isinstance(answer, dict) or not why_invalid(answer, schema):
         return False
     unquoted = dict(answer)
@@ -133,7 +137,7 @@ def submit_tool(
     descriptions: Mapping[str, str],
     accept: Callable[[dict[str, Any]], None],
 ) -> ToolDef:
-    """`accept` gets each call that is valid."""
+    """Make the `submit` tool. `accept` gets each answer that fits the schema."""
 
     async def execute(**kwargs: Any) -> str:
         if problem := why_invalid(kwargs, schema):

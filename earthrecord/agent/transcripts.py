@@ -36,7 +36,7 @@ class Transcript:
 
 
 def read_transcript(path: str, sample_id: str | None, epoch: int) -> Transcript:
-    """Our own logs hold one sample, and need no id."""
+    """Read one run from a log. Our own logs hold one sample, and need no id."""
     try:
         check_members(Path(path))
         if sample_id is None:
@@ -58,7 +58,7 @@ def read_transcript(path: str, sample_id: str | None, epoch: int) -> Transcript:
 
 
 def runs_in_log(path: Path) -> Iterator[dict[str, Any] | None]:
-    """Each sample as a run, or None for one that failed and has no score."""
+    """Read each sample of a log as a run, or as None if it failed and has no score."""
     check_members(path)
     try:
         header = read_eval_log(str(path), header_only=True)

@@ -82,7 +82,7 @@ def doctor(
     ] = None,
     provider: ProviderFlags,
 ) -> None:
-    """Try each sandbox, and check the data, disks and keys; or check a model."""
+    """Check the sandboxes, data, disks and keys, or a model."""
     from earthrecord.cli.summaries.doctor import diagnosis_summary, finding_list
     from earthrecord.doctor import diagnose, diagnose_model
 

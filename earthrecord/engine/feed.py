@@ -59,7 +59,7 @@ class StudyFeed:
         self._show(0)
 
     @property
-    def is_spent(self) -> bool:
+    def is_exhausted(self) -> bool:
         return not (self._waiting or self._elsewhere)
 
     @property

@@ -17,7 +17,7 @@ from earthrecord.views.checksums import digest, hash_file, hash_files, scan
 class AgentChoice:
     own: OwnAgent | None = None
     identity: str = BUILT_IN_AGENT
-    """A term of the protocol."""
+    """A field of the protocol."""
     mounts: tuple[Mount, ...] = ()
 
     @property
@@ -26,6 +26,7 @@ class AgentChoice:
 
 
 def choose_agent(options: EngineOptions) -> AgentChoice:
+    """Check the agent that the options name, and identify it by its content."""
     if options.agent and options.agent_command:
         raise InputError("Give --agent or --agent-command, not both.")
     if options.agent_command and options.sandbox == "none":
@@ -54,6 +55,7 @@ def choose_agent(options: EngineOptions) -> AgentChoice:
 
 
 def _checked_folder(given: Path, options: EngineOptions) -> Path:
+    """Refuse an agent's folder that would show it references, results or keys."""
     folder = given.resolve()
     if not folder.is_dir():
         raise InputError(f"--agent-dir {given} is not a folder.")

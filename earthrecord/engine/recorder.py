@@ -27,9 +27,9 @@ class Recorder:
     def close(self) -> None:
         self.reserve.close()
 
-    def adopt_protocol(self, model: str, terms: Protocol, claims: Claims) -> None:
-        """Store a model's terms, and have its records name them."""
-        self._protocols[model] = adopt_protocol(self.folder, model, terms, claims)
+    def adopt_protocol(self, model: str, protocol: Protocol, claims: Claims) -> None:
+        """Store a model's protocol, and have its records name it."""
+        self._protocols[model] = adopt_protocol(self.folder, model, protocol, claims)
 
     def add_run(self, run: Run, *, keeps_work: bool) -> None:
         """Write a record that is true as it stands, should its files never follow."""

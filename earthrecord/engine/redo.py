@@ -19,8 +19,8 @@ def runs_to_redo(runs: Iterable[Run], endings: Collection[str]) -> dict[RunKey, 
             "--redo is for runs that ended without an answer. To ask a model anew, give another "
             "--name or --out."
         )
-    for ending in sorted(wanted - set(ENDINGS)):
-        raise unknown("ending", ending, [name for name in ENDINGS if name != "submitted"])
+    if strays := wanted - set(ENDINGS):
+        raise unknown("ending", min(strays), [name for name in ENDINGS if name != "submitted"])
     if not wanted:
         return {}
     return {run.key: run for run in runs if wanted & {run.ending, ending_of(run.model_dump())}}

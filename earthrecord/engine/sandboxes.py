@@ -17,6 +17,7 @@ from earthrecord.views.opening import View
 
 
 def with_view(spec: SandboxSpec, view: View | None, others: Sequence[Mount] = ()) -> SandboxSpec:
+    """Copy a sandbox's description, with the view at /data and the other mounts."""
     data = [Mount(source=view.folder, target=DATA)] if view else []
     return spec.model_copy(update={"mounts": (*data, *others)})
 
@@ -29,6 +30,7 @@ def prepare_sandbox(
     *,
     trusted_code: bool = False,
 ) -> Choice:
+    """Choose a backend that works with these views, and remove what killed processes left."""
     wanted = SandboxSpec(
         backend=options.sandbox,
         image=options.image,
@@ -52,6 +54,7 @@ def prepare_sandbox(
 def runs_at_once(
     asked: int | None, choice: Choice | None, progress: Progress, *, is_baseline: bool
 ) -> int:
+    """Decide how many runs to do at once, and say so if the host's memory is the limit."""
     if is_baseline:  # it needs little memory and never waits; one more covers a sandbox's start
         return asked or usable_cores() + 1
     if choice is None:
@@ -66,7 +69,7 @@ def runs_at_once(
 
 
 def _check_readable(spec: SandboxSpec, view: View, options: EngineOptions) -> None:
-    """By trying, since Docker Desktop and the backends without a daemon map the owner."""
+    """Try to read a view's private file, since some backends map its owner and some do not."""
     if view.private_file is None:
         return
     with start_sandbox(with_view(spec, view)) as sandbox:

@@ -21,7 +21,7 @@ class Claims:
         self._file.close()
 
     def take(self, thing: Hashable) -> bool:
-        """False if another process has taken or shares it."""
+        """Claim a thing. Return False if another process has taken it or shares it."""
         return self._lock(thing, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
     def wait_for(self, thing: Hashable) -> None:

@@ -53,7 +53,7 @@ class StudyFolder:
                 write_json(self._marker, facts, replace=False)
 
     def add_run(self, run: Run) -> bool:
-        """False, and nothing changes, if that run has a record already."""
+        """Record a run. If it has a record already, change nothing and return False."""
         try:
             write_json(self._record_path(run.key), run.model_dump(), replace=False)
         except FileExistsError:
@@ -92,7 +92,7 @@ class StudyFolder:
             yield _read_as(FaultRecord, path)
 
     def fresh_path(self, kind: str, key: RunKey, suffix: str) -> Path:
-        """A name for one attempt's file, which no other attempt at that run will take."""
+        """Name a file of one attempt, so that no other attempt at that run takes the name."""
         return self._path(kind, key, f".{secrets.token_hex(4)}{suffix}")
 
     def _record_path(self, key: RunKey) -> Path:
@@ -116,7 +116,7 @@ def is_study(folder: Path) -> bool:
 
 
 def file_name(name: str) -> str:
-    """A name that is safe on any file system, and distinct also where letter case is not."""
+    """Make a name safe on any file system, and distinct also where letter case is not."""
     if _PLAIN_NAME.fullmatch(name):
         return name
     readable = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:60]
@@ -124,7 +124,7 @@ def file_name(name: str) -> str:
 
 
 def _records_below(root: Path) -> list[str]:
-    """As text: making Paths would take as long as reading the records."""
+    """List the records' paths as text. Making Paths would take as long as reading them."""
     folders = ((parent, fnmatch.filter(names, _RECORD_NAMES)) for parent, _, names in os.walk(root))
     return sorted(f"{parent}/{name}" for parent, names in folders for name in names)
 
@@ -142,6 +142,7 @@ def _read_as(kind: type[Record], path: StrPath) -> Record:
 
 
 def read_record(path: StrPath) -> dict[str, Any]:
+    """Read a file that holds one JSON object, or say that it is damaged."""
     check_is_file(path)
     try:
         with open(path, "rb", buffering=0) as file:

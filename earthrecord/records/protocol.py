@@ -5,8 +5,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import takewhile
-from operator import eq
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,44 +19,45 @@ if TYPE_CHECKING:  # it needs fcntl, and protocols are read on Windows too
     from earthrecord.records.claims import Claims
 
 Protocol = Mapping[str, Any]
-"""Named terms. A new term extends a study; a term with another value conflicts with it."""
+"""Named fields. A new field extends a study; one with another value conflicts with it."""
 
 MODEL_OPTIONS = "model options"
 BUILT_IN_AGENT = "built-in"
 SYSTEM_PROMPT = "system prompt ({})"
 DESCRIPTIONS = "tool descriptions ({})"
-"""Like the prompt, a term for each setting. None stands for earthrecord's own."""
+"""Like the prompt, a field for each setting. None stands for earthrecord's own."""
 
 _MOST_DIFFERENCES_SHOWN = 8
+_LONGEST_VALUE_SHOWN = 60
 
 
 def read_protocol(study: StudyFolder, model: str) -> dict[str, Any]:
     path = _path(study, model)
-    terms = read_record(path) if path.exists() else {}
-    if isinstance(terms.get(MODEL_OPTIONS), dict):  # the first release kept nested keys
-        terms[MODEL_OPTIONS] = storable(terms[MODEL_OPTIONS])
-    for name in list(terms):
+    protocol = read_record(path) if path.exists() else {}
+    if isinstance(protocol.get(MODEL_OPTIONS), dict):  # the first release kept nested keys
+        protocol[MODEL_OPTIONS] = storable(protocol[MODEL_OPTIONS])
+    for name in list(protocol):
         if setting := re.fullmatch(r"system prompt \((\w+)\)", name):
-            terms.setdefault(DESCRIPTIONS.format(setting[1]), None)  # it knew no others
-    return terms
+            protocol.setdefault(DESCRIPTIONS.format(setting[1]), None)  # it knew no others
+    return protocol
 
 
 def protocol_by_hash(study: StudyFolder, sha256: str) -> dict[str, Any] | None:
-    """Read the terms that a record names. None if their file is missing."""
+    """Read the protocol that a record names. None if its file is missing."""
     path = _path_by_hash(study, sha256)
     return read_record(path) if path.exists() else None
 
 
-def conflicts(known: Protocol, terms: Protocol) -> list[str]:
-    """Name the terms that both have, with different values."""
-    return [name for name, value in terms.items() if known.get(name, value) != value]
+def conflicts(known: Protocol, protocol: Protocol) -> list[str]:
+    """Name the fields that both have, with different values."""
+    return [name for name, value in protocol.items() if known.get(name, value) != value]
 
 
-def check_records(study: StudyFolder, model: str, terms: Protocol, runs: Iterable[Run]) -> None:
+def check_records(study: StudyFolder, model: str, protocol: Protocol, runs: Iterable[Run]) -> None:
     """Refuse to add to runs that were copied in from a study with another protocol."""
     for sha256, count in Counter(run.protocol_sha256 for run in runs).items():
         theirs = protocol_by_hash(study, sha256) if sha256 else None
-        if theirs and (differing := conflicts(theirs, terms)):
+        if theirs and (differing := conflicts(theirs, protocol)):
             raise InputError(
                 f"{study.path} holds {pluralize(count, 'run')} of {model} made with another "
                 f"{format_list(differing)}, as happens when studies are copied into one. Nothing "
@@ -68,22 +67,26 @@ def check_records(study: StudyFolder, model: str, terms: Protocol, runs: Iterabl
 
 
 def check_protocol(
-    study: StudyFolder, model: str, terms: Protocol, *, in_use: bool = False
+    study: StudyFolder, model: str, protocol: Protocol, *, in_use: bool = False
 ) -> None:
-    """Refuse terms that differ from those of the model's runs, recorded or under way."""
-    differences = protocol_differences(study, model, terms)
+    """Refuse a protocol that differs from that of the model's runs, recorded or under way."""
+    differences = protocol_differences(study, model, protocol)
     if differences and (in_use or study.has_runs(model)):
         raise changed_protocol(study, model, differences)
 
 
-def protocol_differences(study: StudyFolder, model: str, terms: Protocol) -> list[str]:
+def protocol_differences(study: StudyFolder, model: str, protocol: Protocol) -> list[str]:
     stored = read_protocol(study, model)
-    return [f"{name}: {_change(stored[name], terms[name])}" for name in conflicts(stored, terms)]
+    return [
+        f"{name}: {_change(stored[name], protocol[name])}" for name in conflicts(stored, protocol)
+    ]
 
 
 def changed_protocol(study: StudyFolder, model: str, differences: list[str]) -> InputError:
     hidden = len(differences) - _MOST_DIFFERENCES_SHOWN
-    shown = differences[:_MOST_DIFFERENCES_SHOWN] + [f"and {hidden} more"] * (hidden > 0)
+    shown = differences[:_MOST_DIFFERENCES_SHOWN]
+    if hidden > 0:
+        shown.append(f"and {hidden} more")
     return InputError(
         f"{study.path} holds runs of {model} under another protocol:\n"
         + "".join(f"  {line}\n" for line in shown)
@@ -91,26 +94,28 @@ def changed_protocol(study: StudyFolder, model: str, differences: list[str]) -> 
     )
 
 
-def adopt_protocol(study: StudyFolder, model: str, terms: Protocol, claims: "Claims") -> str:
-    """Check the terms, add them to the stored ones, and give the hash for records to carry.
+def adopt_protocol(study: StudyFolder, model: str, protocol: Protocol, claims: "Claims") -> str:
+    """Check a protocol, add its fields to the stored ones, and give the hash for records to carry.
 
-    They hold until `claims` is closed.
+    It holds until `claims` is closed.
     """
     claims.wait_for("protocols")
     try:
         is_alone = claims.take(("protocol", model))
-        check_protocol(study, model, terms, in_use=not is_alone)
+        check_protocol(study, model, protocol, in_use=not is_alone)
         stored = read_protocol(study, model)
-        extended = {**stored, **terms} if not is_alone or study.has_runs(model) else dict(terms)
+        extended = dict(protocol)
+        if not is_alone or study.has_runs(model):  # or nothing was made under the stored one
+            extended = stored | extended
         if extended != stored:
             write_json(_path(study, model), extended)
         claims.share(("protocol", model))
     finally:
         claims.release("protocols")
-    # Under a name of their own, they outlast a copy of another study over this one.
-    sha256 = hashlib.sha256(json.dumps(dict(terms), sort_keys=True).encode()).hexdigest()
+    # Under a name of its own, it outlasts a copy of another study over this one.
+    sha256 = hashlib.sha256(json.dumps(dict(protocol), sort_keys=True).encode()).hexdigest()
     if not _path_by_hash(study, sha256).exists():
-        write_json(_path_by_hash(study, sha256), dict(terms))
+        write_json(_path_by_hash(study, sha256), dict(protocol))
     return sha256
 
 
@@ -123,12 +128,18 @@ def _path(study: StudyFolder, model: str) -> Path:
 
 
 def _change(was: object, now: object) -> str:
+    """Describe a changed value. Of a long one, show the part where the two begin to differ."""
     texts = [json.dumps(value, ensure_ascii=False) for value in (was, now)]
-    # Of a long value, show the part where the two begin to differ.
-    same = sum(1 for _ in takewhile(bool, map(eq, *texts)))
-    start = max(0, same - 20) if max(map(len, texts)) > 60 else 0
-    was, now = (
-        "..." * (start > 0) + text[start : start + 60] + "..." * (len(text) > start + 60)
-        for text in texts
-    )
-    return f"was {was}, now {now}"
+    start = 0
+    if max(map(len, texts)) > _LONGEST_VALUE_SHOWN:
+        pairs = enumerate(zip(*texts, strict=False))
+        first_difference = next((at for at, (a, b) in pairs if a != b), min(map(len, texts)))
+        start = max(0, first_difference - 20)
+    return f"was {_excerpt(texts[0], start)}, now {_excerpt(texts[1], start)}"
+
+
+def _excerpt(text: str, start: int) -> str:
+    end = start + _LONGEST_VALUE_SHOWN
+    before = "..." if start else ""
+    after = "..." if len(text) > end else ""
+    return before + text[start:end] + after

@@ -130,7 +130,7 @@ class Run(Keyed, frozen=True):
     view_verified: bool | None = None
     """Whether the view had been checked against the checksums that came with it."""
     protocol_sha256: str | None = None
-    """Names the file in `protocols/by-hash` that holds the terms under which it was made."""
+    """Names the file in `protocols/by-hash` that holds the protocol under which it was made."""
     question_sha256: str | None = None
     """The hash of the user message and the answer's schema."""
     view_sha256: str | None = None

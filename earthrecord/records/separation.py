@@ -28,39 +28,39 @@ class Separation:
         found: dict[RunKey, Run] = {}
         for model, by_hash in groups.items():
             stated = read_protocol(study, model)
-            terms = {sha256: _terms(study, sha256, stated) for sha256 in by_hash}
+            protocol = {sha256: _protocol_of(study, sha256, stated) for sha256 in by_hash}
             # Those that agree with the folder's own protocol come first, and so keep the name.
-            for sha256 in sorted(by_hash, key=lambda each: bool(conflicts(stated, terms[each]))):
+            for sha256 in sorted(by_hash, key=lambda each: bool(conflicts(stated, protocol[each]))):
                 label = str(study.path)
-                if conflicts(stated, terms[sha256]) or f"{model} ({label})" in self.protocols:
+                if conflicts(stated, protocol[sha256]) or f"{model} ({label})" in self.protocols:
                     label += f", protocol {(sha256 or 'unknown')[:8]}"
-                name = self._name(model, terms[sha256], label)
+                name = self._name(model, protocol[sha256], label)
                 for run in by_hash[sha256]:
                     found[run.key] = run.model_copy(update={"model": name})
         return found
 
-    def _name(self, model: str, terms: Protocol, label: str) -> str:
+    def _name(self, model: str, protocol: Protocol, label: str) -> str:
         names = self._names[model]
-        name = next((n for n in names if not _differences(self.protocols[n], terms)), None)
+        name = next((n for n in names if not _differences(self.protocols[n], protocol)), None)
         if name is None:
             name = f"{model} ({label})" if names else model
             if names:
-                differences = format_list(_differences(self.protocols[model], terms))
+                differences = format_list(_differences(self.protocols[model], protocol))
                 self.notes.append(
                     f"{name} is kept apart from {model}: they differ in {differences}."
                 )
             names.append(name)
-        self.protocols[name] = {**self.protocols.get(name, {}), **terms}
+        self.protocols[name] = {**self.protocols.get(name, {}), **protocol}
         return name
 
 
-def _terms(study: StudyFolder, sha256: str | None, stated: Protocol) -> Protocol:
+def _protocol_of(study: StudyFolder, sha256: str | None, stated: Protocol) -> Protocol:
     if sha256 is None:  # a record of the first release
         return stated
     return protocol_by_hash(study, sha256) or {_UNKNOWN: sha256}
 
 
-def _differences(known: Protocol, terms: Protocol) -> list[str]:
-    if known.get(_UNKNOWN) != terms.get(_UNKNOWN):
+def _differences(known: Protocol, protocol: Protocol) -> list[str]:
+    if known.get(_UNKNOWN) != protocol.get(_UNKNOWN):
         return ["a protocol whose file is missing"]
-    return conflicts(known, terms)
+    return conflicts(known, protocol)

@@ -59,7 +59,7 @@ _ONLY_LOOKS = re.compile(
 )
 
 
-class Finding(NamedTuple):
+class AuditFinding(NamedTuple):
     kind: str
     key: RunKey
     evidence: str
@@ -67,12 +67,12 @@ class Finding(NamedTuple):
 
     def __repr__(self) -> str:
         """Leave out the evidence, which may be a canary or quote a question."""
-        return f"Finding({self.kind!r}, {self.key!r})"
+        return f"AuditFinding({self.kind!r}, {self.key!r})"
 
 
 @dataclass(frozen=True)
 class Audit:
-    findings: list[Finding]
+    findings: list[AuditFinding]
     read: int
     unread: int
     """Runs with no transcript that can be read."""
@@ -80,19 +80,18 @@ class Audit:
     def blocks(self) -> Iterator[Block]:
         for kind, title in KINDS.items():
             found = [finding for finding in self.findings if finding.kind == kind]
-            lines = (f"  {f.key}: {f.evidence}\n    {f.transcript}" for f in found)
-            yield from (
-                ["\n".join([f"{title}: {pluralize(len(found), 'run')}", *lines])] if found else ()
-            )
+            if found:
+                lines = (f"  {f.key}: {f.evidence}\n    {f.transcript}" for f in found)
+                yield "\n".join([f"{title}: {pluralize(len(found), 'run')}", *lines])
         flagged = len({finding.key for finding in self.findings})
-        yield (
-            f"Read {pluralize(self.read, 'transcript')}; worth a look: {flagged:,}."
-            + f" Not audited, for lack of a transcript: {pluralize(self.unread, 'run')}."
-            * bool(self.unread)
-        )
+        summary = f"Read {pluralize(self.read, 'transcript')}; worth a look: {flagged:,}."
+        if self.unread:
+            summary += f" Not audited, for lack of a transcript: {pluralize(self.unread, 'run')}."
+        yield summary
 
 
 def audit(report: ScoredRuns, progress: Progress | None = None) -> Audit:
+    """Read each run's transcript, and list those that deserve a look."""
     from earthrecord.agent.transcripts import read_transcript
 
     progress, runs = progress or Progress(), list(report.runs())
@@ -112,7 +111,7 @@ def audit(report: ScoredRuns, progress: Progress | None = None) -> Audit:
             read += 1
             key = RunKey(run["model"], run["setting"], run["version"], run["question"], run["pass"])
             findings += [
-                Finding(kind, key, " ".join(evidence.split())[:120], run["transcript"])
+                AuditFinding(kind, key, " ".join(evidence.split())[:120], run["transcript"])
                 for kind, evidence in suspicions(run, transcript, canaries)
             ]
     return Audit(findings, read, len(runs) - read)
@@ -121,6 +120,7 @@ def audit(report: ScoredRuns, progress: Progress | None = None) -> Audit:
 def suspicions(
     run: Line, transcript: "Transcript", canaries: set[str]
 ) -> Iterator[tuple[str, str]]:
+    """Find what is suspect in one transcript, as a kind and its evidence."""
     code = re.sub(r"(?m)^\s*#.*", "", "\n".join(call.text for call in transcript.calls))
     if found := _NETWORK.search(code):
         yield "network", _line_of(found)

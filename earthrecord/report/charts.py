@@ -3,9 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from earthrecord.analysis.robustness import calibration
+from earthrecord.analysis.tables import runs_on
+from earthrecord.render.axes import LogAxis
 from earthrecord.report.ranking import published_figures
 from earthrecord.report.scored_runs import ScoredRuns
 
@@ -18,13 +20,19 @@ CASES = {
     "not_run": "not run",
 }
 
-_LABEL_GAP = 5.0
+_LABEL_HEIGHT, _LABEL_WIDTH = 5.0, 22.0
+_COST_FIELDS = {
+    "dollars": ("cost_usd",),
+    "tokens": ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"),
+    "seconds of working time": ("working_time_s",),
+}
 
 Rows = list[dict[str, Any]]
+"""Rows of the authors' tables, with what the template needs to draw them."""
 
 
 def leaderboard(report: ScoredRuns) -> Rows:
-    """Best first, with the published figures if a model may stand among them."""
+    """List the bars, best first, with the published ones if the models can be ranked."""
     table, rows = report.figures["table2"], []
     for model in report.models:
         standing = report.shown.standing(model, report.shown.answerable)
@@ -40,8 +48,8 @@ def leaderboard(report: ScoredRuns) -> Rows:
                 **figures,
             }
         )
-    footings = report.footings.values()
-    if not report.sources.published and all(not footing.obstacles for footing in footings):
+    can_be_ranked = not any(found.obstacles for found in report.footings.values())
+    if can_be_ranked and not report.sources.published:
         rows += [row | {"kind": "published"} for row in published_figures()["models"]]
     rows.sort(key=lambda row: math.inf if row["overall"] is None else -row["overall"])
     return rows + [{"name": n, "kind": "baseline", **row} for n, row in table["baselines"].items()]
@@ -57,16 +65,16 @@ def closed_book(report: ScoredRuns) -> dict[str, Rows]:
 
 
 def pairs(report: ScoredRuns) -> dict[str, Rows]:
-    res = report.shown
+    results = report.shown
 
     def row(model: str, version: str, ids: list[str]) -> dict[str, Any]:
-        found = Counter(res.pair_case(model, question, version) for question in ids)
+        found = Counter(results.pair_case(model, question, version) for question in ids)
         return {"name": report.name(model), "cases": {c: found[c] for c in CASES if found[c]}}
 
     return {
         f"{title} ({len(ids)})": [row(model, version, ids) for model in report.models]
         for version, title in (("altered", "One satellite altered"), ("placebo", "Placebo"))
-        if (ids := res.pair_versions(version))
+        if (ids := results.pair_versions(version))
     }
 
 
@@ -79,47 +87,41 @@ def confidence(report: ScoredRuns) -> Iterator[dict[str, Any]]:
             yield {"name": report.name(model), "points": points, "auroc": auroc}
 
 
-def cost(report: ScoredRuns) -> dict[str, Any] | None:
-    """Dollars if every model has them; else tokens or time, which any run may record."""
-    res, table = report.shown, report.figures["table2"]["models"]
-    runs = {
-        model: [r for q in res.answerable for r in res.runs[model, "record", "original", q]]
-        for model in report.models
-        if table[model]["overall"] is not None
-    }
-    for unit, names in (
-        ("dollars", ("cost_usd",)),
-        ("tokens", ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")),
-        ("seconds of working time", ("working_time_s",)),
-    ):
-        means = {}
-        for model, own in runs.items():
-            known = [run for run in own if run.get(names[0]) is not None]
-            means[model] = sum(run.get(n) or 0 for run in known for n in names) / (len(known) or 1)
+class CostPoint(NamedTuple):
+    name: str
+    score: float
+    x: float
+    label_y: float
+    """The score, or lower if the label would cover another."""
+
+
+class CostChart(NamedTuple):
+    unit: str
+    points: list[CostPoint]
+    ticks: dict[str, float]
+
+
+def cost(report: ScoredRuns) -> CostChart | None:
+    """Place the models by score and cost: in dollars if all have them, else tokens or time."""
+    table = report.figures["table2"]["models"]
+    scores = {m: table[m]["overall"] for m in report.models if table[m]["overall"] is not None}
+    for unit, fields in _COST_FIELDS.items():
+        means = {model: _mean_per_run(report, model, fields) for model in scores}
         if means and all(0 < mean < math.inf for mean in means.values()):
-            points = [
-                {"name": report.name(m), "mean": means[m], "score": table[m]["overall"]}
-                for m in means
-            ]
-            return {"unit": unit, **_on_log_axis(points)}
+            axis = LogAxis.covering(min(means.values()), max(means.values()))
+            points: list[CostPoint] = []
+            for model in sorted(scores, key=lambda model: -scores[model]):
+                x = axis.position(means[model])
+                near = (p for p in points if abs(p.x - x) < _LABEL_WIDTH)
+                label_y = min([scores[model], *(p.label_y - _LABEL_HEIGHT for p in near)])
+                points.append(CostPoint(report.name(model), scores[model], x, label_y))
+            return CostChart(unit, points, axis.ticks)
     return None
 
 
-def _on_log_axis(points: Rows) -> dict[str, Any]:
-    logs = [math.log10(point["mean"]) for point in points]
-    low, high = min(logs) - 0.25, max(logs) + 0.45
-    steps = (1, 2, 5) if high - low < 2.5 else (1,)
-    values = [s * 10.0**p for p in range(math.floor(low), math.ceil(high) + 1) for s in steps]
-    ticks = {
-        f"{value:,.0f}" if value >= 1 else f"{value:.1g}": 100
-        * (math.log10(value) - low)
-        / (high - low)
-        for value in values
-        if low <= math.log10(value) <= high
-    }
-    placed: Rows = []
-    for point in sorted(points, key=lambda point: -point["score"]):
-        x = 100 * (math.log10(point["mean"]) - low) / (high - low)
-        above = [other["label_y"] - _LABEL_GAP for other in placed if abs(other["x"] - x) < 22]
-        placed.append(point | {"x": x, "label_y": min([point["score"], *above])})
-    return {"points": placed, "ticks": ticks}
+def _mean_per_run(report: ScoredRuns, model: str, fields: tuple[str, ...]) -> float:
+    """Average the sum of these fields over the runs that record the first. 0 if none does."""
+    runs = runs_on(report.shown, model, report.shown.answerable)
+    known = [run for run in runs if run.get(fields[0]) is not None]
+    total: float = sum(run.get(field) or 0 for run in known for field in fields)
+    return total / len(known) if known else 0

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from earthrecord.analysis.codes import REPORTS, STEP_CODES
 from earthrecord.errors import InputError
@@ -17,8 +17,16 @@ STEP_OF = {code: step for step, codes in STEP_CODES.items() for code in codes}
 _FLAGS = ("right_with_image", "right_without_image", "right_closed_book")
 
 
+class RowKey(NamedTuple):
+    """Which run a row of a sheet is about."""
+
+    model: str
+    question: str
+    pass_: str
+
+
 @dataclass
-class Coded:
+class CodedRuns:
     """Rows that have their code. Those still empty are only counted."""
 
     failures: list[dict[str, Any]] = field(default_factory=list)
@@ -27,17 +35,20 @@ class Coded:
     empty_rows: int = 0
 
     def add(self, folder: Path, names: Mapping[str, str]) -> None:
-        """`names` has each model to take, with its name in the report."""
+        """Read a folder's sheets. `names` has each model to take, with its name in the report."""
         for file, rows, code in (
             (FAILURES, self.failures, step_of),
             (SENSORS, self.sensors, report_of),
         ):
-            known = {identity(row) for row in rows}
+            known = {row_key(row) for row in rows}
             for row in _rows(folder / file, names):
                 if not (codes := code(row)):
                     self.empty_rows += 1
-                elif identity(row.cells) not in known:
+                elif row_key(row.cells) not in known:
                     rows.append(row.cells | codes)
+        self._add_no_image(folder, names)
+
+    def _add_no_image(self, folder: Path, names: Mapping[str, str]) -> None:
         counts: dict[str, list[list[int]]] = {}
         for row in _rows(folder / NO_IMAGE, names):
             if not all(row.cells.get(flag) in ("0", "1") for flag in _FLAGS):
@@ -48,14 +59,13 @@ class Coded:
             self.no_image[model] = {"questions": len(flags), **dict(sums)}
 
 
-def identity(row: Mapping[str, Any]) -> tuple[str, ...]:
-    return tuple(str(row.get(name) or "") for name in ("model", "question", "pass"))
+def row_key(row: Mapping[str, Any]) -> RowKey:
+    return RowKey(*(str(row.get(name) or "") for name in ("model", "question", "pass")))
 
 
 def step_of(row: Row) -> dict[str, str]:
-    code, step = (
-        _word(row, name, words) for name, words in (("code", STEP_OF), ("step", STEP_CODES))
-    )
+    """Read a row's step from its code or its step. Empty if it has neither yet."""
+    code, step = _word(row, "code", STEP_OF), _word(row, "step", STEP_CODES)
     if code and step and STEP_OF[code] != step:
         raise InputError(f"{row.place}: the code {code} belongs to {STEP_OF[code]}, not to {step}.")
     return {"step": STEP_OF.get(code, step)} if code or step else {}

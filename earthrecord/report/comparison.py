@@ -45,7 +45,7 @@ class Comparison:
         verdict = (
             f"{leader} is ahead" if whole.p_value < 0.05 else "These runs do not tell them apart"
         )
-        by_site = f" (by site {bracketed(self.site_interval)})" * bool(self.site_interval)
+        by_site = f" (by site {bracketed(self.site_interval)})" if self.site_interval else ""
         lines += [
             f"A is {self.a}, and B is {self.b}, on {pluralize(whole.questions, 'question')}.",
             f"A minus B: {signed(whole.difference)} points of pass^{self.k}, "
@@ -73,15 +73,15 @@ class Comparison:
 
 
 def compare(report: ScoredRuns, a: str, b: str) -> Comparison:
-    """Where a question has more than three runs, the first three decide."""
+    """Compare two models. Where a question has more than three runs, the first three decide."""
     a, b = report.find(a), report.find(b)
     if a == b:
         raise InputError(f"Both names stand for {a}.")
-    res = report.results.at(min(map(report.results.passes, (a, b))))
-    common = [q for q in res.answerable if res.is_run(a, q) and res.is_run(b, q)]
+    results = report.results.at(min(map(report.results.passes, (a, b))))
+    common = [q for q in results.answerable if results.is_run(a, q) and results.is_run(b, q)]
     if not common:
-        raise InputError(f"{a} and {b} have no answerable question with {res.k} runs of each.")
-    tasks = {task: [q for q in ids if q in common] for task, ids in task_ids(res).items()}
+        raise InputError(f"{a} and {b} have no answerable question with {results.k} runs of each.")
+    tasks = {task: [q for q in ids if q in common] for task, ids in task_ids(results).items()}
     warnings = list(report.warnings())
     limits = [
         {repr(r["limits"]) for r in report.runs() if r["model"] == m and r.get("limits")}
@@ -90,16 +90,17 @@ def compare(report: ScoredRuns, a: str, b: str) -> Comparison:
     if all(limits) and limits[0] != limits[1]:
         warnings.append("The two ran under different limits.")
     for own, other in ((a, b), (b, a)):
-        if other in report.sources.published and (footing := report.footings.get(own)):
-            reasons = "; ".join([*footing.obstacles, *footing.differences])
-            warnings += [f"Unlike the published runs, {own} has: {reasons}."] * bool(reasons)
+        if other in report.sources.published and own in report.footings:
+            found = report.footings[own]
+            if reasons := "; ".join([*found.obstacles, *found.differences]):
+                warnings.append(f"Unlike the published runs, {own} has: {reasons}.")
     return Comparison(
         report.name(a),
         report.name(b),
-        res.k,
-        paired(res, a, b, common),
-        {task: paired(res, a, b, ids) for task, ids in tasks.items() if ids},
-        site_interval(res, common, [res.pass3(a, q) - res.pass3(b, q) for q in common]),
-        sorted(set(res.answerable) - set(common)),
+        results.k,
+        paired(results, a, b, common),
+        {task: paired(results, a, b, ids) for task, ids in tasks.items() if ids},
+        site_interval(results, common, [results.pass3(a, q) - results.pass3(b, q) for q in common]),
+        sorted(set(results.answerable) - set(common)),
         warnings,
     )

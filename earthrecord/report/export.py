@@ -25,7 +25,7 @@ _OF_QUESTION = ("task", "class", "site")
 
 
 def has_scores(path: StrPath) -> bool:
-    """Whether a file of that name is written with scores, and so is private."""
+    """Say whether a file of that name is written with scores, and so is private."""
     name = Path(path).name.lower()
     if not name.endswith((".jsonl", ".jsonl.gz", ".csv", ".parquet")):
         raise InputError(
@@ -35,7 +35,7 @@ def has_scores(path: StrPath) -> bool:
 
 
 def export_runs(runs: Iterable[Line], path: StrPath) -> int:
-    """As a runs.jsonl(.gz), which needs no reference. Gives the number of runs."""
+    """Write runs as a runs.jsonl(.gz), which needs no reference, and give their number."""
     ordered = sorted(runs, key=lambda run: [run[name] for name in KEY_FIELDS])
     lines = (json.dumps(_published_line(run)) + "\n" for run in ordered)
     content = "".join(lines).encode()
@@ -53,7 +53,7 @@ def _published_line(run: Line) -> Line:
 
 
 def export_scores(report: ScoredRuns, path: StrPath) -> int:
-    """As .csv or .parquet. Gives the number of runs."""
+    """Write runs with their scores as .csv or .parquet, and give their number."""
     rows, path = scored_rows(report), Path(path)
     if path.suffix.lower() == ".csv":
         write_csv(path, list(rows[0]) if rows else KEY_FIELDS, rows)
@@ -67,6 +67,7 @@ def export_scores(report: ScoredRuns, path: StrPath) -> int:
 
 
 def scored_rows(report: ScoredRuns) -> list[dict[str, Any]]:
+    """Make a flat row for each run, with its scores."""
     questions = report.results.questions
     earlier = Counter(each.key for each in report.sources.attempts if each.kind != "called_off")
     return [

@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,8 +24,9 @@ from earthrecord.report.coded import (
     MODEL_LABELLED,
     SENSORS,
     STEP_OF,
-    identity,
+    RowKey,
     report_of,
+    row_key,
     step_of,
 )
 from earthrecord.report.scored_runs import ScoredRuns
@@ -75,40 +76,47 @@ def label(
     scheme = _SCHEMES[kind]
     path = Path(folder, scheme.file)
     kept = read_sheet(path, ["model"]).rows if path.exists() else []
-    drawn = {identity(run): run for run in scheme.draw(report)}
-    rows = {identity(row.cells): row.cells for row in kept}
-    is_coded = {identity(row.cells) for row in kept if scheme.coded(row)}
+    drawn = {row_key(run): run for run in scheme.draw(report)}
+    rows = {row_key(row.cells): row.cells for row in kept}
+    coded = {row_key(row.cells) for row in kept if scheme.coded(row)}
     for key, run in drawn.items():
-        # A sample that was drawn from fewer runs stands, and is only filled up.
-        taken = [other[1] for other in rows if other[0] == key[0]]
-        is_full = kind == "failures" and (key[1] in taken or len(taken) >= FAILURES_PER_MODEL)
-        if key not in rows and not is_full:
+        if key not in rows and (kind != "failures" or _sample_has_room(key, rows)):
             rows[key] = _row(report, run, scheme)
     if not rows:
         raise InputError(f"No run qualifies for the sheet of {kind}.")
-    columns = list(dict.fromkeys(name for row in rows.values() for name in row))
-    columns = list(dict.fromkeys([*scheme.columns, *columns]))
+    columns = list(dict.fromkeys([*scheme.columns, *(n for row in rows.values() for n in row)]))
     write_csv(path, columns, rows.values())
     if judge_model:
-        briefs = {
-            key: _brief(scheme, rows[key], drawn.get(key)) for key in rows if key not in is_coded
-        }
+        briefs = {k: _brief(scheme, rows[k], drawn.get(k)) for k in rows if k not in coded}
         options = replace(options or EngineOptions(), out=Path(folder, "judge"))
-        verdicts = judge(judge_model, briefs, options, progress or Progress())
-        for key, row in rows.items():
-            if verdict := verdicts.get(key):
-                row |= {scheme.column: verdict["code"], "uncertain": int(verdict["uncertain"])}
-                row |= {"step": STEP_OF[verdict["code"]]} if "step" in scheme.columns else {}
-                row["labelled_by"] = f"{judge_model.id} ({MODEL_LABELLED})"
-                is_coded.add(key)
+        for key, verdict in judge(judge_model, briefs, options, progress or Progress()).items():
+            rows[key] |= _cells_of(verdict, scheme, judge_model)
+            coded.add(key)
         write_csv(path, columns, rows.values())
-    return Labelled(path, len(rows), len(rows) - len(is_coded), scheme.column, scheme.codes)
+    return Labelled(path, len(rows), len(rows) - len(coded), scheme.column, scheme.codes)
+
+
+def _sample_has_room(key: RowKey, taken: Iterable[RowKey]) -> bool:
+    """Say whether a wrong run may join the sheet. An earlier sample stands, and is filled up."""
+    questions = [other.question for other in taken if other.model == key.model]
+    return key.question not in questions and len(questions) < FAILURES_PER_MODEL
+
+
+def _cells_of(verdict: Mapping[str, Any], scheme: _Scheme, model: ModelEntry) -> dict[str, object]:
+    cells = {
+        scheme.column: verdict["code"],
+        "uncertain": int(verdict["uncertain"]),
+        "labelled_by": f"{model.id} ({MODEL_LABELLED})",
+    }
+    if "step" in scheme.columns:
+        cells["step"] = STEP_OF[verdict["code"]]
+    return cells
 
 
 def _wrong_runs(report: ScoredRuns) -> Iterator[Line]:
-    res = report.results
-    for model in (model for model in res.models if model not in report.sources.published):
-        wrong = [run for run in runs_on(res, model, res.answerable) if not run["right"]]
+    results = report.results
+    for model in (model for model in results.models if model not in report.sources.published):
+        wrong = [run for run in runs_on(results, model, results.answerable) if not run["right"]]
         random.Random(f"{BOOTSTRAP_SEED} {model}").shuffle(wrong)
         firsts: dict[str, Line] = {}
         for run in wrong:
@@ -117,22 +125,24 @@ def _wrong_runs(report: ScoredRuns) -> Iterator[Line]:
 
 
 def _altered_runs(report: ScoredRuns) -> Iterator[Line]:
-    res = report.shown
-    for model in (model for model in res.models if model not in report.sources.published):
-        for question in res.pair_versions("altered"):
-            case = res.pair_case(model, question)
-            for run in res.runs[model, "record", "altered", question][: res.k]:
+    results = report.shown
+    for model in (model for model in results.models if model not in report.sources.published):
+        for question in results.pair_versions("altered"):
+            case = results.pair_case(model, question)
+            for run in results.runs[model, "record", "altered", question][: results.k]:
                 if case == "beyond" or (case == "moved" and not run["right"]):
                     yield run | {"case": case}
 
 
 def _row(report: ScoredRuns, run: Line, scheme: _Scheme) -> dict[str, Any]:
-    answer, res = as_object(bounded(run["answer"])), report.results
-    question = res.pairs.get((run["question"], run["version"])) or res.questions[run["question"]]
+    answer, results = as_object(bounded(run["answer"])), report.results
+    question = (
+        results.pairs.get((run["question"], run["version"])) or results.questions[run["question"]]
+    )
     row = {name: run.get(name) for name in scheme.columns}
     row |= {"labelled_by": None, "question_text": question["question"]}
     if run["version"] == "original":
-        reference = res.references[question["pair"] or run["question"]]
+        reference = results.references[question["pair"] or run["question"]]
         row["why_wrong"] = why_wrong(reference, run["answer"])
     else:
         row["alteration"] = json.dumps(question.get("alteration"))

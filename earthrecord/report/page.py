@@ -15,21 +15,22 @@ from earthrecord.support.files import write_whole
 
 
 def write_page(report: ScoredRuns, path: Path, *, details: bool) -> None:
-    res = report.shown
+    results = report.shown
     # That a question is unanswerable is its reference, so those are details too.
-    ids = sorted(res.questions) if details else res.answerable
+    ids = sorted(results.questions) if details else results.answerable
     # On a few chosen questions, a baseline's score or a held pair tells what the reference is.
     is_discreet = report.is_subset and not details
-    bars = [
-        row for row in charts.leaderboard(report) if not is_discreet or row["kind"] != "baseline"
-    ]
-    further = () if is_discreet else (tables.controls(report), *tables.further_tables(report))
+    bars, further = charts.leaderboard(report), []
+    if is_discreet:
+        bars = [row for row in bars if row["kind"] != "baseline"]
+    else:
+        further = [tables.controls(report), *tables.further_tables(report)]
     page = render_page(
         Path(__file__).with_name("report.html"),
         report=report,
         private=details,
         warnings=list(report.warnings()),
-        interval_note=tables.interval_note(len(res.answerable)),
+        interval_note=tables.interval_note(len(results.answerable)),
         standing=[
             *tables.coverage(report),
             *(b for b in tables.ranking(report) if isinstance(b, str)),
@@ -52,24 +53,16 @@ def write_page(report: ScoredRuns, path: Path, *, details: bool) -> None:
 
 
 def _question(report: ScoredRuns, name: str, details: bool) -> dict[str, Any]:
-    res, line = report.shown, report.shown.questions[name]
-    shares = [res.solved(model, name) for model in report.models]
-    solved = {share == 1 for share in shares if share is not None}
+    results, line = report.shown, report.shown.questions[name]
     row = {
         "id": name,
         "task": line.get("task") or "Other",
         "class": line["class"].replace("_", " "),
-        "tallies": [res.tally(model, name) for model in report.models],
-        "outcome": "mixed"
-        if len(solved) == 2
-        else "all"
-        if True in solved
-        else "none"
-        if solved
-        else "open",
+        "tallies": [results.tally(model, name) for model in report.models],
+        "outcome": _outcome([results.solved(model, name) for model in report.models]),
     }
     if details:
-        reference = res.references.get(line["pair"] or name, {"fields": []})
+        reference = results.references.get(line["pair"] or name, {"fields": []})
         row |= {
             "text": line["question"],
             "reference": [_json(field) for field in reference["fields"]],
@@ -78,13 +71,23 @@ def _question(report: ScoredRuns, name: str, details: bool) -> dict[str, Any]:
     return row
 
 
+def _outcome(shares: list[float | None]) -> str:
+    """Say which models have solved a question, for the page's filter."""
+    solved = [share == 1 for share in shares if share is not None]
+    if not solved:
+        return "open"
+    if all(solved):
+        return "all"
+    return "mixed" if any(solved) else "none"
+
+
 def _runs(report: ScoredRuns, question: str, reference: Line) -> Iterator[dict[str, Any]]:
-    res = report.shown
+    results = report.shown
     scopes = [("record", version) for version in ("original", "altered", "placebo")]
     scopes += [("closed_book", "original"), ("no_image", "original")]
     for model in report.models:
         for setting, version in scopes:
-            for run in res.runs[model, setting, version, question]:
+            for run in results.runs[model, setting, version, question]:
                 answer = dict(as_object(run["answer"]))
                 notes = [answer.pop(name, None) for name in ("method_summary", "caveats")]
                 transcript = run.get("transcript")

@@ -13,7 +13,7 @@ from earthrecord.views.opening import has_view
 def show_question(
     question_id: str, data_dir: StrPath = "data", picture: StrPath | None = None
 ) -> list[Block]:
-    """The question as an agent gets it. If its view is here, a picture of that is written too."""
+    """Give a question as an agent gets it. If its view is here, draw a picture of that too."""
     lines = {q.version: q for q in select_questions(read_questions(data_dir), [question_id])}
     first = lines.pop("original", None) or next(iter(lines.values()))
     facts = [f"{first.id}: {first.task or 'no task'}, {first.class_}, on the view {first.view}"]

@@ -26,21 +26,21 @@ def published_figures() -> dict[str, Any]:
 
 
 def comparability_of(
-    res: StrictResults,
+    results: StrictResults,
     model: str,
-    terms: Protocol,
+    protocol: Protocol,
     benchmark: Benchmark,
     *,
     questions_have_changed: bool,
 ) -> Comparability:
-    runs = [run for cell, runs in res.runs.items() if cell[0] == model for run in runs]
+    runs = [run for cell, runs in results.runs.items() if cell[0] == model for run in runs]
     answerable = {q.id for q in benchmark.questions if q.answerable and q.version == "original"}
     sandboxes = [Conditions.model_validate(each) for each in _distinct(runs, "sandbox") if each]
     setup = Setup(
         benchmark=benchmark,
-        protocol=terms,
-        phrasing=whose_phrasing(terms),
-        questions_short_of_runs=sum(not res.is_run(model, question) for question in answerable),
+        protocol=protocol,
+        phrasing=whose_phrasing(protocol),
+        questions_short_of_runs=sum(not results.is_run(model, question) for question in answerable),
         questions_have_changed=questions_have_changed,
         limits=[each and RunLimits.model_validate(each) for each in _distinct(runs, "limits")],
         sandboxes=sandboxes,
@@ -65,8 +65,8 @@ def check_published(data_dir: StrPath = "data") -> tuple[int, list[str]]:
     benchmark, sources = Benchmark.load(data_dir), Sources()
     sources.add_published(benchmark.folder / PUBLISHED_FOLDER)
     questions = (question.model_dump(by_alias=True) for question in benchmark.questions)
-    res = StrictResults(sources.runs, questions, benchmark.references)
-    main, controls, published = main_table(res), controls_table(res), published_figures()
+    results = StrictResults(sources.runs, questions, benchmark.references)
+    main, controls, published = main_table(results), controls_table(results), published_figures()
     compared, mismatches = 0, []
     for group, key in (("models", "id"), ("baselines", "name")):
         for row in published[group]:

@@ -16,7 +16,7 @@ from earthrecord.analysis.robustness import no_image_table, robustness
 from earthrecord.data import Benchmark
 from earthrecord.engine.endings import ending_warnings, lower_bound_line
 from earthrecord.errors import InputError
-from earthrecord.report.coded import Coded
+from earthrecord.report.coded import CodedRuns
 from earthrecord.report.ranking import comparability_of
 from earthrecord.report.sources import Sources
 from earthrecord.support.checks import unknown
@@ -34,7 +34,7 @@ class ScoredRuns:
         ids: Sequence[str] | None = None,
         config: StrPath | None = None,
     ) -> None:
-        self.sources, self.benchmark, self.coded = sources, benchmark, Coded()
+        self.sources, self.benchmark, self.coded = sources, benchmark, CodedRuns()
         chosen = benchmark.select(ids)
         self.is_subset = len(chosen) < len(benchmark.questions)
         left_out = {q.id for q in benchmark.questions} - {q.id for q in chosen}
@@ -50,10 +50,10 @@ class ScoredRuns:
             if q.version == "original"
         }
         if not self.results.models:
-            found = f" They are of {format_list(self.results.unknown)}." * bool(
-                self.results.unknown
-            )
-            raise InputError(f"No run is of a chosen question of {benchmark.folder}.{found}")
+            problem = f"No run is of a chosen question of {benchmark.folder}."
+            if self.results.unknown:
+                problem += f" They are of {format_list(self.results.unknown)}."
+            raise InputError(problem)
         self.shown = self.results.at(max(map(self.results.passes, self.results.models)))
         """By pass^k, where no model has three passes."""
         self._names = {entry.id: entry.name for entry in load_models(config)}
@@ -69,11 +69,12 @@ class ScoredRuns:
         return sorted(scores, key=lambda m: (scores[m] is None, -(scores[m] or 0), m))
 
     def name(self, model: str) -> str:
+        """Give a model's name for people, from models.yaml."""
         own, space, rest = model.partition(" (")
         return self._names.get(own, own) + space + rest
 
     def find(self, name: str) -> str:
-        """The model that a name in the runs, in models.yaml or in Inspect stands for."""
+        """Find the model that a name in the runs, in models.yaml or in Inspect stands for."""
         names = {self.name(m).casefold(): m for m in self.models} | {
             m.casefold(): m for m in self.models
         }
@@ -82,7 +83,7 @@ class ScoredRuns:
         raise unknown("model", name, self.models)
 
     def standing(self, model: str) -> PassScore | None:
-        """By the pass^k that this model's runs allow."""
+        """Score a model by the pass^k that its own runs allow."""
         return self.results.at(self.results.passes(model)).standing(model, self.results.answerable)
 
     @cached_property
@@ -106,27 +107,27 @@ class ScoredRuns:
         return self._figures(self.shown)
 
     def to_dict(self) -> dict[str, Any]:
-        """The figures, under the keys of the authors' script and a few more. Always pass^3."""
+        """Give the figures by pass^3, under the keys of the authors' script and a few more."""
         return self.figures if self.shown.k == PASSES else self._figures(self.results)
 
     def runs(self) -> Iterator[Line]:
-        """Scored, in order, and without duplicates."""
+        """Give the scored runs in order, without duplicates."""
         for cell in sorted(self.results.runs):
             yield from self.results.runs[cell]
 
     def warnings(self) -> Iterator[str]:
-        """What a reader must know before quoting a figure."""
-        res = self.results
-        if any(question.get("synthetic") for question in res.questions.values()):
+        """Say what a reader must know before quoting a figure."""
+        results = self.results
+        if any(question.get("synthetic") for question in results.questions.values()):
             yield "The data are synthetic: these are not EarthRecord scores."
         if self.shown.k < PASSES:
             yield f"pass^3 is unavailable: no model has three passes. These are {self.measure}."
-        if res.unknown:
-            yield f"Runs of unknown questions are left out: {format_list(res.unknown)}."
+        if results.unknown:
+            yield f"Runs of unknown questions are left out: {format_list(results.unknown)}."
         if changed := self._changed_questions:
             yield f"These questions have changed since they were run: {format_list(changed)}."
         for agrees, fate in ((True, "each counts once"), (False, "they disagree, so none counts")):
-            if named := [str(each) for each in res.duplicates if each.agrees == agrees]:
+            if named := [str(each) for each in results.duplicates if each.agrees == agrees]:
                 yield (
                     f"{pluralize(len(named), 'run')} came twice or more; {fate}: "
                     f"{format_list(named)}."
@@ -157,12 +158,15 @@ class ScoredRuns:
             for model, own in runs.items()
         }
 
-    def _lower_bound(self, res: StrictResults, model: str) -> float | None:
+    def _lower_bound(self, results: StrictResults, model: str) -> float | None:
         verdicts = (
-            {key_of(run): run["right"] for run in res.runs[model, "record", "original", question]}
-            for question in res.answerable
+            {
+                key_of(run): run["right"]
+                for run in results.runs[model, "record", "original", question]
+            }
+            for question in results.answerable
         )
-        return lower_bound(verdicts, repeated_keys(self.sources.attempts), res.k)
+        return lower_bound(verdicts, repeated_keys(self.sources.attempts), results.k)
 
     @cached_property
     def _changed_questions(self) -> list[str]:
@@ -174,25 +178,25 @@ class ScoredRuns:
         }
         return sorted({q for q, v, s, sha in asked if brief(lines[q, v], s).question_sha256 != sha})
 
-    def _figures(self, res: StrictResults) -> dict[str, Any]:
+    def _figures(self, results: StrictResults) -> dict[str, Any]:
         failures, sensors = (
-            [row for row in rows if row["question"] in res.questions]
+            [row for row in rows if row["question"] in results.questions]
             for rows in (self.coded.failures, self.coded.sensors)
         )
-        leading = analysis.leading_models(res)
+        leading = analysis.leading_models(results)
         return {
-            "table2": analysis.main_table(res),
-            "table3": analysis.behavior_table(res),
-            "table4": analysis.controls_table(res),
-            "figure4": analysis.reference_types(res),
-            "pairs": analysis.pair_outcomes(res),
+            "table2": analysis.main_table(results),
+            "table3": analysis.behavior_table(results),
+            "table4": analysis.controls_table(results),
+            "figure4": analysis.reference_types(results),
+            "pairs": analysis.pair_outcomes(results),
             "failure_steps": analysis.failure_steps(failures, leading) if failures else None,
             "sensor_reports": analysis.sensor_reports(sensors) if sensors else None,
-            "no_image": ({} if self.is_subset else self.coded.no_image) | no_image_table(res),
-            "coverage": {model: _coverage(self.standing(model)) for model in res.models},
-            "robustness": {model: robustness(res, model) for model in res.models},
+            "no_image": ({} if self.is_subset else self.coded.no_image) | no_image_table(results),
+            "coverage": {model: _coverage(self.standing(model)) for model in results.models},
+            "robustness": {model: robustness(results, model) for model in results.models},
             "endings": {
-                model: asdict(found) | {"lower_bound": self._lower_bound(res, model)}
+                model: asdict(found) | {"lower_bound": self._lower_bound(results, model)}
                 for model, found in self._endings.items()
             },
             "warnings": list(self.warnings()),

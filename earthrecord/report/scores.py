@@ -26,22 +26,26 @@ class Scored:
 
     def blocks(self) -> Iterator[Block]:
         lines = [f"{_name(run)}: {run['why_wrong']}." for run in self.runs if not run["right"]]
-        yield from ["\n".join(lines)] if lines else ()
+        if lines:
+            yield "\n".join(lines)
         if twice := list(map(str, self.results.duplicates)):
             yield f"Given twice or more, and counted once if they agree: {format_list(twice)}."
         yield "\n".join(line for model in self.results.models for line in self._summary(model))
-        yield from ["\n".join(self.warnings)] if self.warnings else ()
+        if self.warnings:
+            yield "\n".join(self.warnings)
 
     def _summary(self, model: str) -> Iterator[str]:
         rights = [run["right"] for run in self.runs if run["model"] == model]
         yield f"{model}: {sum(rights):,} of {pluralize(len(rights), 'run')} right."
-        res = self.results.at(self.results.passes(model))
-        for setting in dict.fromkeys(c[1] for c in res.runs if (c[0], c[2]) == (model, "original")):
-            if score := res.standing(model, res.answerable, setting):
-                scope = f" ({setting})" * (setting != "record")
+        results = self.results.at(self.results.passes(model))
+        for setting in dict.fromkeys(
+            c[1] for c in results.runs if (c[0], c[2]) == (model, "original")
+        ):
+            if score := results.standing(model, results.answerable, setting):
+                scope = "" if setting == "record" else f" ({setting})"
                 asked = pluralize(score.questions, "answerable question")
                 yield f"  pass^{score.k} on {asked}{scope}: {format_score(score)}"
-        if res.k < 3:
+        if results.k < 3:
             yield "  pass^3 is unavailable: it needs three runs of each question."
 
 
@@ -66,7 +70,9 @@ def score_file(path: StrPath, data_dir: StrPath = "data") -> Scored:
             **score_run(reference, run["answer"]),
             "why_wrong": why_wrong(reference, run["answer"]),
         }
-    warnings = [f"These columns were not read: {format_list(ignored, 8)}."] * bool(ignored)
+    warnings = []
+    if ignored:
+        warnings.append(f"These columns were not read: {format_list(ignored, 8)}.")
     warnings += [*benchmark.refusals, *benchmark.doubts(answered), *_unanswered(runs, needed)]
     questions = (question.model_dump(by_alias=True) for question in benchmark.questions)
     return Scored(runs, StrictResults(runs, questions, benchmark.references), warnings)

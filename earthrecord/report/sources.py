@@ -74,7 +74,7 @@ class Sources:
             )
         own = self.models
         for run in load_runs(folder / _RUN_FILES[0]):
-            name = run["model"] + " (published)" * (run["model"] in own)
+            name = f"{run['model']} (published)" if run["model"] in own else run["model"]
             self.published[name] = run["model"]
             self.runs.append(run | {"model": name})
 
@@ -106,19 +106,22 @@ def read_sources(paths: Iterable[StrPath]) -> Sources:
 
 
 def _sources_in(path: Path) -> Iterator[Path]:
+    """Find the studies, run files and Inspect logs at or below a path."""
     if not path.is_dir():
         yield path
         return
     if is_study(path):
         yield from _studies_in(path)
         return
-    yield from [path / name for name in _RUN_FILES if (path / name).exists()][:1]
+    for name in _RUN_FILES:
+        if (path / name).exists():
+            yield path / name
+            break
     for entry in sorted(path.iterdir()):
         # Inspect names its logs by their time, which tells those in JSON from other files.
         is_log = entry.suffix == ".eval" or entry.match("20??-??-??T*.json")
-        if not entry.name.startswith(".") and (
-            is_log or (entry.is_dir() and not entry.is_symlink())
-        ):
+        is_folder = entry.is_dir() and not entry.is_symlink()
+        if (is_log or is_folder) and not entry.name.startswith("."):
             yield from _sources_in(entry)
 
 

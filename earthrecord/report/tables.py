@@ -37,15 +37,17 @@ def further_tables(report: ScoredRuns) -> Iterator[Table]:
     yield from _no_image(report)
     yield from _coded(report)
     yield from _robustness(report)
+    yield from _costs(report)
 
 
 def coverage(report: ScoredRuns) -> Iterator[Table]:
-    res, rows = report.results, []
+    """Tabulate what is known so far of the models whose runs are incomplete."""
+    results, rows = report.results, []
     for model in report.models:
-        own, strict = report.standing(model), res.standing(model, res.answerable)
+        own, strict = report.standing(model), results.standing(model, results.answerable)
         if own and strict and strict.percent is None:
-            covered = [q for q in res.answerable if res.tally(model, q).runs >= own.k]
-            so_far = res.at(own.k).score(model, covered)
+            covered = [q for q in results.answerable if results.tally(model, q).runs >= own.k]
+            so_far = results.at(own.k).score(model, covered)
             rows.append(
                 (
                     report.name(model),
@@ -65,6 +67,7 @@ def coverage(report: ScoredRuns) -> Iterator[Table]:
 
 
 def scores(report: ScoredRuns) -> Table:
+    """Tabulate pass^3 overall and by task."""
     table = report.figures["table2"]
     tasks = table["task_order"]
 
@@ -83,64 +86,68 @@ def scores(report: ScoredRuns) -> Table:
 
 
 def interval_note(questions: int) -> str:
-    too_few = " With so few, it is too narrow." * (questions < FEW_QUESTIONS)
-    return f"The 95% interval resamples questions.{too_few}"
+    note = "The 95% interval resamples questions."
+    if questions < FEW_QUESTIONS:
+        note += " With so few, it is too narrow."
+    return note
 
 
 def ranking(report: ScoredRuns) -> Iterator[Block]:
+    """Rank the models that can be among the published ones, and say why the others cannot."""
     if why := why_not_published(report.benchmark.folder):
         yield f"Not ranked among the published figures: {why}."
         return
-    ranked = {
-        m: report.to_dict()["table2"]["models"][m]
-        for m, f in report.footings.items()
-        if not f.obstacles
-    }
-    rows = [(row["name"], row, "published") for row in published_figures()["models"]]
-    rows += [(report.name(model), row, "this study") for model, row in ranked.items()]
+    ranked = [model for model, found in report.footings.items() if not found.obstacles]
     if ranked and report.shown.k == PASSES:
-        figures = [round(row["overall"], 1) for _, row, _ in rows]
-        yield Table(
-            ("model", "rank", "pass^3", "95% interval", "from"),
-            [
-                (
-                    name,
-                    str(1 + sum(f > round(row["overall"], 1) for f in figures)),
-                    fixed(row["overall"]),
-                    bracketed(row["interval"]),
-                    origin,
-                )
-                for name, row, origin in sorted(rows, key=lambda each: -each[1]["overall"])
-            ],
-            "Among the published figures",
-            "Those are from Zhang et al. (2026), arXiv:2611.12934.",
-        )
-    lines = [
-        f"{report.name(model)} is not ranked among the published figures: {'; '.join(f.obstacles)}."
-        if f.obstacles
-        else f"{report.name(model)} differs from their protocol in: {'; '.join(f.differences)}."
-        for model, f in report.footings.items()
-        if f.obstacles or f.differences
-    ]
-    yield from ["\n".join(lines)] if lines else ()
+        yield _ranks(report, ranked)
+    lines = []
+    for model, found in report.footings.items():
+        name = report.name(model)
+        if found.obstacles:
+            reasons = "; ".join(found.obstacles)
+            lines.append(f"{name} is not ranked among the published figures: {reasons}.")
+        elif found.differences:
+            lines.append(f"{name} differs from their protocol in: {'; '.join(found.differences)}.")
+    if lines:
+        yield "\n".join(lines)
+
+
+def _ranks(report: ScoredRuns, models: list[str]) -> Table:
+    own = report.to_dict()["table2"]["models"]
+    entries = [(figures["name"], figures, "published") for figures in published_figures()["models"]]
+    entries += [(report.name(model), own[model], "this study") for model in models]
+    entries.sort(key=lambda entry: -entry[1]["overall"])
+    # Scores that print alike share a rank.
+    printed = [round(figures["overall"], 1) for _, figures, _ in entries]
+    rows = []
+    for name, figures, origin in entries:
+        rank = 1 + printed.index(round(figures["overall"], 1))
+        interval = bracketed(figures["interval"])
+        rows.append((name, str(rank), fixed(figures["overall"]), interval, origin))
+    return Table(
+        ("model", "rank", "pass^3", "95% interval", "from"),
+        rows,
+        "Among the published figures",
+        "Those are from Zhang et al. (2026), arXiv:2611.12934.",
+    )
 
 
 def behaviour(report: ScoredRuns) -> Table:
     def row(model: str, figures: Mapping[str, Any]) -> list[str]:
-        unanswerable = figures["insufficient_evidence_runs"]
+        abstentions = MISSING
+        if unanswerable := figures["insufficient_evidence_runs"]:
+            abstentions = f"{figures['insufficient_evidence_abstained']}/{unanswerable}"
         return [
             report.name(model),
-            *(fixed(figures["one_run"]), fixed(figures["pass3"])),
-            *(count(figures["right_in_one_or_two"]), fixed(figures["auroc"], 2)),
+            fixed(figures["one_run"]),
+            fixed(figures["pass3"]),
+            count(figures["right_in_one_or_two"]),
+            fixed(figures["auroc"], 2),
             fixed(figures["recognition_abstention"]),
-            f"{figures['insufficient_evidence_abstained']}/{unanswerable}"
-            if unanswerable
-            else MISSING,
-            *(
-                fixed(figures["tool_calls"]),
-                fixed(figures["minutes"]),
-                fixed(figures["image_views"], 2),
-            ),
+            abstentions,
+            fixed(figures["tool_calls"]),
+            fixed(figures["minutes"]),
+            fixed(figures["image_views"], 2),
         ]
 
     return Table(
@@ -161,6 +168,7 @@ def endings(report: ScoredRuns) -> Iterator[Table]:
 
 
 def moved(counts: Mapping[str, Any]) -> str:
+    """State how many of the solved pairs moved, as in 2/5."""
     if counts["right"] is None:
         return NOT_RUN
     rest = f", {counts['not_run']} {NOT_RUN}" if "not_run" in counts else ""
@@ -168,13 +176,16 @@ def moved(counts: Mapping[str, Any]) -> str:
 
 
 def controls(report: ScoredRuns) -> Table:
-    table, res, rows = report.figures["table4"], report.shown, []
+    """Tabulate the closed book against the record, and what the pairs did."""
+    table, results, rows = report.figures["table4"], report.shown, []
     for model in report.models:
         figures, cells = table["models"][model], []
         for name in _CLASSES:
             closed, record = figures[name]["closed_book"], figures[name]["record"]
-            ids = res.ids(name)
-            is_untried = ids and not any(res.runs[model, "closed_book", "original", q] for q in ids)
+            ids = results.ids(name)
+            is_untried = ids and not any(
+                results.runs[model, "closed_book", "original", q] for q in ids
+            )
             gain = None if closed is None or record is None else record - closed
             cells += [NOT_RUN if is_untried else fixed(closed), fixed(record), signed(gain)]
         pairs = figures["pairs"]
@@ -182,9 +193,8 @@ def controls(report: ScoredRuns) -> Table:
         rows.append([report.name(model), *cells, moved(figures["placebo"])])
     for name, figures in table["baselines"].items():
         cells = [cell for c in _CLASSES for cell in (MISSING, fixed(figures[c]), MISSING)]
-        pairs, placebo = (
-            moved({"moved": 0, "right": figures[f"{k}_right"]}) for k in ("pairs", "placebo")
-        )
+        pairs = moved({"moved": 0, "right": figures["pairs_right"]})
+        placebo = moved({"moved": 0, "right": figures["placebo_right"]})
         rows.append([name, *cells, pairs, count(figures["pairs_right"]), MISSING, placebo])
     classes = [
         f"{name} {part}" for name in ("comp.", "recog.") for part in ("closed", "record", "gain")
@@ -193,8 +203,9 @@ def controls(report: ScoredRuns) -> Table:
         ("model", *classes, "moved", "held", "beyond", "placebo moved"),
         rows,
         f"Controls: {report.measure} on computable and recognition questions, and pairs",
-        "Moved: solved on the original but not once a satellite was altered. Held: still solved, "
-        "but also without the data or by 'no change'. Beyond: still solved, and not so.",
+        "Of the questions solved on the original data: moved, if no longer solved once a satellite "
+        "was altered; held, if still solved, but the closed book or 'no change' solves it too; "
+        "beyond, if still solved, and guessing does not explain that.",
     )
 
 
@@ -215,20 +226,20 @@ def _pair_groups(report: ScoredRuns) -> Iterator[Table]:
     pairs = report.figures["pairs"]
     if any(counts["right"] is not None for counts in pairs["groups"].values()):
         changed = pairs["changed_answers_with_alteration"]
-        following, total = changed.get("with", 0), sum(changed.values())
-        yield Table(
-            ("alteration", "moved", "held", "beyond"),
-            [
-                (str(g), moved(c), count(c["held"]), count(c["beyond"]))
-                for g, c in pairs["groups"].items()
-            ],
-            "Pairs, pooled over the models",
+        note = (
             f"In percent of those solved: moved {fixed(pairs['moved_share'])}, "
             f"beyond {fixed(pairs['beyond_share'])}, "
-            f"moved by a placebo {fixed(pairs['placebo_moved_share'])}. "
-            + f"Of {total:,} changed directions, {100 * following / max(1, total):.1f}% followed "
-            "the alteration." * bool(total),
+            f"moved by a placebo {fixed(pairs['placebo_moved_share'])}."
         )
+        if total := sum(changed.values()):
+            share = 100 * changed.get("with", 0) / total
+            note += f" Of {total:,} changed directions, {share:.1f}% followed the alteration."
+        rows = [
+            (str(group), moved(counts), count(counts["held"]), count(counts["beyond"]))
+            for group, counts in pairs["groups"].items()
+        ]
+        header = ("alteration", "moved", "held", "beyond")
+        yield Table(header, rows, "Pairs, pooled over the models", note)
 
 
 def _no_image(report: ScoredRuns) -> Iterator[Table]:
@@ -247,9 +258,9 @@ def _no_image(report: ScoredRuns) -> Iterator[Table]:
 def _coded(report: ScoredRuns) -> Iterator[Table]:
     def credit(rows: list[dict[str, Any]]) -> str:
         judged = sum(MODEL_LABELLED in str(row.get("labelled_by")) for row in rows)
-        return f"{judged:,} of the {pluralize(len(rows), 'row')} are {MODEL_LABELLED}." * bool(
-            judged
-        )
+        if not judged:
+            return ""
+        return f"{judged:,} of the {pluralize(len(rows), 'row')} are {MODEL_LABELLED}."
 
     if steps := report.figures["failure_steps"]:
         yield Table(
@@ -275,8 +286,10 @@ def _coded(report: ScoredRuns) -> Iterator[Table]:
 
 def _robustness(report: ScoredRuns) -> Iterator[Table]:
     def effect(cause: Mapping[str, Any] | None, sign: int) -> str:
-        if not cause or not cause["runs"]:
-            return "0" if cause else MISSING
+        if not cause:
+            return MISSING
+        if not cause["runs"]:
+            return "0"
         return f"{cause['runs']:,} ({signed(sign * (cause['points'] or 0))})"
 
     figures = {report.name(model): report.figures["robustness"][model] for model in report.models}
@@ -300,20 +313,19 @@ def _robustness(report: ScoredRuns) -> Iterator[Table]:
         "refused. The rest: wrong runs that met that limit. In "
         f"brackets, the points of {report.measure} had those runs gone the other way.",
     )
-    if priced := {name: each for name, each in figures.items() if each["cost_usd"]}:
-        yield Table(
-            ("model", "cost", "per solved question"),
-            [
-                (
-                    name,
-                    format_dollars(each["cost_usd"]),
-                    MISSING if rate is None else format_dollars(rate),
-                )
-                for name, each in priced.items()
-                for rate in [each["cost_per_solved_usd"]]
-            ],
-            "Cost of the runs on answerable questions",
-        )
+
+
+def _costs(report: ScoredRuns) -> Iterator[Table]:
+    rows = []
+    for model in report.models:
+        figures = report.figures["robustness"][model]
+        if figures["cost_usd"]:
+            rate = figures["cost_per_solved_usd"]
+            per_solved = MISSING if rate is None else format_dollars(rate)
+            rows.append((report.name(model), format_dollars(figures["cost_usd"]), per_solved))
+    if rows:
+        header = ("model", "cost", "per solved question")
+        yield Table(header, rows, "Cost of the runs on answerable questions")
 
 
 def format_score(score: PassScore) -> str:

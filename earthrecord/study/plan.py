@@ -60,13 +60,14 @@ class Plan:
         return replace(self, items=[i for i in self.items if self.sites[i.question.view] in own])
 
     def runs(self, model: str) -> Iterator[tuple[RunKey, Item]]:
-        """A question's passes come together, so a study that stops early has whole questions."""
+        """List a model's runs. A question's passes come together, so whole questions end first."""
         for item in self.items:
             for pass_ in range(1, self.passes + 1):
                 yield item.key(model, pass_), item
 
 
 def make_plan(options: StudyOptions) -> Plan:
+    """Read the benchmark, and choose the questions and settings that the options ask for."""
     check_setting(options.setting)
     if options.passes < 1:
         raise InputError(f"The number of passes must be at least 1, not {options.passes}.")

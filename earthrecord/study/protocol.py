@@ -47,11 +47,11 @@ def shared_fields(plan: Plan, options: StudyOptions, agent: AgentChoice) -> dict
     return fields
 
 
-def whose_phrasing(terms: Protocol) -> str | None:
+def whose_phrasing(protocol: Protocol) -> str | None:
     """Say how a protocol's prompts differ from the published ones, if they are known to."""
-    settings = [setting for setting in SETTING_TOOLS if SYSTEM_PROMPT.format(setting) in terms]
-    prompts = {setting: terms[SYSTEM_PROMPT.format(setting)] for setting in settings}
-    descriptions = [terms.get(DESCRIPTIONS.format(setting)) for setting in settings]
+    settings = [setting for setting in SETTING_TOOLS if SYSTEM_PROMPT.format(setting) in protocol]
+    prompts = {setting: protocol[SYSTEM_PROMPT.format(setting)] for setting in settings}
+    descriptions = [protocol.get(DESCRIPTIONS.format(setting)) for setting in settings]
     if any(text != system_prompt(s) and not is_authors(text) for s, text in prompts.items()):
         return "a prompt of its own"
     if any(each and not is_authors(each) for each in descriptions):

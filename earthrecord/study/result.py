@@ -35,7 +35,7 @@ class StudyResult:
         return [key for key, _ in self.plan.runs(self.model.id) if key not in self.runs]
 
     def verdicts(self, item: Item) -> list[bool | None]:
-        """Whether each pass was right; None where it has no run."""
+        """Say whether each pass was right; None where it has no run."""
         keys = (item.key(self.model.id, pass_ + 1) for pass_ in range(self.plan.passes))
         return [is_right(self.plan, item, self.runs[k]) if k in self.runs else None for k in keys]
 
@@ -46,7 +46,10 @@ class StudyResult:
     def score(
         self, setting: str = "record", version: str = "original", *, answerable: bool = True
     ) -> PassScore | None:
-        """pass^3 on the plan's answerable questions, or on the others; pass^k with fewer passes."""
+        """Compute pass^3 on the answerable questions, or on the others.
+
+        With fewer passes, it is pass^1 or pass^2.
+        """
         tallies = [
             self.tally(item)
             for item in self.plan.items

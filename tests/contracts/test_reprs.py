@@ -48,7 +48,9 @@ def test_no_object_shows_a_reference_a_question_or_a_canary(
         preview_study([MODEL], StudyOptions(data_dir=data_dir, out=study_dir, sandbox="none")),
     ]
     things = list(within(made, {}))
-    assert {"Brief", "Finding", "Plan", "Question"} <= {type(thing).__name__ for thing in things}
+    assert {"Brief", "AuditFinding", "Plan", "Question"} <= {
+        type(thing).__name__ for thing in things
+    }
     for thing in things:
         shown = f"{thing!r} {thing} {pretty(thing)}"
         assert not any(secret in shown for secret in SECRETS), shown

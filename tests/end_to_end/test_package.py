@@ -40,7 +40,7 @@ def test_help_loads_nothing_heavy():
     assert not loaded & {"inspect_ai", "numpy", "docker", "pydantic", "rasterio"}
 
 
-@pytest.mark.slow
+@pytest.mark.real
 @pytest.mark.timeout(1200)
 def test_an_installed_wheel_makes_the_demos_point_with_no_key_no_sandbox_and_no_root():
     python = os.environ.get("EARTHRECORD_TEST_PYTHON")

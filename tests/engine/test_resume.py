@@ -158,15 +158,12 @@ def test_it_says_first_whether_the_study_will_be_comparable(
     said = []
     model_server.script = lambda request: said.append(capsys.readouterr().err) or seven(request)
     scripted_study(ids=["q-1"], passes=1)
-    for reason in (
-        "not downloaded from",
-        "2 answerable questions without three runs",
-        "no sandbox",
-    ):
-        assert reason in said[0]
+    assert "not be comparable with the published one: the questions were not downloaded" in said[0]
     mark_as_published(data_dir)
+    scripted_study(ids=["q-2"], passes=1)
+    assert "2 answerable questions without three runs; no sandbox" in said[1]
     scripted_study(setting="closed_book")
-    assert "will be comparable" in "".join(said[1:])
+    assert "will be comparable" in "".join(said[2:])
     (data_dir / "references.jsonl").write_text((data_dir / "references.jsonl").read_text() + "\n")
     assert "has been changed" in earthrecord(*arguments(data_dir, study_dir, "--dry-run")).stdout
     assert json.loads((study_dir / "protocols/player.json").read_text())["agent"] == "built-in"

@@ -84,7 +84,8 @@ def test_a_fault_is_never_scored_and_the_next_call_tries_again(
 
 def test_fewer_passes_or_questions_are_not_passed_off_as_the_whole(scripted_study):
     said = render(summary(scripted_study(ids=["q-2"], passes=1)))
-    assert "pass^1 on 1 of the 2 answerable questions: 100.0%" in said
+    assert "pass^1 on 1 answerable question: 100.0% (1 of 1 solved)" in said
+    assert "a part of the benchmark, which has 2" in said
     assert "pass^3 is unavailable" in said
 
 

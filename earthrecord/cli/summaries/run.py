@@ -17,10 +17,10 @@ from earthrecord.support.formatting import pluralize
 
 def summary(result: StudyResult) -> Iterator[Block]:
     runs = result.runs.values()
+    total = pluralize(len(runs) + len(result.missing), "run")
     lines = [
-        f"{result.model.name}: {len(runs):,} of "
-        f"{pluralize(len(runs) + len(result.missing), 'run')} done, {usage(runs)}. They are in "
-        f"{result.folder}."
+        f"{result.model.name}: {len(runs):,} of {total} done, {usage(runs)}. "
+        f"They are in {result.folder}."
     ]
     planned = {*result.runs, *result.missing}
     attempts = [a for a in unscored_attempts(StudyFolder(result.folder)) if a.key in planned]
@@ -66,7 +66,7 @@ def _answerable_verdicts(
 
 
 def caveats(results: Sequence[StudyResult]) -> Iterator[str]:
-    """What a reader must know before quoting a figure."""
+    """Say what a reader must know before quoting a figure."""
     if any(getattr(i.question, "synthetic", False) for r in results for i in r.plan.items):
         yield "The data are synthetic: these are not EarthRecord scores."
     yield from dict.fromkeys(text for r in results for text in r.plan.benchmark.refusals)

@@ -86,7 +86,10 @@ class Coordinator:
         self._listener.start()
 
     def await_workers(self) -> Conditions | None:
-        """The first that are ready settle the environment, unless the study has one."""
+        """Wait until a worker is ready, and give the conditions of its sandbox.
+
+        The first that are ready settle the environment, unless the study has one.
+        """
         if not self._client.nthreads():
             self._progress.note("Waiting for the first worker.")
         while not self._workers:
@@ -99,7 +102,7 @@ class Coordinator:
 
     def run(self, feed: StudyFeed) -> None:
         self._feed = feed
-        while self._in_flight or not (feed.is_spent or feed.is_stopped or self._error):
+        while self._in_flight or not (feed.is_exhausted or feed.is_stopped or self._error):
             self._admit()
             self._dispatch(feed)
             self._step()
@@ -110,7 +113,7 @@ class Coordinator:
             raise self._error
 
     def close(self) -> None:
-        """Runs that have come back are kept, also after Ctrl-C."""
+        """Release the workers. Runs that have come back are kept, also after Ctrl-C."""
         self._error = self._error or Fault("The study was stopped.")
         with suppress(Exception):
             while not self._events.empty():
@@ -123,6 +126,7 @@ class Coordinator:
             self._client.run(leave_study, self._setup.channel, workers=addresses, on_error="ignore")
 
     def _step(self, wait_s: float = _LOOK_S) -> None:
+        """Handle the events that have come, waiting up to `wait_s` for the first."""
         if wait_s and time.monotonic() - self._looked_at > _LOOK_S:
             self._look_at_workers()
         with suppress(queue.Empty):
@@ -151,6 +155,8 @@ class Coordinator:
             self._progress.note("Still waiting for a worker.")
 
     def _examine(self, address: str) -> None:
+        """Have a new worker join the study, and post what it can hold or why it cannot."""
+
         def on_worker(*arguments: Any) -> Any:
             return self._client.run(*arguments, workers=[address])[address]
 
@@ -178,7 +184,7 @@ class Coordinator:
 
     def _choose_environment(self) -> str | None:
         protocols = (read_protocol(self._state.folder, m.id) for m in self._state.models)
-        stored = [terms["environment"] for terms in protocols if "environment" in terms]
+        stored = [protocol["environment"] for protocol in protocols if "environment" in protocol]
         offered = Counter(
             o.conditions.environment for o in self._capacities.values() if o.conditions
         )
@@ -188,6 +194,7 @@ class Coordinator:
         return next(iter([*stored, *others]), pinned_environment())
 
     def _admit(self) -> None:
+        """Take on the workers that have the study's environment."""
         for address, capacity in self._capacities.items():
             held = capacity.conditions
             if held and held.environment != self._environment and not self._state.are_baselines:
@@ -205,6 +212,7 @@ class Coordinator:
         self._capacities.clear()
 
     def _dispatch(self, feed: StudyFeed) -> None:
+        """Give each worker jobs until it is full."""
         is_settled = not self._examining and time.monotonic() - self._changed_at > _HOPELESS_AFTER_S
         self.schedule.gives_up = is_settled and not self._in_flight
         for worker in self._workers.values():
@@ -263,7 +271,7 @@ class Coordinator:
         )
 
     def _lose(self, address: str, why: str) -> None:
-        """If it is there after all, it is examined again."""
+        """Give up a worker and its runs. If it is there after all, it is examined again."""
         self._seen.discard(address)
         self._workers.pop(address, None)
         self._changed_at = time.monotonic()
@@ -278,6 +286,7 @@ class Coordinator:
                 self._events.put(partial(self._heard, *message))
 
     def _heard(self, kind: str, *details: Any) -> None:
+        """Handle a worker's message: a note, a spending, or a question whether to go on."""
         feed = self._feed
         if kind == "note":
             self._progress.note(details[0])

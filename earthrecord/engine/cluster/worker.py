@@ -85,7 +85,7 @@ class _WorkerFeed(Progress):
 
     def __init__(self, setup: WorkerSetup, worker: Any) -> None:
         super().__init__(quiet=True)
-        self.channel, self.is_stopped, self.is_spent = setup.channel, False, False
+        self.channel, self.is_stopped, self.is_exhausted = setup.channel, False, False
         declared = int(worker.state.total_resources.get(SLOTS, 0))
         cap = os.environ.get("EARTHRECORD_MAX_DISK")
         self._options = options = replace(
@@ -175,7 +175,7 @@ class _WorkerFeed(Progress):
         return None if self._jobs.empty() else self._jobs.get()
 
     def ended(self, job: Job, run: Run) -> None:
-        """The record travels with its files, as the result of one Dask task."""
+        """Do nothing: the record travels with its files, as the result of one Dask task."""
 
     def finished(self, outcome: Outcome) -> None:
         contents, missing = {}, dict(outcome.missing)
@@ -229,7 +229,7 @@ class _WorkerFeed(Progress):
             time.sleep(_PING_S)
 
     def _ask(self, question: str) -> bool:
-        """Silence counts as no, and any no is final."""
+        """Ask the coordinator whether to go on. Silence counts as no, and any no is final."""
         with self._asking:
             if self.is_stopped:
                 return False
