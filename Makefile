@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test test-slow test-real check format install constraints
+.PHONY: demo test test-slow test-real docs check format install constraints
 
 demo: $(READY)
 	$(BIN)/earthrecord demo
@@ -12,11 +12,14 @@ test: $(READY)
 	$(BIN)/pytest -n 3 -m "not slow and not real" $(ARGS)
 
 test-slow: $(READY)
-	$(BIN)/pytest -n 3 -m slow $(ARGS)
+	$(BIN)/pytest -n 3 -m "slow and not real" $(ARGS)
 
 # Installs the programs that it drives, so it needs micromamba and root. ONLY=slurm picks a group.
 test-real: $(READY)
 	ONLY="$(ONLY)" .ci/real $(ARGS)
+
+docs: $(READY)
+	$(BIN)/mkdocs build --strict --quiet
 
 check: $(READY)
 	$(BIN)/ruff check .

@@ -64,9 +64,6 @@ start_components() {
     command -v chromium >/dev/null || apt_install chromium fonts-liberation
     [ -e /usr/share/wordnet/index.sense ] || apt_install wordnet-base wordnet-sense-index
     install_apptainer
-    # The newest Python, and one that an ordinary user can read, for the test of the wheel.
-    [ -x "$STATE/python/bin/python" ] ||
-        micromamba create --quiet --yes --prefix "$STATE/python" --channel conda-forge python=3.13
     start_docker
     [ -n "${EARTHRECORD_CI_REGISTRY:-}" ] || make_base_image
 }
