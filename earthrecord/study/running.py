@@ -12,7 +12,7 @@ from earthrecord.study.options import StudyOptions
 from earthrecord.study.plan import Plan, make_plan
 from earthrecord.study.result import StudyResult
 from earthrecord.study.work import QuestionWork
-from earthrecord.support.formatting import format_list
+from earthrecord.support.formatting import format_list, pluralize
 
 
 def run_study(
@@ -48,9 +48,8 @@ def run_models(
     study.run(progress)
     if not had_work:
         names = format_list([model.name for model in entries])
-        progress.note(
-            f"Nothing to do: {study.folder.path} has all {len(study.keys):,} runs of {names}."
-        )
+        runs = pluralize(len(study.keys), "run")
+        progress.note(f"Nothing to do: {study.folder.path} has the {runs} of {names}.")
     return [_result_of(model, plan, study) for model in entries]
 
 
