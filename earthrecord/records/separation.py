@@ -28,18 +28,20 @@ class Separation:
         found: dict[RunKey, Run] = {}
         for model, by_hash in groups.items():
             stated = read_protocol(study, model)
-            protocol = {sha256: _protocol_of(study, sha256, stated) for sha256 in by_hash}
+            protocols = {sha256: _protocol_of(study, sha256, stated) for sha256 in by_hash}
             # Those that agree with the folder's own protocol come first, and so keep the name.
-            for sha256 in sorted(by_hash, key=lambda each: bool(conflicts(stated, protocol[each]))):
+            foreign = {each for each in by_hash if conflicts(stated, protocols[each])}
+            for sha256 in sorted(by_hash, key=lambda each: each in foreign):
                 label = str(study.path)
-                if conflicts(stated, protocol[sha256]) or f"{model} ({label})" in self.protocols:
+                if sha256 in foreign or f"{model} ({label})" in self.protocols:
                     label += f", protocol {(sha256 or 'unknown')[:8]}"
-                name = self._name(model, protocol[sha256], label)
+                name = self._name(model, protocols[sha256], label)
                 for run in by_hash[sha256]:
                     found[run.key] = run.model_copy(update={"model": name})
         return found
 
     def _name(self, model: str, protocol: Protocol, label: str) -> str:
+        """Find the name of the model under an agreeing protocol, or make one with `label`."""
         names = self._names[model]
         name = next((n for n in names if not _differences(self.protocols[n], protocol)), None)
         if name is None:

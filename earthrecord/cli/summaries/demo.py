@@ -1,5 +1,6 @@
 """Several agents on one plan, question by question and pair by pair."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from earthrecord.cli.summaries.run import caveats
@@ -32,16 +33,14 @@ def side_by_side(results: Sequence[StudyResult]) -> Iterator[Block]:
         [(item.question.id, _change(item), *row) for item, row in zip(pairs, cases, strict=True)],
     )
     lines = []
-    for column, result in enumerate(results):
-        altered = [
-            row[column]
-            for item, row in zip(pairs, cases, strict=True)
-            if item.question.version == "altered" and row[column] in ("moved", "not moved")
-        ]
+    for result in results:
+        altered = (item for item in pairs if item.question.version == "altered")
+        found = Counter(_case(result, originals[item.question.id], item) for item in altered)
+        tried = pluralize(found["moved"] + found["not moved"], "altered satellite")
         if score := result.score():
             lines.append(
-                f"{result.model.name}: pass^{score.k} {format_score(score)}, moved by "
-                f"{altered.count('moved')} of {pluralize(len(altered), 'altered satellite')}"
+                f"{result.model.name}: pass^{score.k} {format_score(score)}, "
+                f"moved by {found['moved']} of {tried}"
             )
     yield "\n".join(lines)
     for result in results:
