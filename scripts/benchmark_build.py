@@ -30,7 +30,7 @@ def build(folder: Path, text: str) -> Measured:
 
 
 def site_and_pair(folder: Path, files: int) -> tuple[Measured, Measured]:
-    """Daily snow cover of Terra and Aqua. A tenth of the files is altered."""
+    """Time the build of a site with daily snow cover, then of a pair that alters a tenth of it."""
     (folder / "site").mkdir(parents=True)
     grid = {"crs": "EPSG:32633", "transform": rasterio.Affine(500, 0, 4e5, 0, -500, 5e6)}
     with rasterio.open(folder / "one.tif", "w", "COG", 256, 256, 1, dtype="uint8", **grid) as out:
@@ -45,13 +45,15 @@ def site_and_pair(folder: Path, files: int) -> tuple[Measured, Measured]:
 
 def main(work: Path) -> None:
     targets = Targets()
-    small, large = (site_and_pair(work / str(files), files) for files in (5_000, 20_000))
-    small_s, large_s = (sum(each.seconds for each in both) for both in (small, large))
+    small_site, small_pair = site_and_pair(work / "5000", 5_000)
+    large_site, large_pair = site_and_pair(work / "20000", 20_000)
+    small_s = small_site.seconds + small_pair.seconds
+    large_s = large_site.seconds + large_pair.seconds
     text = f"four times the files: {large_s / small_s:.1f} times as long ({large_s:.0f} s)"
     targets.check(text, large_s <= 5 * small_s)
-    memory_bytes = max(each.peak_memory_bytes for each in large)
+    memory_bytes = max(large_site.peak_memory_bytes, large_pair.peak_memory_bytes)
     targets.check(f"peak memory {memory_bytes / 1e6:.0f} MB", memory_bytes < 500e6)
-    busy = large[1].cpu_seconds / large[1].seconds
+    busy = large_pair.cpu_seconds / large_pair.seconds
     targets.check(f"altering keeps {busy:.2f} of {usable_cores()} cores busy", busy >= 1.4)
     targets.exit()
 

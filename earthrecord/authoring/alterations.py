@@ -19,8 +19,8 @@ from earthrecord.views.checksums import scan
 
 REMOVAL = "Landsat 8 to 7"
 
-# One band each: scaling both bands of an index would cancel.
-_SCALED = {
+# The satellite and band of each type. One band each: scaling both bands of an index would cancel.
+_SCALED_BANDS = {
     "Terra NDVI": ("Terra", "NDVI"),
     "Terra snow": ("Terra", "NDSI_Snow_Cover"),
     "Landsat 8 NDVI": ("Landsat 8", "nir08"),
@@ -46,8 +46,8 @@ class Alteration:
     """By default never; for the removal, the end of 2017."""
 
     def __post_init__(self) -> None:
-        if self.type not in (*_SCALED, REMOVAL):
-            raise unknown("alteration", self.type, (*_SCALED, REMOVAL))
+        if self.type not in (*_SCALED_BANDS, REMOVAL):
+            raise unknown("alteration", self.type, (*_SCALED_BANDS, REMOVAL))
         if self.shape not in ("step", "ramp"):
             raise unknown("alteration shape", self.shape, ["step", "ramp"])
         if self.type == REMOVAL:
@@ -58,49 +58,56 @@ class Alteration:
 
     @property
     def period(self) -> tuple[date, date]:
+        """The first and the last day that it applies to."""
         if self.type == REMOVAL:
             return self.start or date(2013, 1, 1), self.end or date(2017, 12, 31)
         return self.start or date(2018, 1, 1), self.end or date.max
 
     def line(self) -> dict[str, Any]:
-        """For questions.jsonl. `push` is the way in which it moves the measured quantity."""
+        """Describe it for questions.jsonl. `push` is the way that it moves what is measured."""
         start, end = self.period
-        line = {"type": self.type, "from": str(start)} | (
-            {"to": str(end)} if end < date.max else {}
-        )
-        if self.scale is None:
-            return line
-        return {
-            **line,
-            "scale": self.scale,
-            "shape": self.shape,
-            "push": 1 if self.scale > 1 else -1,
-        }
+        line: dict[str, Any] = {"type": self.type, "from": str(start)}
+        if end < date.max:
+            line["to"] = str(end)
+        if self.scale is not None:
+            line["scale"] = self.scale
+            line["shape"] = self.shape
+            line["push"] = 1 if self.scale > 1 else -1
+        return line
 
     def edits(self, site: Path, layers: list[Layer], paths: Collection[str]) -> Edits:
-        satellite, band = _SCALED.get(self.type, ("Landsat 8", None))
+        """Plan the altered view of `site`, whose layers and files are given."""
         start, end = self.period
-        alike = [x for x in layers if start <= x.day <= end and band in (None, x.band)]
-        own = [layer for layer in alike if layer.satellite == satellite]
-        if not own:
+        comparable = [layer for layer in layers if start <= layer.day <= end]
+        if self.type == REMOVAL:
+            satellite = needed = "Landsat 8"
+        else:
+            satellite, band = _SCALED_BANDS[self.type]
+            needed = self.type
+            comparable = [layer for layer in comparable if layer.band == band]
+        affected = [layer for layer in comparable if layer.satellite == satellite]
+        if not affected:
             raise InputError(
-                f"The site has no {self.type if band else satellite} file from {start.year} on. "
+                f"The site has no {needed} file from {start.year} on. "
                 "Choose another alteration, or give the files their provider's names."
             )
-        edits, scenes = Edits(), {layer.scene for layer in own}
-        if band is None:
+        first, last = affected[0], affected[-1]
+        scenes = {layer.scene for layer in affected}
+        subject = f"{pluralize(len(scenes), 'scene')} of {satellite}"
+
+        edits = Edits()
+        if self.type == REMOVAL:
             edits.drop(scenes, layers, paths)
-            edits.effect = f"{pluralize(len(scenes), 'scene')} of {satellite} left out"
-            alike = [layer for layer in alike if layer.collection == own[0].collection]
+            edits.effect = f"{subject} left out"
+            comparable = [layer for layer in comparable if layer.collection == first.collection]
         else:
-            for layer in own:
-                edits.change(layer, partial(_scaled, layer, self._factor(layer.day, own[-1].day)))
-            edits.effect = f"{pluralize(len(scenes), 'scene')} of {satellite} changed; "
-            edits.effect += _effect(site, own, edits)
-        others = {layer.day.year for layer in alike if layer.satellite != satellite}
-        if others.isdisjoint(layer.day.year for layer in own):
+            for layer in affected:
+                edits.change(layer, partial(_scaled, layer, self._factor(layer.day, last.day)))
+            edits.effect = f"{subject} changed; {_describe_effect(site, affected, edits)}"
+        years_of_others = {layer.day.year for layer in comparable if layer.satellite != satellite}
+        if years_of_others.isdisjoint(layer.day.year for layer in affected):
             edits.warning = (
-                f"no other satellite has that record between {own[0].day} and {own[-1].day}, "
+                f"no other satellite has that record between {first.day} and {last.day}, "
                 "so no agent could tell that it was altered"
             )
         return edits
@@ -113,34 +120,38 @@ class Alteration:
 
 
 def write_altered_view(site: Path, view: Path, alteration: Alteration) -> list[Path]:
-    """Write the altered version of `site` to the new folder `view`. Gives the paths that differ."""
+    """Write `site`, altered, to the new folder `view`. Return the paths that differ."""
     return write_view(site, view, alteration.edits(site, find_layers(site), scan(site)))
 
 
 def _scaled(layer: Layer, factor: float, stored: Pixels, nodata: float | None) -> Pixels:
+    """Multiply the physical values by `factor`, and store them again. Fill and flags stay."""
     assert layer.coding
     coding = layer.coding.for_type(stored.dtype)
     physical = (stored.astype(float) * coding.gain + coding.offset) * factor
     if layer.band == "NDSI_Snow_Cover":  # as the product does, or the gap below would fill up
         physical = np.where(physical.round(2) < _LEAST_SNOW_INDEX, 0, physical)
     altered = (physical - coding.offset) / coding.gain
-    altered = altered if stored.dtype.kind == "f" else np.rint(altered)
+    if stored.dtype.kind != "f":
+        altered = np.rint(altered)
     altered = np.clip(altered, coding.lowest, coding.highest)
     return np.where(coding.is_valid(stored, nodata), altered, stored).astype(stored.dtype)
 
 
-def _effect(site: Path, layers: list[Layer], edits: Edits) -> str:
-    """On a sample, spread over the period."""
+def _describe_effect(site: Path, layers: list[Layer], edits: Edits) -> str:
+    """Say how the edits move the band's mean, measured on some layers from all over the period."""
 
     def measure(layer: Layer, raster: Any) -> list[float]:
         stored = raster.read(layer.index)
-        altered = edits.rewritten[layer.path][layer.index](stored, raster.nodata)
-        before, after = (layer.physical(raster, each) for each in (stored, altered))
+        change = edits.rewritten[layer.path][layer.index]
+        before = layer.physical(raster, stored)
+        after = layer.physical(raster, change(stored, raster.nodata))
         return [np.nansum(before), np.nansum(after), np.isfinite(before).sum()]
 
-    measured = read_layers(site, layers[:: 1 + len(layers) // _LAYERS_MEASURED], measure)
-    *sums, pixels = np.sum([figures for _, figures in measured], axis=0)
+    step = 1 + len(layers) // _LAYERS_MEASURED
+    measured = [figures for _, figures in read_layers(site, layers[::step], measure)]
+    total_before, total_after, pixels = np.sum(measured, axis=0)
     if not pixels:
         return f"but its {layers[0].band} has no valid pixel in the scenes measured"
-    before, after = (total / pixels for total in sums)
+    before, after = total_before / pixels, total_after / pixels
     return f"mean {layers[0].band} about {before:.3f}, now {after:.3f} ({after - before:+.3f})"

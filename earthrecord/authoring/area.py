@@ -16,14 +16,19 @@ from earthrecord.support.text import read_json
 
 AREA_FILE = "core_area.geojson"
 
+_KM_PER_DEGREE = 111.2
+
 
 @dataclass(frozen=True)
 class Area:
+    """The polygons that outline a site."""
+
     polygons: list[Any]
     """As the coordinates of a GeoJSON MultiPolygon."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read the polygons of a GeoJSON file. Raise InputError if they cannot outline a site."""
         try:
             area = cls(list(_polygons(read_json(path))))
             west, south, east, north = area.bounds
@@ -39,6 +44,7 @@ class Area:
 
     @classmethod
     def covering(cls, rasters: Iterable[Path]) -> Self | None:
+        """Make the box around some rasters. None if none of them has coordinates."""
         boxes = []
         for path in rasters:
             with open_raster(path, header_only=True) as raster:
@@ -47,36 +53,47 @@ class Area:
         if not boxes:
             return None
         wests, souths, easts, norths = zip(*boxes, strict=True)
-        w, s, e, n = (round(x, 6) for x in (min(wests), min(souths), max(easts), max(norths)))
-        return cls([[[[w, s], [e, s], [e, n], [w, n], [w, s]]]])
+        west, east = round(min(wests), 6), round(max(easts), 6)
+        south, north = round(min(souths), 6), round(max(norths), 6)
+        ring = [[west, south], [east, south], [east, north], [west, north], [west, south]]
+        polygon = [ring]
+        return cls([polygon])
 
     @property
     def bounds(self) -> tuple[float, float, float, float]:
+        """West, south, east and north, in degrees."""
         points = [point[:2] for polygon in self.polygons for point in polygon[0]]
         if not all(is_number(value) for point in points for value in point):
-            raise ValueError
+            raise ValueError("A coordinate is not a number.")
         lons, lats = zip(*points, strict=True)
         return min(lons), min(lats), max(lons), max(lats)
 
     @property
     def box_km2(self) -> float:
+        """The approximate size of the box around it."""
         west, south, east, north = self.bounds
-        return (
-            111.2**2 * (east - west) * (north - south) * math.cos(math.radians(south + north) / 2)
-        )
+        narrowing = math.cos(math.radians(south + north) / 2)
+        return _KM_PER_DEGREE**2 * (east - west) * (north - south) * narrowing
 
     @property
     def location(self) -> str:
+        """The sentence that tells an agent where the site is."""
         west, south, east, north = self.bounds
         return f"Longitude {west:.4f} to {east:.4f}, latitude {south:.4f} to {north:.4f}."
 
     def geojson(self) -> str:
-        """Without the user's properties, which may name the place or what happened there."""
+        """Format it as GeoJSON, without the user's properties: they may give the answer away."""
         west, south, east, north = self.bounds
-        utm = (32601 if south + north >= 0 else 32701) + int(((west + east) / 2 + 180) // 6)
+        hemisphere = 32600 if south + north >= 0 else 32700
+        utm = hemisphere + utm_zone((west + east) / 2)
         geometry = {"type": "MultiPolygon", "coordinates": self.polygons}
         feature = {"type": "Feature", "properties": {"utm": f"EPSG:{utm}"}, "geometry": geometry}
         return json.dumps({"type": "FeatureCollection", "features": [feature]}) + "\n"
+
+
+def utm_zone(lon: float) -> int:
+    """Find the number of the UTM zone that holds a longitude."""
+    return int((lon + 180) // 6) + 1
 
 
 def _polygons(part: dict[str, Any]) -> Iterator[Any]:
@@ -85,4 +102,5 @@ def _polygons(part: dict[str, Any]) -> Iterator[Any]:
     elif part["type"] == "MultiPolygon":
         yield from part["coordinates"]
     for inner in part.get("features") or part.get("geometries") or [part.get("geometry")]:
-        yield from _polygons(inner) if inner else ()
+        if inner:
+            yield from _polygons(inner)

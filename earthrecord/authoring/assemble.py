@@ -18,63 +18,94 @@ from earthrecord.views.disguise import is_stamped, stamp
 from earthrecord.views.store import Store
 
 _BAR_FROM_FILES = 500
+_WHOLE_VIEW = ""
+"""Among the saved inputs of a view's files, the key for those of the view itself."""
 
 
-class Part(NamedTuple):
+class PlannedFile(NamedTuple):
+    """One file that a view should hold, and how to make it."""
+
     inputs: str
-    """Changes whenever the file would."""
+    """A fingerprint of what it is made from, which changes whenever the file would."""
     write: Callable[[Path], object]
     checksum: Checksum | None = None
+    """Given if it is known already, to save hashing the file."""
 
 
 def is_current(store: Store, view: str, inputs: str) -> bool:
+    """Say whether the view was built from these inputs, and is still intact."""
     receipt = store.installed(view)
-    return bool(receipt and _made(store, view).get("") == inputs and store.is_intact(receipt))
+    if not receipt:
+        return False
+    return _read_inputs(store, view).get(_WHOLE_VIEW) == inputs and store.is_intact(receipt)
 
 
 def assemble(
-    store: Store, view: str, site: str, parts: Mapping[str, Part], inputs: str, progress: Progress
+    store: Store,
+    view: str,
+    site: str,
+    files: Mapping[str, PlannedFile],
+    inputs: str,
+    progress: Progress,
 ) -> int:
-    """Gives the number of files written."""
+    """Make the view hold exactly `files`, and return how many of them had to be written."""
     with store.lock(site), store.changing(view):
-        made, known = _made(store, view), store.checksums(view) or {}
+        old_inputs = _read_inputs(store, view)
+        old_checksums = store.checksums(view) or {}
         receipt = store.withdraw(view, site)
-        folder, drafts, checksums = store.folder(receipt), store.drafts(site), {}
+        folder = store.folder(receipt)
+        checksums = {}
         for path, state in scan(folder).items():
-            is_same = path in parts and path in known and made.get(path) == parts[path].inputs
-            if is_same and has_size(state, known[path]) and is_stamped(state):
-                checksums[path] = known[path]
+            is_wanted = path in files and old_inputs.get(path) == files[path].inputs
+            checksum = old_checksums.get(path)
+            if is_wanted and checksum and has_size(state, checksum) and is_stamped(state):
+                checksums[path] = checksum
             else:
                 os.unlink(folder / path)
         # Should this be killed, no file that it writes is taken for the old one.
-        write_whole(store.made_path(view), json.dumps({path: made[path] for path in checksums}))
-        shutil.rmtree(drafts, ignore_errors=True)
-        drafts.mkdir(parents=True)
-        to_do = sorted(parts.keys() - checksums.keys())
+        _save_inputs(store, view, {path: old_inputs[path] for path in checksums})
 
-        def write(path: str) -> None:
-            parts[path].write(draft := drafts / secrets.token_hex(8))
-            checksums[path] = parts[path].checksum or hash_file(draft)
-            stamp(draft)
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(folder / path)
-            bar.advance()
-
-        shown = progress if len(to_do) >= _BAR_FROM_FILES else Progress(quiet=True)
-        pool = ThreadPoolExecutor(usable_cores() + 1)
-        try:
-            with shown.bar(view, len(to_do), unit="files") as bar:
-                list(pool.map(write, to_do))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        to_write = {path: files[path] for path in sorted(files) if path not in checksums}
+        checksums |= _write_files(view, folder, store.drafts(site), to_write, progress)
         write_whole(store.list_path(view), pack_checksums(checksums))
-        made = {"": inputs, **{path: part.inputs for path, part in parts.items()}}
-        write_whole(store.made_path(view), json.dumps(made))
+        new_inputs = {path: file.inputs for path, file in files.items()}
+        _save_inputs(store, view, {_WHOLE_VIEW: inputs, **new_inputs})
         store.publish(store.save(receipt, hashed=True, commit=None), checksums)
-    return len(to_do)
+    return len(to_write)
 
 
-def _made(store: Store, view: str) -> dict[str, str]:
+def _write_files(
+    view: str, folder: Path, drafts: Path, files: Mapping[str, PlannedFile], progress: Progress
+) -> dict[str, Checksum]:
+    """Write each file in `drafts`, move it into `folder`, and return the checksums."""
+    shutil.rmtree(drafts, ignore_errors=True)
+    drafts.mkdir(parents=True)
+
+    def write(path: str) -> Checksum:
+        draft = drafts / secrets.token_hex(8)
+        files[path].write(draft)
+        checksum = files[path].checksum or hash_file(draft)
+        stamp(draft)
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(folder / path)
+        bar.advance()
+        return checksum
+
+    if len(files) < _BAR_FROM_FILES:
+        progress = Progress(quiet=True)
+    pool = ThreadPoolExecutor(usable_cores() + 1)
+    try:
+        with progress.bar(view, len(files), unit="files") as bar:
+            return dict(zip(files, pool.map(write, files), strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _save_inputs(store: Store, view: str, inputs: dict[str, str]) -> None:
+    write_whole(store.made_path(view), json.dumps(inputs))
+
+
+def _read_inputs(store: Store, view: str) -> dict[str, str]:
     with suppress(OSError, ValueError):
         return dict(json.loads(store.made_path(view).read_bytes()))
     return {}

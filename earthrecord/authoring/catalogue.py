@@ -1,7 +1,6 @@
 """Which files of a STAC catalogue a site needs."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -21,14 +20,20 @@ RETRY = Retry(
     10, backoff_factor=0.8, status_forcelist=(429, 500, 502, 503, 504), allowed_methods=None
 )
 
-Item = dict[str, Any]
+_StacItem = dict[str, Any]
+"""As the catalogue sends it."""
+_Acquisition = tuple[str, ...]
+"""The parts of an item's id that stay the same when a scene is processed again."""
 
 
 @dataclass(frozen=True)
 class _Collection:
+    """Which assets of a collection are fetched."""
+
     assets: dict[str, float]
     """The side of each one's pixels, in metres."""
     is_static: bool = False
+    """Whether it is one map for all years."""
 
 
 def _vegetation(prefix: str, side_m: float) -> _Collection:
@@ -56,18 +61,30 @@ _COLLECTIONS = {
 
 
 class Clip(NamedTuple):
+    """One raster to clip: its path in the view, its address, and the side of its pixels."""
+
     path: str
     href: str
     side_m: float
 
 
 class Listing(NamedTuple):
+    """The files that a search found."""
+
     clips: list[Clip]
     metadata: dict[str, dict[str, Any]]
-    """Each scene's, by the path of its file."""
+    """Each scene's properties, by the path of the file that will hold them."""
+
+
+class _FoundScene(NamedTuple):
+    listing: Listing
+    processed: str
+    """Sorts by the time of processing."""
+    cloud_percent: float
 
 
 def check_collection(name: str) -> None:
+    """Raise InputError unless the collection can be fetched from a catalogue."""
     if name.removeprefix("static/") in NOT_IN_THE_CATALOGUE:
         raise InputError(f"The catalogue lacks {name}. The site can add it from a `folder`.")
     if name not in _COLLECTIONS:
@@ -75,6 +92,12 @@ def check_collection(name: str) -> None:
 
 
 def search(url: str, name: str, area: Area, years: list[int], max_cloud: float | None) -> Listing:
+    """List a collection's files over an area, with each scene in its latest processing.
+
+    Args:
+        years: The first and the last.
+        max_cloud: The most cloud, in percent, that a Landsat or Sentinel-2 scene may have.
+    """
     require_extra("catalogue", "pystac_client")
     from pystac_client import ItemSearch
     from pystac_client.exceptions import APIError
@@ -89,74 +112,91 @@ def search(url: str, name: str, area: Area, years: list[int], max_cloud: float |
         datetime=None if collection.is_static else f"{years[0]}/{years[1]}",
         limit=250,
     )
-    newest: dict[tuple[str, ...], tuple[str, Listing, float]] = {}
+    scenes: dict[_Acquisition, _FoundScene] = {}
     try:
         for item in found.items_as_dicts():
             cloud = item["properties"].get("eo:cloud_cover") or 0
             if name in (LANDSAT, SENTINEL) and max_cloud is not None and cloud > max_cloud:
                 continue
-            # Names end in the time of processing, so the greatest is the latest.
-            if (listing := _listing(name, item)).clips:
-                key, entry = (
-                    _acquisition(name, item["id"]),
-                    (_processed(name, item, listing), listing, cloud),
-                )
-                newest[key] = max(entry, newest.get(key, entry), key=lambda each: each[0])
+            listing = _listing(name, item)
+            if not listing.clips:
+                continue
+            key = _acquisition(name, item["id"])
+            scene = _FoundScene(listing, _processed(name, item, listing), cloud)
+            if key not in scenes or scene.processed >= scenes[key].processed:
+                scenes[key] = scene
     except APIError as error:
         raise Fault(f"The search for {name} at {url} failed: {str(error)[:300]}") from None
-    chosen = dict(_one_a_month(newest)) if name == SENTINEL else newest
-    listings = [chosen[key][1] for key in sorted(chosen)]
-    metadata = {path: facts for each in listings for path, facts in each.metadata.items()}
-    return Listing([clip for each in listings for clip in each.clips], metadata)
+    if name == SENTINEL:
+        scenes = _one_a_month(scenes)
+    joined = Listing([], {})
+    for key in sorted(scenes):
+        joined.clips.extend(scenes[key].listing.clips)
+        joined.metadata.update(scenes[key].listing.metadata)
+    return joined
 
 
-def _acquisition(name: str, item_id: str) -> tuple[str, ...]:
+def _acquisition(name: str, item_id: str) -> _Acquisition:
     parts = item_id.split("." if name.startswith("modis") else "_")
-    kept = {LANDSAT: (0, 2, 3), SENTINEL: (4, 2, 0)}.get(name, (0, 1, 2))
-    is_usual = len(parts) > max(kept) and not _COLLECTIONS[name].is_static
-    return tuple(parts[index] for index in kept) if is_usual else (item_id, item_id)
+    if name == LANDSAT:
+        kept = (0, 2, 3)  # satellite, path and row, day
+    elif name == SENTINEL:
+        kept = (4, 2, 0)  # tile, time, satellite
+    else:
+        kept = (0, 1, 2)  # product, day, tile
+    if _COLLECTIONS[name].is_static or len(parts) <= max(kept):
+        return item_id, item_id
+    return tuple(parts[index] for index in kept)
 
 
-def _processed(name: str, item: Item, listing: Listing) -> str:
-    stem = PurePosixPath(listing.clips[0].path).name
-    return (
-        str(item["id"])
-        if name == SENTINEL
-        else "_".join(stem.split("_")[4:])
-        if name == LANDSAT
-        else stem
-    )
+def _processed(name: str, item: _StacItem, listing: Listing) -> str:
+    """Find a text that is greatest for the latest processing of a scene."""
+    if name == SENTINEL:
+        return str(item["id"])
+    file_name = PurePosixPath(listing.clips[0].path).name
+    if name == LANDSAT:
+        return "_".join(file_name.split("_")[4:])
+    return file_name
 
 
-def _one_a_month(scenes: dict[tuple[str, ...], tuple[str, Listing, float]]) -> Iterator[Any]:
-    """The least cloudy of each tile, as in the published views."""
-    best = {}
-    for key in sorted(scenes, key=lambda key: (-scenes[key][2], key)):
-        best[key[0], key[1][:6]] = key
-    return ((key, scenes[key]) for key in best.values())
+def _one_a_month(scenes: dict[_Acquisition, _FoundScene]) -> dict[_Acquisition, _FoundScene]:
+    """Keep each month's least cloudy Sentinel-2 scene of each tile, as the published views do."""
+    clearest = {}
+    cloudiest_first = sorted(scenes, key=lambda key: (-scenes[key].cloud_percent, key))
+    for key in cloudiest_first:
+        tile, month = key[0], key[1][:6]
+        clearest[tile, month] = key
+    return {key: scenes[key] for key in clearest.values()}
 
 
-def _listing(name: str, item: Item) -> Listing:
-    collection, facts = _COLLECTIONS[name], item["properties"]
-    year = (facts.get("datetime") or facts.get("start_datetime") or "")[:4]
-    folder = f"static/{name}" if collection.is_static else f"{name}/{_safe(year)}"
-    stem, clips = _safe(item["id"]), []
-    if name == SENTINEL and (baseline := facts.get("s2:processing_baseline")):
+def _listing(name: str, item: _StacItem) -> Listing:
+    """List the files to take from one item."""
+    collection = _COLLECTIONS[name]
+    properties = item["properties"]
+    year = (properties.get("datetime") or properties.get("start_datetime") or "")[:4]
+    folder = f"static/{name}" if collection.is_static else f"{name}/{_safe_name(year)}"
+    stem = _safe_name(item["id"])
+    baseline = properties.get("s2:processing_baseline")
+    if name == SENTINEL and baseline:
         # The baseline decides the offset, and the files' own names lack it.
-        stem = re.sub(r"_(R\d{3})_", rf"_N{_safe(baseline).replace('.', '')}_\1_", stem)
-    for key, side_m in collection.assets.items():
-        if href := item["assets"].get(key, {}).get("href"):
-            if urlsplit(href).scheme not in ("http", "https"):
-                raise InputError(
-                    f"The item {item['id']} has an asset that is not on the web: {href}"
-                )
-            own = _safe(PurePosixPath(unquote(urlsplit(href).path)).name)
-            clips.append(
-                Clip(f"{folder}/{f'{stem}_{key}.tif' if name == SENTINEL else own}", href, side_m)
-            )
-    has_metadata = name in (LANDSAT, SENTINEL)
-    return Listing(clips, {f"{folder}/{stem}_metadata.json": facts} if has_metadata else {})
+        stem = re.sub(r"_(R\d{3})_", rf"_N{_safe_name(baseline).replace('.', '')}_\1_", stem)
+    listing = Listing([], {})
+    for asset, side_m in collection.assets.items():
+        href = item["assets"].get(asset, {}).get("href")
+        if not href:
+            continue
+        if urlsplit(href).scheme not in ("http", "https"):
+            raise InputError(f"The item {item['id']} has an asset that is not on the web: {href}")
+        if name == SENTINEL:
+            file_name = f"{stem}_{asset}.tif"
+        else:
+            file_name = _safe_name(PurePosixPath(unquote(urlsplit(href).path)).name)
+        listing.clips.append(Clip(f"{folder}/{file_name}", href, side_m))
+    if name in (LANDSAT, SENTINEL):
+        listing.metadata[f"{folder}/{stem}_metadata.json"] = properties
+    return listing
 
 
-def _safe(name: str) -> str:
+def _safe_name(name: str) -> str:
+    """Replace whatever could lead out of a folder, or hide a file."""
     return re.sub(r"[^\w.-]|^\.", "_", name)

@@ -9,6 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import rasterio
@@ -20,78 +21,79 @@ from requests.adapters import HTTPAdapter
 
 from earthrecord.authoring.area import Area
 from earthrecord.authoring.catalogue import RETRY, Clip, Listing, search
-from earthrecord.authoring.description import Site
+from earthrecord.authoring.description import SiteSpec
 from earthrecord.errors import Fault, PrerequisiteError
 from earthrecord.progress import Progress
+from earthrecord.rasters.gdal import download_settings
 from earthrecord.support.files import whole_file, write_json, write_whole
 from earthrecord.support.formatting import format_size, pluralize
 from earthrecord.support.places import nearest_existing
 
-_AT_ONCE = 12
+_DOWNLOADS_AT_ONCE = 12
 _TRIES = 3
 _MOST_FAILURES = 20
-_GDAL = {
-    "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
-    "GDAL_PAM_ENABLED": "NO",
-    "GDAL_HTTP_MAX_RETRY": 6,
-    "GDAL_HTTP_RETRY_DELAY": 1,
-    "GDAL_HTTP_TIMEOUT": 120,
-    "GDAL_HTTP_MERGE_CONSECUTIVE_RANGES": "YES",
-}
+_PIXEL_BYTES = 2
+_HEADER_BYTES = 2000
 
 
 class Clipper:
-    """Keeps the searches and clips of each area, so a second build asks for nothing."""
+    """Fetches one site's files. It keeps searches and clips, so a second build asks for nothing."""
 
-    def __init__(self, root: Path, site: Site, area: Area, progress: Progress) -> None:
+    def __init__(self, root: Path, site: SiteSpec, area: Area, progress: Progress) -> None:
         self.folder = root / _hash(site.catalogue, area.bounds)
-        self._site, self._area, self._progress = site, area, progress
+        self._site = site
+        self._area = area
+        self._progress = progress
         self._signer = _Signer(site.catalogue)
         self._failures: list[str] = []
 
     def list_files(self, name: str, *, refresh: bool) -> Listing:
-        listing, site = Listing([], {}), self._site
+        """List the files of all the site's collections, from saved searches unless `refresh`."""
+        site = self._site
+        listing = Listing([], {})
         for collection in site.collections:
-            kept = self.folder / "searches" / _hash(collection, site.years, site.max_cloud)
-            if refresh or not kept.exists():
+            saved = self.folder / "searches" / _hash(collection, site.years, site.max_cloud)
+            if refresh or not saved.exists():
                 self._progress.note(f"Searching {collection} for {name}.")
                 found = search(
                     site.catalogue, collection, self._area, site.years or [], site.max_cloud
                 )
-                write_whole(kept, json.dumps(found))
-            rows, facts = json.loads(kept.read_bytes())
-            listing.clips.extend(map(Clip._make, rows))
-            listing.metadata.update(facts)
-            if not rows:
+                write_whole(saved, json.dumps(found))
+            clips, metadata = json.loads(saved.read_bytes())
+            listing.clips.extend(Clip(*clip) for clip in clips)
+            listing.metadata.update(metadata)
+            if not clips:
                 self._progress.note(f"Warning: the catalogue has no {collection} for {name}.")
         return listing
 
     def estimate(self, listing: Listing) -> tuple[int, int]:
-        """The files still to fetch, and their bytes before compression."""
-        to_do = self._to_do(listing)
-        pixels = sum(1e6 * self._area.box_km2 / clip.side_m**2 for clip in to_do)
-        return len(to_do), int(2 * pixels) + 2000 * len(to_do)
+        """Count the files still to fetch, and their bytes before compression."""
+        missing = self._missing(listing)
+        pixels = sum(1e6 * self._area.box_km2 / clip.side_m**2 for clip in missing)
+        return len(missing), int(_PIXEL_BYTES * pixels) + _HEADER_BYTES * len(missing)
 
     def fetch(self, name: str, listing: Listing) -> list[str]:
-        """Gives the paths that now lie in `folder`."""
+        """Fetch what is missing, and return the paths of the listed files that lie in `folder`."""
         files, size_bytes = self.estimate(listing)
-        if size_bytes / 2 > (free_bytes := shutil.disk_usage(nearest_existing(self.folder)).free):
+        free_bytes = shutil.disk_usage(nearest_existing(self.folder)).free
+        if size_bytes / 2 > free_bytes:  # compression may save half
             raise PrerequisiteError(
                 f"{name} would take up to {format_size(size_bytes)}, and {format_size(free_bytes)} "
                 "are free. Choose a smaller area, or fewer years or collections."
             )
         if files:
-            pool = ThreadPoolExecutor(_AT_ONCE)
+            pool = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE)
             try:
                 with self._progress.bar(name, files, unit="files") as bar:
-                    for _ in pool.map(self._fetch, self._to_do(listing)):
+                    for _ in pool.map(self._fetch_one, self._missing(listing)):
                         bar.advance()
             finally:
                 pool.shutdown(cancel_futures=True)
         if self._failures:
             raise Fault(
-                f"{pluralize(len(self._to_do(listing)), 'file')} of {name} could not be fetched, "
-                f"such as {self._failures[0]}. The rest is kept, and the same command goes on."
+                f"{pluralize(len(self._missing(listing)), 'file')} of {name} could not be fetched, "
+                f"such as {self._failures[0]}. The others are kept. "
+                "Run the same command to fetch what is missing."
             )
         for path, facts in listing.metadata.items():
             if not (self.folder / path).exists():
@@ -99,76 +101,120 @@ class Clipper:
         paths = [*(clip.path for clip in listing.clips), *listing.metadata]
         return [path for path in paths if (self.folder / path).stat().st_size]
 
-    def _to_do(self, listing: Listing) -> list[Clip]:
+    def _missing(self, listing: Listing) -> list[Clip]:
         return [clip for clip in listing.clips if not (self.folder / clip.path).exists()]
 
-    def _fetch(self, clip: Clip) -> None:
-        for attempt in range(_TRIES if len(self._failures) < _MOST_FAILURES else 0):
+    def _fetch_one(self, clip: Clip) -> None:
+        """Fetch a clip, or record why that failed. After many failures, no more are tried."""
+        if len(self._failures) >= _MOST_FAILURES:
+            return
+        for attempt in range(_TRIES):
             try:
                 url = self._signer.signed(clip.href, renew=attempt > 0)
-                # GDAL remembers a failure by its address.
-                url += f"{'&' if '?' in url else '?'}attempt={attempt}" if attempt else ""
-                with rasterio.Env(**_GDAL), whole_file(self.folder / clip.path) as draft:
-                    _clip(url, self._area, draft)
+                if attempt > 0:  # GDAL remembers a failure by its address
+                    separator = "&" if "?" in url else "?"
+                    url += f"{separator}attempt={attempt}"
+                with download_settings(), whole_file(self.folder / clip.path) as draft:
+                    _write_clip(url, self._area, draft)
                 return
             except (RasterioError, requests.RequestException) as error:
+                # Without the address's query, which holds the token.
                 cause = re.sub(r"\?\S+", "", str(error.__cause__ or error))[:200]
-                self._failures += [f"{clip.path} ({cause})"] * (attempt == _TRIES - 1)
+        self._failures.append(f"{clip.path} ({cause})")
 
 
-def _clip(url: str, area: Area, target: Path) -> None:
-    """A raster that misses the area leaves an empty file, so that it is not asked for again."""
+def _write_clip(url: str, area: Area, target: Path) -> None:
+    """Copy the part of a remote raster that covers the area.
+
+    A raster that misses the area leaves an empty file, so that it is not asked for again.
+    """
     with rasterio.open(f"/vsicurl/{url}") as source:
-        west, south, east, north = transform_bounds("EPSG:4326", source.crs, *area.bounds)
-        grid = source.transform
-        left, right = (min(max((x - grid.c) / grid.a, 0), source.width) for x in (west, east))
-        top, bottom = (min(max((y - grid.f) / grid.e, 0), source.height) for y in (north, south))
-        window = Window.from_slices((int(top), math.ceil(bottom)), (int(left), math.ceil(right)))
-        if left == right or top == bottom:
+        window = _window_over(area, source)
+        if window is None:
             target.touch()
             return
         pixels = source.read(window=window)
-        layout = {
-            "driver": "COG",
-            "compress": "deflate",
-            "predictor": "YES",
-            "resampling": "nearest",
-        }
-        shape = {"width": window.width, "height": window.height, "count": source.count}
-        place = {"crs": source.crs, "transform": source.window_transform(window)}
         with rasterio.open(
-            target, "w", dtype=pixels.dtype, nodata=source.nodata, **layout, **shape, **place
+            target,
+            "w",
+            driver="COG",
+            compress="deflate",
+            predictor="YES",
+            resampling="nearest",
+            dtype=pixels.dtype,
+            nodata=source.nodata,
+            width=window.width,
+            height=window.height,
+            count=source.count,
+            crs=source.crs,
+            transform=source.window_transform(window),
         ) as clip:
             clip.write(pixels)
-            clip.scales, clip.offsets = source.scales, source.offsets
+            clip.scales = source.scales
+            clip.offsets = source.offsets
             clip.update_tags(**source.tags())
 
 
+def _window_over(area: Area, raster: Any) -> Window | None:
+    """Find the whole pixels that cover the area's box. None if it lies outside the raster."""
+    west, south, east, north = transform_bounds("EPSG:4326", raster.crs, *area.bounds)
+    grid = raster.transform
+
+    def column(x: float) -> float:
+        return float(min(max((x - grid.c) / grid.a, 0), raster.width))
+
+    def row(y: float) -> float:
+        return float(min(max((y - grid.f) / grid.e, 0), raster.height))
+
+    left, right = column(west), column(east)
+    top, bottom = row(north), row(south)
+    if left == right or top == bottom:
+        return None
+    return Window.from_slices((int(top), math.ceil(bottom)), (int(left), math.ceil(right)))
+
+
+class _Token(NamedTuple):
+    query: str
+    expires: datetime
+
+
 class _Signer:
-    """The Planetary Computer's tokens, one for each container. Other catalogues need none."""
+    """Adds the Planetary Computer's tokens to addresses. Other catalogues need none.
+
+    The `planetary-computer` package (1.0.0) does not fit. It asks for a token with no timeout,
+    has no call to replace one that was refused before its expiry, takes one token service for the
+    whole process, and signs only Azure's host names, so no local server can stand in for storage.
+    """
 
     def __init__(self, catalogue: str) -> None:
-        root, found, _ = catalogue.partition("/api/stac/v1")
-        self._service = f"{root}/api/sas/v1/token" if found else None
+        root, api_path, _ = catalogue.partition("/api/stac/v1")
+        self._service = f"{root}/api/sas/v1/token" if api_path else None
         self._hosts = (".blob.core.windows.net", urlsplit(catalogue).netloc)
-        self._tokens: dict[str, tuple[str, datetime]] = {}
-        self._lock, self._session = threading.Lock(), requests.Session()
+        self._tokens: dict[str, _Token] = {}
+        self._lock = threading.Lock()
+        self._session = requests.Session()
         self._session.mount(root, HTTPAdapter(max_retries=RETRY))
 
     def signed(self, href: str, *, renew: bool) -> str:
+        """Add its container's token to an address that needs one, a new token if `renew`."""
         parts = urlsplit(href)
-        if not (self._service and parts.netloc.endswith(self._hosts)) or parts.query:
+        if not self._service or not parts.netloc.endswith(self._hosts) or parts.query:
             return href
-        container = f"{parts.netloc.partition('.')[0]}/{parts.path.split('/')[1]}"
+        account = parts.netloc.partition(".")[0]
+        container = f"{account}/{parts.path.split('/')[1]}"
         with self._lock:
-            known, soon = self._tokens.get(container), datetime.now(UTC) + timedelta(seconds=60)
-            if renew or known is None or known[1] < soon:
-                response = self._session.get(f"{self._service}/{container}", timeout=60)
-                response.raise_for_status()
-                reply = response.json()
-                known = reply["token"], datetime.fromisoformat(reply["msft:expiry"])
-                self._tokens[container] = known
-        return f"{href}?{known[0]}"
+            token = self._tokens.get(container)
+            soon = datetime.now(UTC) + timedelta(seconds=60)
+            if renew or token is None or token.expires < soon:
+                token = self._request_token(container)
+                self._tokens[container] = token
+        return f"{href}?{token.query}"
+
+    def _request_token(self, container: str) -> _Token:
+        response = self._session.get(f"{self._service}/{container}", timeout=60)
+        response.raise_for_status()
+        reply = response.json()
+        return _Token(reply["token"], datetime.fromisoformat(reply["msft:expiry"]))
 
 
 def _hash(*values: object) -> str:

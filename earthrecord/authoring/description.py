@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -28,10 +28,19 @@ from earthrecord.support.yaml_file import line_of, plain, read_yaml
 
 PLANETARY_COMPUTER = "https://planetarycomputer.microsoft.com/api/stac/v1"
 
-_SHOWN = {"name", "kind", "desc", "options", "alt"}
-_CUT_TEXT = re.compile(r"[ -]*(question|desc): +[^'\">|#\s][^#]*\s#")
+_KEYS_SHOWN_TO_THE_AGENT = {"name", "kind", "desc", "options", "alt"}
+_TEXT_CUT_BY_A_COMMENT = re.compile(r"[ -]*(question|desc): +[^'\">|#\s][^#]*\s#")
 
-Place = tuple[str | int, ...]
+_COMPUTABLE = "computable"
+_UNANSWERABLE = "insufficient_evidence"
+
+KeyPath = tuple[str | int, ...]
+"""The keys and list positions that lead to a value in the file."""
+
+
+class _Mistake(NamedTuple):
+    keys: KeyPath
+    text: str
 
 
 def _plain_name(name: str) -> str:
@@ -44,20 +53,25 @@ Name = Annotated[str, AfterValidator(_plain_name)]
 Range = Annotated[list[int | float], Field(min_length=2, max_length=2)]
 
 
-class _Part(
+class _Section(
     BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False
 ):
+    """A mapping in the file. An unknown key is refused, with the nearest known ones."""
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, value: object) -> object:
         known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in value if isinstance(value, dict) else ():
-            if key not in known:
-                raise unknown("key", key, known)
+        if isinstance(value, dict):
+            for key in value:
+                if key not in known:
+                    raise unknown("key", key, known)
         return value
 
 
-class Site(_Part, frozen=True):
+class SiteSpec(_Section, frozen=True):
+    """Where a site's files come from: the user's folder, a catalogue, or both."""
+
     folder: str | None = None
     exclude: list[str] = []
     area: str | None = None
@@ -78,7 +92,9 @@ class Site(_Part, frozen=True):
         return self
 
 
-class AskedField(_Part, frozen=True):
+class FieldSpec(_Section, frozen=True):
+    """One field of an answer: what the agent is told about it, and how it is scored."""
+
     name: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")]
     kind: Literal["choice", "num", "year", "month", "set", "ci"]
     desc: str | None = None
@@ -109,10 +125,10 @@ class AskedField(_Part, frozen=True):
             raise ValueError(f"`accept` means nothing for a {self.kind}")
         for value in (self.reference, *(self.accept or ())):
             if value not in (None, INSUFFICIENT_EVIDENCE, *(self.alt or ())):
-                self._check(value)
+                self._check_reference(value)
         return self
 
-    def _check(self, value: Any) -> None:
+    def _check_reference(self, value: Any) -> None:
         if self.kind == "choice" and self.options:
             if str(value) not in self.options:
                 raise unknown("option as a reference:", str(value), self.options)
@@ -124,10 +140,12 @@ class AskedField(_Part, frozen=True):
         elif self.range and not self.range[0] <= value <= self.range[1]:
             raise ValueError(f"the reference {value} lies outside its range {self.range}")
         elif self.kind == "month" and not 1 <= value <= 12:
-            raise ValueError(f"{value} is no month")
+            raise ValueError(f"{value} is not a month: give a number from 1 to 12")
 
 
-class Altered(_Part, frozen=True):
+class AlterationSpec(_Section, frozen=True):
+    """A question's `altered` section. `from` and `to` are each a year or a day."""
+
     type: str
     scale: float | None = None
     shape: Literal["step", "ramp"] = "step"
@@ -140,18 +158,27 @@ class Altered(_Part, frozen=True):
         return self
 
     def alteration(self) -> Alteration:
-        start, end = (
-            date.fromisoformat(text + rest if len(text) == 4 else text) if text else None
-            for text, rest in ((self.start, "-01-01"), (self.end, "-12-31"))
-        )
+        start = _parse_day(self.start, day_in_year="01-01")
+        end = _parse_day(self.end, day_in_year="12-31")
         return Alteration(self.type, self.scale, self.shape, start, end)
 
 
-class Asked(_Part, frozen=True):
+def _parse_day(text: str | None, *, day_in_year: str) -> date | None:
+    """Parse a day, or a year alone, which stands for `day_in_year` of that year."""
+    if not text:
+        return None
+    if len(text) == 4:
+        text = f"{text}-{day_in_year}"
+    return date.fromisoformat(text)
+
+
+class QuestionSpec(_Section, frozen=True):
+    """One question, with its reference and the pair versions to build."""
+
     id: Name
     site: str
     question: Annotated[str, Field(min_length=1)]
-    fields: Annotated[list[AskedField], Field(min_length=1)]
+    fields: Annotated[list[FieldSpec], Field(min_length=1)]
     conclusion: str | list[str] | None = None
     """By default the first field."""
     sign_accept: list[Literal[-1, 0, 1]] | None = None
@@ -159,103 +186,130 @@ class Asked(_Part, frozen=True):
     class_: str | None = Field(default=None, alias="class")
     theme: str | None = None
     reference_source: str | None = None
-    altered: Altered | None = None
+    altered: AlterationSpec | None = None
     placebo: bool = False
 
     def reference_line(self) -> dict[str, Any]:
-        hidden = _SHOWN - {"name", "kind"}
-        fields = [field.model_dump(exclude=hidden, exclude_none=True) for field in self.fields]
-        line = {
+        """Make its line of references.jsonl."""
+        left_out = _KEYS_SHOWN_TO_THE_AGENT - {"name", "kind"}
+        line: dict[str, Any] = {
             "id": self.id,
             "conclusion": self.conclusion or self.fields[0].name,
-            "fields": fields,
+            "fields": [
+                field.model_dump(exclude=left_out, exclude_none=True) for field in self.fields
+            ],
         }
-        return line | ({"sign_accept": self.sign_accept} if self.sign_accept else {})
+        if self.sign_accept:
+            line["sign_accept"] = self.sign_accept
+        return line
 
     def shared_keys(self) -> dict[str, Any]:
-        """What the lines of all its versions have in common."""
+        """Make the part of a line of questions.jsonl that all its versions share."""
+        default_class = _UNANSWERABLE if self._is_unanswerable else _COMPUTABLE
         return {
             "id": self.id,
             "pair": self.id,
             "site": self.site,
             "question": self.question.strip(),
             "fields": [
-                field.model_dump(include=_SHOWN, exclude_none=True) for field in self.fields
+                field.model_dump(include=_KEYS_SHOWN_TO_THE_AGENT, exclude_none=True)
+                for field in self.fields
             ],
-            "class": self.class_ or CLASSES[2 * (self._concluded == INSUFFICIENT_EVIDENCE)],
+            "class": self.class_ or default_class,
             **self.model_dump(include={"task", "theme", "reference_source"}),
-            "no_change_reference": self._concluded in NO_CHANGE,
+            "no_change_reference": self._conclusion_reference in NO_CHANGE,
         }
 
-    def mistakes(self) -> Iterator[tuple[Place, str]]:
+    def mistakes(self) -> Iterator[_Mistake]:
+        """Find what is wrong between its keys, each of which is valid alone."""
         line = self.reference_line()
         try:
             Reference.model_validate(line)
         except ValidationError as error:
-            yield ("conclusion",), describe_problem(error.errors()[0], "").lstrip(", ").rstrip(".")
+            problem = describe_problem(error.errors()[0], "")
+            yield _Mistake(("conclusion",), problem.lstrip(", ").rstrip("."))
             return
         if not is_right(line, {field.name: field.reference for field in self.fields}):
-            yield ("fields",), "the reference does not score as right against itself"
+            yield _Mistake(("fields",), "the reference does not score as right against itself")
         if self.class_ not in (None, *CLASSES):
-            yield ("class",), str(unknown("class", str(self.class_), CLASSES)).rstrip(".")
-        elif self.class_ and (self.class_ == CLASSES[2]) != (
-            self._concluded == INSUFFICIENT_EVIDENCE
-        ):
-            yield ("class",), f"the class and the reference must both be {CLASSES[2]}, or neither"
+            yield _Mistake(("class",), str(unknown("class", str(self.class_), CLASSES)).rstrip("."))
+        elif self.class_ and (self.class_ == _UNANSWERABLE) != self._is_unanswerable:
+            text = f"the class and the reference must both be {_UNANSWERABLE}, or neither"
+            yield _Mistake(("class",), text)
         names = [field.name for field in self.fields]
         for number, field in enumerate(self.fields):
             if field.depends_on not in (None, *names):
-                yield ("fields", number), f"`depends_on` names no field: {field.depends_on!r}"
+                text = f"`depends_on` names no field: {field.depends_on!r}"
+                yield _Mistake(("fields", number), text)
 
     @property
-    def _concluded(self) -> Any:
+    def _is_unanswerable(self) -> bool:
+        return bool(self._conclusion_reference == INSUFFICIENT_EVIDENCE)
+
+    @property
+    def _conclusion_reference(self) -> Any:
+        """The reference of the field that is the conclusion. None if that is a rule."""
         name = self.conclusion or self.fields[0].name
         return next((field.reference for field in self.fields if field.name == name), None)
 
 
-class Description(_Part, frozen=True):
-    sites: dict[Name, Site]
-    questions: Annotated[list[Asked], Field(min_length=1)]
+class BenchmarkSpec(_Section, frozen=True):
+    """The whole file."""
+
+    sites: dict[Name, SiteSpec]
+    questions: Annotated[list[QuestionSpec], Field(min_length=1)]
     seed: int = 0
 
-    def mistakes(self) -> Iterator[tuple[Place, str]]:
+    def mistakes(self) -> Iterator[_Mistake]:
+        """Find what is wrong within each question, and between the questions and the sites."""
         # In lower case, since views are folders and some disks ignore it.
-        ids, views = set(), {site.casefold() for site in self.sites}
-        if len(views) < len(self.sites):
-            yield ("sites",), "two sites differ only in letter case"
-        for number, asked in enumerate(self.questions):
-            own: list[tuple[Place, str]] = list(asked.mistakes())
-            if (name := asked.id.casefold()) in ids:
-                own.append((("id",), f"the id {asked.id!r} is used twice"))
-            if not views.isdisjoint([f"{name}-altered", f"{name}-placebo"]):
-                own.append((("id",), "a site has the name of this question's pair view"))
-            if asked.site not in self.sites:
-                own.append((("site",), str(unknown("site", asked.site, self.sites)).rstrip(".")))
+        site_names = {site.casefold() for site in self.sites}
+        if len(site_names) < len(self.sites):
+            yield _Mistake(("sites",), "two sites differ only in letter case")
+        ids = set()
+        for number, question in enumerate(self.questions):
+            keys = ("questions", number)
+            for mistake in question.mistakes():
+                yield _Mistake((*keys, *mistake.keys), mistake.text)
+            name = question.id.casefold()
+            if name in ids:
+                yield _Mistake((*keys, "id"), f"the id {question.id!r} is used twice")
             ids.add(name)
-            yield from ((("questions", number, *place), text) for place, text in own)
+            if f"{name}-altered" in site_names or f"{name}-placebo" in site_names:
+                yield _Mistake((*keys, "id"), "a site has the name of this question's pair view")
+            if question.site not in self.sites:
+                error = unknown("site", question.site, self.sites)
+                yield _Mistake((*keys, "site"), str(error).rstrip("."))
 
 
 class BenchmarkFile:
+    """A benchmark.yaml, read and checked. Raises InputError with the line of each mistake."""
+
     def __init__(self, path: Path) -> None:
-        self.path, self._document = path, read_yaml(path)
+        self.path = path
+        self._document = read_yaml(path)
         for number, line in enumerate(read_lines(path), start=1):
-            if _CUT_TEXT.match(line):
+            if _TEXT_CUT_BY_A_COMMENT.match(line):
                 raise InputError(
                     f"{path}, line {number}: the # starts a comment, and the agent would not see "
                     "the rest. Put the text in quotes, or the comment on a line of its own."
                 )
         try:
-            self.description = Description.model_validate(plain(self._document))
+            self.description = BenchmarkSpec.model_validate(plain(self._document))
         except ValidationError as error:
             problems = (describe_problem(each, self.place(each["loc"])) for each in error.errors())
             raise InputError("\n".join(problems)) from None
-        if mistakes := list(self.description.mistakes()):
-            lines = (f"{self.place(at)}: {text}{'.' * (text[-1] != '?')}" for at, text in mistakes)
+        lines = []
+        for keys, text in self.description.mistakes():
+            sentence = text if text.endswith("?") else f"{text}."
+            lines.append(f"{self.place(keys)}: {sentence}")
+        if lines:
             raise InputError("\n".join(lines))
 
     def place(self, keys: Sequence[str | int]) -> str:
+        """Name the file and the line that `keys` lead to, for the start of a message."""
         return f"{self.path}, line {line_of(self._document, keys)}"
 
     def resolve(self, given: str) -> Path:
-        """Paths are relative to the file."""
+        """Resolve a path that the file gives, which is relative to the file's folder."""
         return self.path.parent / Path(given).expanduser()

@@ -1,7 +1,5 @@
 """How a pair view differs from its site's."""
 
-import os
-import shutil
 from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -12,34 +10,44 @@ import numpy as np
 
 from earthrecord.authoring.rewrite import Change, rewrite_pixels
 from earthrecord.errors import InputError
-from earthrecord.rasters.layers import Layer, Scene, label_of
+from earthrecord.rasters.layers import Layer, Scene
+from earthrecord.rasters.names import parse_path
 from earthrecord.rasters.products import Pixels
+from earthrecord.support.links import link_or_copy
 from earthrecord.support.machine import usable_cores
 from earthrecord.views.checksums import scan
 
 
 @dataclass
 class Edits:
+    """The plan of a pair view: which of the site's files it rewrites, and which it leaves out."""
+
     rewritten: dict[str, dict[int, Change]] = field(default_factory=dict)
+    """The changes, by the file's path and the band's number."""
     dropped: set[str] = field(default_factory=set)
     effect: str = ""
+    """What the edits do, in words for the benchmark's author."""
     warning: str | None = None
 
     def change(self, layer: Layer, change: Change) -> None:
+        """Plan to apply `change` to the layer's pixels."""
         self.rewritten.setdefault(layer.path, {})[layer.index] = change
 
     def drop(
         self, scenes: Collection[Scene], layers: Iterable[Layer], paths: Iterable[str]
     ) -> None:
-        """With all their files. In a stack, their bands are filled with nodata."""
-        for layer in (layer for layer in layers if layer.scene in scenes):
+        """Plan to leave out `scenes` with all their files. In a stack, their bands are blanked."""
+        for layer in layers:
+            if layer.scene not in scenes:
+                continue
             if layer.is_stacked:
                 self.change(layer, partial(_blank, layer))
             else:
                 self.dropped.add(layer.path)
-        for path, label in ((path, label_of(path)) for path in paths):
-            is_theirs = (label.day, label.collection, label.satellite, label.tile) in scenes
-            if is_theirs and path not in self.rewritten:
+        for path in paths:  # such as a scene's metadata, which has no layer
+            name = parse_path(path)
+            scene = (name.day, name.collection, name.satellite, name.tile)
+            if scene in scenes and path not in self.rewritten:
                 self.dropped.add(path)
 
 
@@ -49,7 +57,10 @@ def _blank(layer: Layer, stored: Pixels, nodata: float | None) -> Pixels:
 
 
 def write_view(site: Path, view: Path, edits: Edits) -> list[Path]:
-    """To a new folder, with unchanged files as hard links if possible. Gives the changed paths."""
+    """Write the edited site to the new folder `view`, and return the paths that differ.
+
+    Unchanged files become hard links where possible.
+    """
     # In a folder that exists, a rewritten file could be a link to the site's own.
     if view.exists():
         raise InputError(f"{view} exists already. Remove it, or name a new folder.")
@@ -64,10 +75,3 @@ def write_view(site: Path, view: Path, edits: Edits) -> list[Path]:
     with ThreadPoolExecutor(usable_cores()) as pool:
         list(pool.map(write, scan(site).keys() - edits.dropped))
     return sorted(map(Path, [*edits.rewritten, *edits.dropped]))
-
-
-def link_or_copy(source: Path, target: Path) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)

@@ -1,7 +1,7 @@
 """`earthrecord pack`: a data folder in the hub's layout. The same views give the same bytes."""
 
 import tarfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from earthrecord.data import Benchmark
@@ -18,8 +18,13 @@ _PATTERNS = ("sites/*.tar", "altered/*.tar", "altered/*.removed.txt", "checksums
 
 
 def pack(folder: StrPath, data_dir: StrPath = "data", progress: Progress | None = None) -> int:
-    """Write to a new or empty folder, or over an earlier pack. Gives the number of views."""
-    folder, store, progress = Path(folder), Store(data_dir), progress or Progress()
+    """Pack a benchmark into a new or empty folder, or over an earlier pack.
+
+    Returns the number of views.
+    """
+    folder = Path(folder)
+    store = Store(data_dir)
+    progress = progress or Progress()
     benchmark = Benchmark.load(data_dir)
     if benchmark.bad_lines:
         problems = [bad_line.problem for bad_line in benchmark.bad_lines]
@@ -29,32 +34,42 @@ def pack(folder: StrPath, data_dir: StrPath = "data", progress: Progress | None 
     is_a_pack = (folder / "checksums").is_dir() and not (folder / "views").exists()
     if any(folder.glob("[!.]*")) and not is_a_pack:
         raise InputError(f"{folder} holds something other than a pack. Name a new or empty folder.")
-    sites, written = sites_of(questions, questions), set()
+
+    sites = sites_of(questions, questions)
     with open_views(data_dir, sites, progress) as views:
         (folder / "checksums").mkdir(parents=True, exist_ok=True)
         # Without its questions, a pack that is cut short cannot be taken for a whole one.
         (folder / METADATA_FILES[0]).unlink(missing_ok=True)
+        # Each site comes just before its pair views, which are packed as differences from it.
+        in_order = sorted(sites, key=lambda view: (sites[view], view != sites[view]))
         with progress.bar("Packing", len(sites), unit="views") as bar:
-            for name in sorted(sites, key=lambda view: (sites[view], view != sites[view])):
-                site, listed = sites[name], _checksums(store, views[name])
-                if name == site:
-                    of_site, own = listed, list(listed)
+            for name in in_order:
+                checksums = _checksums(store, views[name])
+                if name == sites[name]:
+                    site_checksums = checksums
+                    paths = list(checksums)
                 else:
-                    own = [path for path in listed if of_site.get(path) != listed[path]]
-                    removed = "".join(
-                        f"{path}\n" for path in sorted(of_site.keys() - listed.keys())
-                    )
-                    write_whole(folder / removals_name(name), removed)
-                _write_tar(folder / archive_name(name, site), views[name].folder, own)
-                write_whole(folder / list_name(name), pack_checksums(listed))
-                written |= {archive_name(name, site), removals_name(name), list_name(name)}
+                    paths = [p for p in checksums if site_checksums.get(p) != checksums[p]]
+                    removed = sorted(site_checksums.keys() - checksums.keys())
+                    write_whole(folder / removals_name(name), "".join(f"{p}\n" for p in removed))
+                _write_tar(folder / archive_name(name, sites[name]), views[name].folder, paths)
+                write_whole(folder / list_name(name), pack_checksums(checksums))
                 bar.advance()
-    for path in (path for pattern in _PATTERNS for path in folder.glob(pattern)):
-        if path.relative_to(folder).as_posix() not in written:
-            path.unlink()
-    for name in reversed(METADATA_FILES):
+    _remove_other_views(folder, sites)
+    for name in reversed(METADATA_FILES):  # the questions last
         write_whole(folder / name, (store.data_dir / name).read_bytes())
     return len(sites)
+
+
+def _remove_other_views(folder: Path, sites: Mapping[str, str]) -> None:
+    """Remove what an earlier pack wrote for any view that is not a key of `sites`."""
+    wanted = set()
+    for view, site in sites.items():
+        wanted |= {archive_name(view, site), removals_name(view), list_name(view)}
+    for pattern in _PATTERNS:
+        for path in folder.glob(pattern):
+            if path.relative_to(folder).as_posix() not in wanted:
+                path.unlink()
 
 
 def _checksums(store: Store, view: View) -> Checksums:

@@ -16,6 +16,13 @@ from earthrecord.support.formatting import format_list
 def view_readme(
     layers: list[Layer], files: Mapping[str, Path], others: Sequence[str], credit: str
 ) -> str:
+    """Write the README's text.
+
+    Args:
+        files: Where each path of the view can be read now.
+        others: The paths whose product and date are unknown.
+        credit: The user's own, which goes before the providers'.
+    """
     collections = defaultdict(list)
     for layer in layers:
         collections[layer.collection].append(layer)
@@ -25,16 +32,21 @@ def view_readme(
         "own grids.",
     ]
     for name in sorted(collections):
-        lines += _collection(name, collections[name], files)
+        lines += _describe_collection(name, collections[name], files)
     if others:
         lines += ["## Other files", format_list([f"`{path}`" for path in others], 50) + "."]
-    credits = [credit, *(PRODUCTS[name].credit for name in sorted(collections) if name in PRODUCTS)]
-    if any(credits):
-        lines += ["## Credit", " ".join(dict.fromkeys(filter(None, credits)))]
-    return "\n\n".join(filter(None, lines)) + "\n"
+    credits = [credit] if credit else []
+    for name in sorted(collections):
+        if name in PRODUCTS and PRODUCTS[name].credit not in credits:
+            credits.append(PRODUCTS[name].credit)
+    if credits:
+        lines += ["## Credit", " ".join(credits)]
+    return "\n\n".join(lines) + "\n"
 
 
-def _collection(name: str, layers: list[Layer], files: Mapping[str, Path]) -> Iterator[str]:
+def _describe_collection(
+    name: str, layers: list[Layer], files: Mapping[str, Path]
+) -> Iterator[str]:
     product = PRODUCTS.get(name)
     yield f"## {product.title if product else name}"
     satellites = ", ".join(sorted({layer.satellite for layer in layers} - {""}))
@@ -45,28 +57,40 @@ def _collection(name: str, layers: list[Layer], files: Mapping[str, Path]) -> It
             f"A stack has one band for each date: see its band descriptions or `{LAYERS_FILE}`. "
             "A band may hold nothing but nodata."
         )
-    yield product.note if product else ""
-    examples = {(x.band, x.path if x.is_stacked else ""): x for x in reversed(layers)}
+    if product and product.note:
+        yield product.note
+    yield _band_table(layers, files)
+    mask = product.mask if product else None
+    if mask and any(layer.band in mask.bands.values() for layer in layers):
+        yield mask.rule
+    else:
+        yield "There is no quality band."
+
+
+def _band_table(layers: list[Layer], files: Mapping[str, Path]) -> str:
+    """Describe each band by its first file, and each stack on a row of its own."""
+    examples: dict[tuple[str, str], Layer] = {}
+    for layer in layers:
+        stack = layer.path if layer.is_stacked else ""
+        examples.setdefault((layer.band, stack), layer)
     rows = ["| Band | For example | Grid | Values |", "|---|---|---|---|"]
-    yield "\n".join(rows + [_row(examples[key], files) for key in sorted(examples)])
-    has_mask = (
-        product and product.mask and any(x.band in product.mask.bands.values() for x in layers)
-    )
-    yield (
-        product.mask.rule if product and product.mask and has_mask else "There is no quality band."
-    )
+    rows += [_row(examples[key], files) for key in sorted(examples)]
+    return "\n".join(rows)
 
 
 def _row(layer: Layer, files: Mapping[str, Path]) -> str:
     with open_raster(files[layer.path]) as raster:
-        crs = raster.crs and raster.crs.to_epsg(confidence_threshold=100)
-        grid = f"{f'EPSG:{crs}' if crs else 'see the file'}, pixels of {raster.res[0]:.6g}"
-        values = f"{raster.dtypes[0]}" + f", nodata {raster.nodata or 0:g}" * (
-            raster.nodata is not None
-        )
-        coding = layer.coding and layer.coding.for_type(raster.dtypes[0])
-    if coding:
-        offset = f" {coding.offset:+g}" if coding.offset and layer.collection != SENTINEL else ""
-        values += f"; {coding.quantity} = DN x {coding.gain:.8g}{offset}"
+        epsg = raster.crs.to_epsg(confidence_threshold=100) if raster.crs else None
+        pixel_size, dtype, nodata = raster.res[0], raster.dtypes[0], raster.nodata
+    crs = f"EPSG:{epsg}" if epsg else "see the file"
+    values = str(dtype)
+    if nodata is not None:
+        values += f", nodata {nodata or 0:g}"  # never "-0"
+    if layer.coding:
+        coding = layer.coding.for_type(dtype)
+        values += f"; {coding.quantity} = DN x {coding.gain:.8g}"
+        # Sentinel-2's offset differs among scenes, so the product's note explains it.
+        if coding.offset and layer.collection != SENTINEL:
+            values += f" {coding.offset:+g}"
         values += f" for DN from {coding.lowest:g} to {coding.highest:g}"
-    return f"| {layer.band} | `{layer.path}` | {grid} | {values} |"
+    return f"| {layer.band} | `{layer.path}` | {crs}, pixels of {pixel_size:.6g} | {values} |"

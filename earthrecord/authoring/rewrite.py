@@ -9,11 +9,12 @@ import rasterio
 import rasterio.shutil
 from rasterio.enums import Resampling
 
+from earthrecord.rasters.gdal import writing_settings
 from earthrecord.rasters.layers import check_image_size
 from earthrecord.rasters.products import Pixels
 
 Change = Callable[[Pixels, float | None], Pixels]
-"""Takes a band's stored numbers and its nodata value."""
+"""Takes a band's stored numbers and its nodata value, and returns the new numbers."""
 
 _COG_PREDICTORS = {"2": "STANDARD", "3": "FLOATING_POINT"}
 
@@ -26,7 +27,7 @@ def rewrite_pixels(source: Path, target: Path, changes: Mapping[int, Change]) ->
     scratch = target.with_name(f"{target.name}.scratch.tif")
     shutil.copyfile(source, scratch)
     try:
-        with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR", GDAL_PAM_ENABLED="NO"):
+        with writing_settings():
             with rasterio.open(scratch, "r+", IGNORE_COG_LAYOUT_BREAK="YES") as raster:
                 check_image_size(source, raster.shape, raster.dtypes[0])
                 layout = _layout(raster)
@@ -43,23 +44,31 @@ def rewrite_pixels(source: Path, target: Path, changes: Mapping[int, Change]) ->
 
 
 def _layout(raster: Any) -> dict[str, Any]:
-    structure, (rows, columns) = raster.tags(ns="IMAGE_STRUCTURE"), raster.block_shapes[0]
-    compress, predictor = structure.get("COMPRESSION", "NONE"), structure.get("PREDICTOR")
+    """Work out GDAL's creation options for a file that is laid out like `raster`."""
+    structure = raster.tags(ns="IMAGE_STRUCTURE")
+    block_rows, block_columns = raster.block_shapes[0]
+    compress = structure.get("COMPRESSION", "NONE")
+    predictor = structure.get("PREDICTOR")
     if structure.get("LAYOUT") == "COG":
         return {
             "driver": "COG",
-            "blocksize": rows,
+            "blocksize": block_rows,
             "compress": compress,
             "predictor": _COG_PREDICTORS.get(predictor, "NO"),
             "overviews": "FORCE_USE_EXISTING" if raster.overviews(1) else "NONE",
         }
-    return {
+    options = {
         "driver": "GTiff",
         "compress": compress,
-        "blockysize": rows,
+        "blockysize": block_rows,
         "bigtiff": "IF_SAFER",
-        **({"tiled": True, "blockxsize": columns} if raster.profile["tiled"] else {}),
-        **({"predictor": predictor} if predictor else {}),
-        **({"copy_src_overviews": True} if raster.overviews(1) else {}),
         "interleave": structure.get("INTERLEAVE", "BAND"),
     }
+    if raster.profile["tiled"]:
+        options["tiled"] = True
+        options["blockxsize"] = block_columns
+    if predictor:
+        options["predictor"] = predictor
+    if raster.overviews(1):
+        options["copy_src_overviews"] = True
+    return options

@@ -6,86 +6,135 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from earthrecord.authoring.area import AREA_FILE, Area
-from earthrecord.authoring.assemble import Part
-from earthrecord.authoring.edits import link_or_copy
+from earthrecord.authoring.assemble import PlannedFile
 from earthrecord.authoring.readme import view_readme
 from earthrecord.errors import InputError
-from earthrecord.rasters.layers import LAYERS_FILE, Layer, find_layers, is_raster, label_of
+from earthrecord.rasters.layers import LAYERS_FILE, Layer, find_layers, is_raster, sort_layers
+from earthrecord.rasters.names import parse_path
+from earthrecord.support.links import link_or_copy
 from earthrecord.views.checksums import path_in_view
 
 _README = "README.md"
 _RASTERS_MEASURED = 20
 
 
+class SourceFiles(NamedTuple):
+    """A folder, and the paths to take from it."""
+
+    folder: Path
+    paths: list[str]
+
+
 @dataclass(frozen=True)
 class SiteFiles:
-    parts: dict[str, Part]
+    """The plan of a site's view."""
+
+    files: dict[str, PlannedFile]
     layers: list[Layer]
     area: Area
-    unplaced: list[str]
+    unidentified: list[str]
+    """The files whose product and date cannot be told."""
 
 
 def files_in(folder: Path, exclude: list[str]) -> list[str]:
-    """Links are followed. Hidden files and folders are left out."""
+    """List a folder's files, following links, without the hidden and the excluded ones."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
-    paths, seen = [], set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        seen.add(os.path.realpath(parent))
+    paths = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        visited.add(os.path.realpath(parent))
         folders[:] = [
-            n for n in folders if n[0] != "." and os.path.realpath(f"{parent}/{n}") not in seen
+            name
+            for name in folders
+            if not name.startswith(".") and os.path.realpath(f"{parent}/{name}") not in visited
         ]
         prefix = os.path.relpath(parent, folder)
-        paths += [path_in_view(f"{prefix}/{name}", str(folder)) for name in files if name[0] != "."]
-    patterns = [
-        form.format(each.rstrip("/")) for each in exclude for form in ("{}", "{}/*", "*/{}")
-    ]
-    return sorted(path for path in paths if not any(fnmatch(path, each) for each in patterns))
+        for name in names:
+            if not name.startswith("."):
+                paths.append(path_in_view(f"{prefix}/{name}", str(folder)))
+    return sorted(path for path in paths if not _is_excluded(path, exclude))
+
+
+def _is_excluded(path: str, exclude: list[str]) -> bool:
+    """Say whether a pattern matches the path, a top folder that holds it, or the path's end."""
+    for given in exclude:
+        pattern = given.rstrip("/")
+        if fnmatch(path, pattern) or fnmatch(path, f"{pattern}/*") or fnmatch(path, f"*/{pattern}"):
+            return True
+    return False
 
 
 def site_files(
-    own: tuple[Path, list[str]] | None,
-    clipped: tuple[Path, list[str]] | None,
-    area: Area | None,
-    credit: str,
+    own_files: SourceFiles | None, clips: SourceFiles | None, area: Area | None, credit: str
 ) -> SiteFiles:
-    """`own` and `clipped` are folders with the paths to take from them."""
-    files, parts, layers = {}, {}, []
-    for folder, paths in filter(None, (clipped, own)):
-        # The user's are copied: a link would share the view's mode and time with their file.
-        is_own = own is not None and folder == own[0]
-        for path in paths:
-            state = (source := folder / path).stat()
-            if not source.is_file() or path in files:
+    """Plan a site's view from the user's own files and the clips from a catalogue."""
+    sources: dict[str, Path] = {}
+    planned = {}
+    layers = []
+    for given in (clips, own_files):
+        if given is None:
+            continue
+        for path in given.paths:
+            source = given.folder / path
+            if path in sources:
                 raise InputError(
-                    f"{source} is no plain file, or the catalogue has one of its name."
+                    f"{source} has the name of a file from the catalogue. "
+                    "Rename it, or `exclude` it."
                 )
-            if source.name == "references.jsonl":
-                raise InputError(f"{source} would be shown to the agent. Move it, or `exclude` it.")
-            files[path] = source
-            inputs = f"{state.st_size} {state.st_ino} {state.st_ctime_ns if is_own else ''}"
-            parts[path] = Part(inputs, partial(shutil.copyfile if is_own else link_or_copy, source))
-        layers += find_layers(folder, paths)
-    if not files:
-        raise InputError("It has no file.")
-    layers.sort(key=lambda layer: (layer.scene, layer.path, layer.index))
-    placed = {layer.path for layer in layers} | {_README, AREA_FILE}
-    unplaced = [
-        path
-        for path in files
-        if path not in placed and os.path.basename(path) != LAYERS_FILE
-        if is_raster(path) or not label_of(path).collection  # not a scene's metadata
-    ]
-    rasters = sorted({layer.path for layer in layers}) or list(filter(is_raster, files))
-    spread = [files[path] for path in rasters[:: 1 + len(rasters) // _RASTERS_MEASURED]]
-    area = area or (Area.read(files[AREA_FILE]) if AREA_FILE in files else Area.covering(spread))
+            sources[path] = source
+            planned[path] = _plan_file(source, is_the_users=given is own_files)
+        layers += find_layers(given.folder, given.paths)
+    if not sources:
+        raise InputError("The site has no file. Check its `folder`, `exclude` and `collections`.")
+    layers = sort_layers(layers)
+    unidentified = _unidentified(list(sources), layers)
+    area = area or _find_area(sources, layers)
+
+    texts = {AREA_FILE: area.geojson(), _README: view_readme(layers, sources, unidentified, credit)}
+    for name, text in texts.items():
+        if name not in planned:
+            content = text.encode(errors="replace")
+            planned[name] = PlannedFile(text, partial(Path.write_bytes, data=content))
+    return SiteFiles(planned, layers, area, unidentified)
+
+
+def _plan_file(source: Path, *, is_the_users: bool) -> PlannedFile:
+    state = source.stat()
+    if not source.is_file():
+        raise InputError(f"{source} is not a plain file. Remove it, or `exclude` it.")
+    if source.name == "references.jsonl":
+        raise InputError(f"{source} would be shown to the agent. Move it, or `exclude` it.")
+    if is_the_users:
+        # A copy, since a link would share the view's mode and time with the user's file.
+        inputs = f"{state.st_size} {state.st_ino} {state.st_ctime_ns}"
+        return PlannedFile(inputs, partial(shutil.copyfile, source))
+    # Without the time of change, which each new link moves.
+    return PlannedFile(f"{state.st_size} {state.st_ino} ", partial(link_or_copy, source))
+
+
+def _unidentified(paths: list[str], layers: list[Layer]) -> list[str]:
+    known = {layer.path for layer in layers} | {_README, AREA_FILE}
+    found = []
+    for path in paths:
+        if path in known or os.path.basename(path) == LAYERS_FILE:
+            continue
+        is_scene_metadata = not is_raster(path) and parse_path(path).collection
+        if not is_scene_metadata:
+            found.append(path)
+    return found
+
+
+def _find_area(sources: dict[str, Path], layers: list[Layer]) -> Area:
+    """Read the outline among the site's files, or else take the box around some of its rasters."""
+    if AREA_FILE in sources:
+        return Area.read(sources[AREA_FILE])
+    rasters = sorted({layer.path for layer in layers}) or list(filter(is_raster, sources))
+    step = 1 + len(rasters) // _RASTERS_MEASURED
+    area = Area.covering(sources[path] for path in rasters[::step])
     if area is None:
         raise InputError("No raster says where it lies. Give the site an `area`.")
-    texts = {AREA_FILE: area.geojson(), _README: view_readme(layers, files, unplaced, credit)}
-    for name, text in texts.items():
-        parts.setdefault(
-            name, Part(text, partial(Path.write_bytes, data=text.encode(errors="replace")))
-        )
-    return SiteFiles(parts, layers, area, unplaced)
+    return area

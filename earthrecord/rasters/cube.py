@@ -5,19 +5,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import dask.array
 import numpy as np
 import rioxarray  # noqa: F401  (adds `.rio`)
 import xarray
+from rasterio import Affine
 from rasterio.vrt import WarpedVRT
 from rasterio.warp import transform_bounds
 
 from earthrecord.data.folder import view_dir
 from earthrecord.errors import InputError
 from earthrecord.rasters.layers import Layer, Scene, find_layers, open_raster, read_layers
-from earthrecord.rasters.products import PRODUCTS, Pixels
+from earthrecord.rasters.products import PRODUCTS, Pixels, quality_mask
 from earthrecord.support.checks import unknown
 from earthrecord.support.files import StrPath
 
@@ -32,6 +33,10 @@ class _Grid:
     width: int
     height: int
 
+    @classmethod
+    def of(cls, raster: Any) -> Self:
+        return cls(raster.crs, raster.transform, raster.width, raster.height)
+
 
 def open_view(
     view: StrPath,
@@ -42,9 +47,10 @@ def open_view(
     raw: bool = False,
     masked: bool = True,
 ) -> xarray.Dataset:
-    """A variable for each band, over `time`, `y` and `x`, with a `satellite` for each time.
+    """Open one collection of a view as a dataset with a variable for each band.
 
-    Pixels are read on use. Files on another grid than the finest come by nearest neighbour.
+    The dimensions are `time`, `y` and `x`, and each time has a `satellite`. Pixels are read on
+    use. Files on another grid than the finest are resampled to it by nearest neighbour.
 
     Args:
         view: A name under `data_dir`/views, or any folder of rasters.
@@ -58,36 +64,66 @@ def open_view(
     by_band: dict[str, dict[Scene, Layer]] = defaultdict(dict)
     for layer in layers:  # of B04_10m and B04_20m, the first
         by_band[layer.band].setdefault(layer.scene, layer)
-    for band in set(bands or ()) - by_band.keys():
-        raise unknown("band", band, by_band)
-    chosen = {band: by_band[band] for band in bands or by_band}
-    scenes = sorted({scene for each in chosen.values() for scene in each})
-    grid = _common_grid(folder, [layer for each in chosen.values() for layer in each.values()])
-    product = PRODUCTS.get(layers[0].collection)
+    bands = list(bands or by_band)
+    for band in bands:
+        if band not in by_band:
+            raise unknown("band", band, by_band)
+    chosen = [layer for band in bands for layer in by_band[band].values()]
+    scenes = sorted({layer.scene for layer in chosen})
+    grid = _common_grid(folder, chosen)
+    mask = quality_mask(layers[0].collection) if masked else None
     variables = {}
-    for band, own in chosen.items():
-        first = next(iter(own.values()))
-        is_raw = raw or bool(product and not first.coding)
-        quality = product.mask.band_for(band) if product and product.mask and masked else None
-        masks = by_band.get(quality or "", {}) if not is_raw else {}
-        with open_raster(folder / first.path) as raster:
-            dtype, nodata = raster.dtypes[0], raster.nodata
-        fill = nodata if nodata is not None else first.coding.fill if first.coding else 0
-        reader = _Reader(
-            folder, grid, [(own.get(s), masks.get(s)) for s in scenes], is_raw, dtype, fill
-        )
-        facts = {"nodata": fill} if is_raw else {"masked_by": quality if masks else "fill only"}
-        facts |= {"units": first.coding.quantity} if first.coding and not is_raw else {}
-        variables[band] = (("time", "y", "x"), reader.lazily(), facts)
+    for band in bands:
+        quality_band = mask.band_for(band) if mask else None
+        qualities = by_band.get(quality_band or "", {})
+        variables[band] = _variable(folder, grid, scenes, by_band[band], qualities, raw=raw)
     coordinates = {
-        "time": np.array([scene[0] for scene in scenes], "datetime64[ns]"),
-        "satellite": ("time", [scene[2] for scene in scenes]),
+        "time": np.array([scene.day for scene in scenes], "datetime64[ns]"),
+        "satellite": ("time", [scene.satellite for scene in scenes]),
         "y": grid.transform.f + grid.transform.e * (np.arange(grid.height) + 0.5),
         "x": grid.transform.c + grid.transform.a * (np.arange(grid.width) + 0.5),
     }
     cube = xarray.Dataset(variables, coordinates, {"collection": layers[0].collection})
     located: xarray.Dataset = cube.rio.write_crs(grid.crs).rio.write_transform(grid.transform)
     return located
+
+
+def _variable(
+    folder: Path,
+    grid: _Grid,
+    scenes: list[Scene],
+    layers: dict[Scene, Layer],
+    qualities: dict[Scene, Layer],
+    *,
+    raw: bool,
+) -> xarray.Variable:
+    """Make the lazy variable of one band, masked by `qualities` unless it stays as stored."""
+    first = next(iter(layers.values()))
+    holds_codes = first.collection in PRODUCTS and not first.coding
+    is_raw = raw or holds_codes
+    with open_raster(folder / first.path) as raster:
+        stored_type, fill = raster.dtypes[0], raster.nodata
+    if fill is None:
+        fill = first.coding.fill if first.coding else 0
+    if is_raw:
+        qualities = {}
+        attributes = {"nodata": fill}
+    else:
+        attributes = {"masked_by": "fill only"}
+        if qualities:
+            attributes["masked_by"] = next(iter(qualities.values())).band
+        if first.coding:
+            attributes["units"] = first.coding.quantity
+    reader = _BandReader(
+        folder=folder,
+        grid=grid,
+        layers=[layers.get(scene) for scene in scenes],
+        qualities=[qualities.get(scene) for scene in scenes],
+        is_raw=is_raw,
+        stored_type=stored_type,
+        fill=fill,
+    )
+    return xarray.Variable(("time", "y", "x"), reader.lazy_array(), attributes)
 
 
 def _of_collection(layers: list[Layer], collection: str | None, folder: Path) -> list[Layer]:
@@ -102,57 +138,67 @@ def _of_collection(layers: list[Layer], collection: str | None, folder: Path) ->
 
 
 def _common_grid(folder: Path, layers: Iterable[Layer]) -> _Grid:
-    """The finest, widened to hold the others. One file speaks for its band, satellite and tile."""
-    grids, boxes = Counter[_Grid](), set()
-    for layer in {(each.band, each.satellite, each.tile): each for each in layers}.values():
+    """Take the finest grid, or the commonest of those, and widen it to hold the others."""
+    # One file stands for all of its band, satellite and tile.
+    examples = {(layer.band, layer.satellite, layer.tile): layer for layer in layers}
+    grids = Counter[_Grid]()
+    boxes = set()
+    for layer in examples.values():
         with open_raster(folder / layer.path) as raster:
-            grids[_Grid(raster.crs, raster.transform, raster.width, raster.height)] += 1
+            grids[_Grid.of(raster)] += 1
             boxes.add((raster.crs, raster.bounds))
-    best = min(grids, key=lambda grid: (round(abs(grid.transform.a), 6), -grids[grid]))
-    edges = np.array(
-        [b if crs == best.crs else transform_bounds(crs, best.crs, *b) for crs, b in boxes]
-    )
-    t = best.transform
-    columns, rows = (
-        ((edges[:, [0, 2]] - t.c) / t.a).round(3),
-        ((edges[:, [1, 3]] - t.f) / t.e).round(3),
-    )
+    finest = min(grids, key=lambda grid: (round(abs(grid.transform.a), 6), -grids[grid]))
+
+    xs, ys = [], []
+    for crs, bounds in boxes:
+        if crs != finest.crs:
+            bounds = transform_bounds(crs, finest.crs, *bounds)
+        west, south, east, north = bounds
+        xs += [west, east]
+        ys += [south, north]
+    old = finest.transform
+    columns = ((np.array(xs) - old.c) / old.a).round(3)
+    rows = ((np.array(ys) - old.f) / old.e).round(3)
     left, top = math.floor(columns.min()), math.floor(rows.min())
-    moved = type(t)(t.a, t.b, t.c + left * t.a, t.d, t.e, t.f + top * t.e)
-    return _Grid(best.crs, moved, math.ceil(columns.max()) - left, math.ceil(rows.max()) - top)
+    widened = Affine(old.a, old.b, old.c + left * old.a, old.d, old.e, old.f + top * old.e)
+    return _Grid(finest.crs, widened, math.ceil(columns.max()) - left, math.ceil(rows.max()) - top)
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _BandReader:
+    """Reads one band onto the common grid, a few scenes at a time."""
+
     folder: Path
     grid: _Grid
-    scenes: list[tuple[Layer | None, Layer | None]]
-    """The band and its quality band, at each time."""
+    layers: list[Layer | None]
+    """The band at each time, or None where the scene lacks it."""
+    qualities: list[Layer | None]
+    """Its quality band at each time."""
     is_raw: bool
     stored_type: str
     fill: float
 
-    def lazily(self) -> Any:
-        shape = (len(self.scenes), self.grid.height, self.grid.width)
-        step = min(_MOST_SCENES_IN_A_CHUNK, max(1, _CHUNK_PIXELS // (shape[1] * shape[2])))
-        times = dask.array.arange(shape[0], chunks=step)
+    def lazy_array(self) -> Any:
+        height, width = self.grid.height, self.grid.width
+        step = min(_MOST_SCENES_IN_A_CHUNK, max(1, _CHUNK_PIXELS // (height * width)))
+        times = dask.array.arange(len(self.layers), chunks=step)
         meta = np.empty((0, 0, 0), self.stored_type if self.is_raw else "float32")
         return times.map_blocks(
-            self._read, chunks=(times.chunks[0], *shape[1:]), new_axis=(1, 2), meta=meta
+            self._read, chunks=(times.chunks[0], height, width), new_axis=(1, 2), meta=meta
         )
 
     def _read(self, times: Pixels) -> Pixels:
         shape = (len(times), self.grid.height, self.grid.width)
-        block = np.full(
-            shape, *((self.fill, self.stored_type) if self.is_raw else (np.nan, "float32"))
-        )
-        layers, qualities = (
-            {self.scenes[t][i]: row for row, t in enumerate(times)} for i in (0, 1)
-        )
-        for layer, values in read_layers(self.folder, filter(None, layers), self._values):
-            block[layers[layer]] = values
-        for layer, is_clear in read_layers(self.folder, filter(None, qualities), self._is_clear):
-            block[qualities[layer]][~is_clear] = np.nan
+        if self.is_raw:
+            block = np.full(shape, self.fill, self.stored_type)
+        else:
+            block = np.full(shape, np.nan, "float32")
+        positions = _positions(self.layers, times)
+        for layer, values in read_layers(self.folder, positions, self._values):
+            block[positions[layer]] = values
+        positions = _positions(self.qualities, times)
+        for layer, is_clear in read_layers(self.folder, positions, self._is_clear):
+            block[positions[layer]][~is_clear] = np.nan
         return block
 
     def _values(self, layer: Layer, raster: Any) -> Pixels:
@@ -160,13 +206,22 @@ class _Reader:
         return stored if self.is_raw else layer.physical(raster, stored)
 
     def _is_clear(self, quality: Layer, raster: Any) -> Pixels:
-        mask = PRODUCTS[quality.collection].mask
+        mask = quality_mask(quality.collection)
         assert mask
         return mask.is_clear(self._on_grid(raster, quality.index, None))
 
     def _on_grid(self, raster: Any, index: int, fill: float | None) -> Pixels:
-        if _Grid(raster.crs, raster.transform, raster.width, raster.height) == self.grid:
+        if _Grid.of(raster) == self.grid:
             return np.asarray(raster.read(index))
         nodata = {} if fill is None else {"nodata": fill}
         with WarpedVRT(raster, **vars(self.grid), **nodata) as warped:
             return np.asarray(warped.read(index))
+
+
+def _positions(layers: list[Layer | None], times: Pixels) -> dict[Layer, int]:
+    """Map the layers at `times` to their positions in the block of those times."""
+    positions = {}
+    for position, time in enumerate(times):
+        if layer := layers[time]:
+            positions[layer] = position
+    return positions

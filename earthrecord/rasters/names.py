@@ -1,5 +1,6 @@
 """Product, satellite, day and band, from the names that providers give."""
 
+import os
 import re
 import unicodedata
 from contextlib import suppress
@@ -11,13 +12,17 @@ from earthrecord.rasters.products import LANDSAT, OLD_LANDSAT, PRODUCTS, SENTINE
 _LANDSAT = re.compile(r"L[TEC]0(\d)_L2S[PR]_(\d{6})_(\d{8})")
 _OLD_LANDSAT = re.compile(r"(?<![A-Z])L[TEC](\d)(\d{6})(\d{7})[A-Z]{3}\d\d")
 _MODIS = re.compile(r"(M[OY]D)(13Q1|13A1|11A2|10A1)|VNP13A1|VNP21A2|MCD12Q1")
+_LANDSAT_BAND = re.compile(r"_SR_B([1-7])(?!\d)|_(ST_B(?:6|10))|_(QA_PIXEL|QA_RADSAT)")
+_MODIS_SATELLITES = {"MOD": "Terra", "MYD": "Aqua", "VNP": "Suomi NPP"}
+_WORLDCOVER = re.compile(r"ESA_WorldCover_10m_(\d{4})(?:_v\d+_([NS]\d+[EW]\d+))?")
+_ELEVATION = re.compile(r"Copernicus_DSM_(?:COG_)?10_(\w+?)_DEM")
 _SENTINEL_BAND = re.compile(r"(?:^|_)(B0\d|B1[12]|B8A|SCL)(?:_[126]0m)?(?:_[a-z]+)?$")
 _TM_BANDS = ("blue", "green", "red", "nir08", "swir16", "lwir", "swir22")
 _OLI_BANDS = ("coastal", "blue", "green", "red", "nir08", "swir16", "swir22")
 
 
-class Label(NamedTuple):
-    """Empty where the name does not say."""
+class ParsedName(NamedTuple):
+    """What a name says about its raster. A field is empty where the name does not say."""
 
     collection: str = ""
     satellite: str = ""
@@ -26,43 +31,78 @@ class Label(NamedTuple):
     band: str = ""
 
 
-def recognise(name: str) -> Label:
-    """`name` is a file's without its ending, a band's description, or both with a space between."""
+def parse_path(path: str) -> ParsedName:
+    """Parse the name of the file at `path`."""
+    return parse_name(os.path.splitext(os.path.basename(path))[0])
+
+
+def parse_name(name: str) -> ParsedName:
+    """Parse a file's name without its ending, a band's description, or both with a space."""
     if found := _LANDSAT.search(name):
-        band = re.search(r"_SR_B([1-7])(?!\d)|_(ST_B(?:6|10))|_(QA_PIXEL|QA_RADSAT)", name)
-        common = _OLI_BANDS if found[1] in "89" else _TM_BANDS
-        key = (
-            "" if not band else common[int(band[1]) - 1] if band[1] else (band[3] or "lwir").lower()
-        )
-        return Label(LANDSAT, f"Landsat {found[1]}", _day(found[3], "%Y%m%d"), found[2], key)
+        mission, tile, day = found.groups()
+        band = _landsat_band(name, mission)
+        return ParsedName(LANDSAT, f"Landsat {mission}", _day(day, "%Y%m%d"), tile, band)
     if found := _OLD_LANDSAT.search(name):
-        day = _day(found[3], "%Y%j")
-        return Label(OLD_LANDSAT, f"Landsat {found[1]}", day, found[2], band_in(name, OLD_LANDSAT))
+        mission, tile, day = found.groups()
+        band = band_in(name, OLD_LANDSAT)
+        return ParsedName(OLD_LANDSAT, f"Landsat {mission}", _day(day, "%Y%j"), tile, band)
     if found := _MODIS.search(name):
-        collection = f"modis-{found[2]}-061" if found[2] else found[0]
-        satellite = {"MOD": "Terra", "MYD": "Aqua", "VNP": "Suomi NPP"}.get(found[0][:3], "")
-        period, tile = re.search(r"(?:\.A|doy)(\d{7})", name), re.search(r"h\d\dv\d\d", name)
-        day = _day(period[1], "%Y%j") if period else _plain_day(name)
-        return Label(collection, satellite, day, tile[0] if tile else "", band_in(name, collection))
-    if found := re.search(r"ESA_WorldCover_10m_(\d{4})(?:_v\d+_([NS]\d+[EW]\d+))?", name):
-        return Label("esa-worldcover", "", _day(found[1], "%Y"), found[2] or "", "map")
-    if found := re.search(r"Copernicus_DSM_(?:COG_)?10_(\w+?)_DEM", name):
-        return Label("cop-dem-glo-30", "", date(2015, 1, 1), found[1], "elevation")
-    band = next(filter(None, map(_SENTINEL_BAND.search, name.split(" "))), None)
-    unit, tile = re.search(r"S2([A-D])_", name), re.search(r"T(\d\d[A-Z]{3})_", name)
+        return _parse_modis(name, found)
+    if found := _WORLDCOVER.search(name):
+        return ParsedName("esa-worldcover", "", _day(found[1], "%Y"), found[2] or "", "map")
+    if found := _ELEVATION.search(name):
+        return ParsedName("cop-dem-glo-30", "", date(2015, 1, 1), found[1], "elevation")
+    return _parse_sentinel(name) or ParsedName(day=_plain_day(name))
+
+
+def _landsat_band(name: str, mission: str) -> str:
+    found = _LANDSAT_BAND.search(name)
+    if not found:
+        return ""
+    number, thermal, quality = found.groups()
+    if thermal:
+        return "lwir"
+    if quality:
+        return quality.lower()
+    bands = _OLI_BANDS if mission in ("8", "9") else _TM_BANDS
+    return bands[int(number) - 1]
+
+
+def _parse_modis(name: str, product: re.Match[str]) -> ParsedName:
+    collection = f"modis-{product[2]}-061" if product[2] else product[0]
+    satellite = _MODIS_SATELLITES.get(product[0][:3], "")
+    period = _search(r"(?:\.A|doy)(\d{7})", name)
+    day = _day(period, "%Y%j") if period else _plain_day(name)
+    tile = _search(r"(h\d\dv\d\d)", name)
+    return ParsedName(collection, satellite, day, tile, band_in(name, collection))
+
+
+def _parse_sentinel(name: str) -> ParsedName | None:
+    band = ""
+    for word in name.split(" "):
+        if found := _SENTINEL_BAND.search(word):
+            band = found[1]
+            break
+    unit = _search(r"S2([A-D])_", name)
+    tile = _search(r"T(\d\d[A-Z]{3})_", name)
     if band or (unit and tile):
-        satellite = f"Sentinel-2{unit[1] if unit else ''}"
-        return Label(
-            SENTINEL, satellite, _plain_day(name), tile[1] if tile else "", band[1] if band else ""
-        )
-    return Label(day=_plain_day(name))
+        return ParsedName(SENTINEL, f"Sentinel-2{unit}", _plain_day(name), tile, band)
+    return None
+
+
+def _search(pattern: str, name: str) -> str:
+    """Find the text of the pattern's first group. Empty if the pattern does not match."""
+    found = re.search(pattern, name)
+    return found[1] if found else ""
 
 
 def band_in(name: str, collection: str) -> str:
-    """The longest of the product's bands that stands in the name as whole words."""
+    """Find the longest of the collection's bands that stands in the name as whole words."""
+    if collection not in PRODUCTS:
+        return ""
     words = f"_{re.sub(r'[^a-z0-9]+', '_', name.lower())}_"
-    known = PRODUCTS[collection].codings if collection in PRODUCTS else ()
-    return max((band for band in known if f"_{band.lower()}_" in words), key=len, default="")
+    bands = [band for band in PRODUCTS[collection].codings if f"_{band.lower()}_" in words]
+    return max(bands, key=len, default="")
 
 
 def _plain_day(name: str) -> date | None:
@@ -77,7 +117,7 @@ def _day(text: str, form: str) -> date | None:
 
 
 def satellite_named(typed: str) -> str:
-    """In our spelling, or else an alteration of Terra would pass over the bands of `terra`."""
+    """Put a satellite's name in our spelling, so that an alteration of Terra finds `terra` too."""
     return _SATELLITES.get(_letters(typed), typed)
 
 

@@ -9,12 +9,17 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[Any]
 
-LANDSAT, OLD_LANDSAT, SENTINEL = "landsat-c2-l2", "landsat-scenes", "sentinel-2-l2a"
+LANDSAT = "landsat-c2-l2"
+OLD_LANDSAT = "landsat-scenes"
+SENTINEL = "sentinel-2-l2a"
 
 
 @dataclass(frozen=True)
 class Coding:
-    """Stored numbers outside the valid range are fill, saturation or flags."""
+    """How a band stores a quantity: value = stored number x `gain` + `offset`.
+
+    Stored numbers outside `lowest` to `highest` are fill, saturation or flags.
+    """
 
     quantity: str
     gain: float
@@ -24,38 +29,47 @@ class Coding:
     fill: int
 
     def for_type(self, dtype: Any) -> "Coding":
-        """A file of floats has been converted already, whatever its name."""
+        """Adapt the coding to a file's data type. A file of floats has been converted already."""
         if np.dtype(dtype).kind != "f":
             return self
-        lowest, highest = (dn * self.gain + self.offset for dn in (self.lowest, self.highest))
+        lowest = self.lowest * self.gain + self.offset
+        highest = self.highest * self.gain + self.offset
         return replace(self, gain=1, offset=0, lowest=lowest, highest=highest)
 
     def is_valid(self, stored: Pixels, nodata: float | None) -> Pixels:
+        """Say for each pixel whether its stored number is a measurement."""
         return np.asarray((stored >= self.lowest) & (stored <= self.highest) & (stored != nodata))
 
     def physical(self, stored: Pixels, nodata: float | None) -> Pixels:
+        """Convert stored numbers to physical values, with NaN where there is none."""
         values = stored.astype(float) * self.gain + self.offset
         return np.where(self.is_valid(stored, nodata), values, np.nan)
 
 
 @dataclass(frozen=True)
-class Mask:
+class QualityMask:
+    """How a product's quality bands tell clear pixels from cloud, shadow and snow."""
+
     bands: Mapping[str, str]
     """The quality band of each band; that of "" serves all others."""
     is_clear: Callable[[Pixels], Pixels]
     rule: str
+    """The meaning of the codes, for the view's README."""
 
     def band_for(self, band: str) -> str | None:
+        """Name the quality band that applies to `band`, if any."""
         return self.bands.get(band) or self.bands.get("")
 
 
 @dataclass(frozen=True)
 class Product:
+    """One collection's bands, and what a view's README says about it."""
+
     title: str
     codings: Mapping[str, Coding | None]
-    """None for a band of codes."""
+    """By band. None for a band of codes."""
     credit: str
-    mask: Mask | None = None
+    mask: QualityMask | None = None
     note: str = ""
 
 
@@ -77,7 +91,7 @@ _VEGETATION = Product(
         **dict.fromkeys(("pixel_reliability", "VI_Quality", "composite_day_of_the_year")),
     },
     _NASA,
-    Mask(
+    QualityMask(
         {"": "pixel_reliability"},
         lambda qa: np.isin(qa, (0, 1)),
         "pixel_reliability: 0 good, 1 marginal, 2 snow or ice, 3 cloudy.",
@@ -88,7 +102,7 @@ _TEMPERATURE = Product(
     "Land surface temperature, 8-day means",
     {"LST_Day": _KELVIN, "LST_Night": _KELVIN, "QC_Day": None, "QC_Night": None},
     _NASA,
-    Mask(
+    QualityMask(
         {"LST_Day": "QC_Day", "LST_Night": "QC_Night"},
         lambda qa: qa.astype(int) & 0b11 <= 1,
         "QC bits 0-1: 0 good, 1 doubtful, 2 cloud, 3 not produced. 0 is not nodata.",
@@ -107,7 +121,7 @@ PRODUCTS = {
             **dict.fromkeys(("qa_pixel", "qa_radsat")),
         },
         _USGS,
-        Mask(
+        QualityMask(
             {"": "qa_pixel"},
             lambda qa: qa.astype(int) & 0b111111 == 0,
             "QA_PIXEL bits: 0 fill, 1 dilated cloud, 2 cirrus, 3 cloud, 4 shadow, 5 snow, 6 clear "
@@ -129,7 +143,7 @@ PRODUCTS = {
         {f"B{n:02}": _SENTINEL_REFLECTANCE for n in (*range(1, 10), 11, 12)}
         | {"B8A": _SENTINEL_REFLECTANCE, "SCL": None},
         "Contains modified Copernicus Sentinel data.",
-        Mask(
+        QualityMask(
             {"": "SCL"},
             lambda qa: np.isin(qa, (2, 4, 5, 6, 7)),
             "SCL: 0 no data, 1 defective, 2 dark, 3 cloud shadow, 4 vegetation, 5 bare, 6 water, "
@@ -152,7 +166,7 @@ PRODUCTS = {
         "VIIRS vegetation indices",
         {**dict.fromkeys(("NDVI", "EVI", "EVI2"), _WIDE_INDEX), "pixel_reliability": None},
         _NASA,
-        Mask(
+        QualityMask(
             {"": "pixel_reliability"},
             lambda qa: np.isin(qa, range(4)),
             "pixel_reliability: 0 excellent to 3 marginal, 4 to 6 poor, 7 shadow, 8 snow, 9 cloud.",
@@ -176,3 +190,9 @@ PRODUCTS = {
         "reserved.",
     ),
 }
+
+
+def quality_mask(collection: str) -> QualityMask | None:
+    """Look up a collection's mask. None if it has none, or the collection is unknown."""
+    product = PRODUCTS.get(collection)
+    return product.mask if product else None

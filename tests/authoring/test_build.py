@@ -40,21 +40,21 @@ SCENES = {
     "romania-forest": 140,
     "tura-forest": 166,
 }
-ASKED = (
+QUESTION = (
     "  - {{id: {0}, site: {0}, question: Q, fields: [{{name: n, kind: num, reference: 1}}], {1}}}\n"
 )
 
 
 @pytest.fixture
-def built(tmp_path):
+def build_from(tmp_path):
     shutil.copytree(shared("real/chile-drought"), tmp_path / "chile", copy_function=shutil.copyfile)
     (tmp_path / "chile").chmod(0o755)
 
-    def built(text=YAML, data="data"):
+    def build_from(text=YAML, data="data"):
         (tmp_path / "benchmark.yaml").write_text(text)
         return build(tmp_path / "benchmark.yaml", tmp_path / data)
 
-    return built
+    return build_from
 
 
 def states(folder):
@@ -65,9 +65,9 @@ def states(folder):
     }
 
 
-def test_a_stack_is_altered_in_its_terra_bands_alone_and_the_users_files_stay(built, tmp_path):
+def test_a_stack_is_altered_in_its_terra_bands_alone_and_the_users_files_stay(build_from, tmp_path):
     before = states(tmp_path / "chile")
-    result, views = built(), tmp_path / "data/views"
+    result, views = build_from(), tmp_path / "data/views"
     assert states(tmp_path / "chile") == before
     assert re.search(
         r"81 scenes of Terra changed; mean NDVI about 0\.\d+, now .*\(-0\.0",
@@ -78,11 +78,9 @@ def test_a_stack_is_altered_in_its_terra_bands_alone_and_the_users_files_stay(bu
         rasterio.open(views / "chile/ndvi.tif") as site,
         rasterio.open(views / "chile-3-altered/ndvi.tif") as pair,
     ):
-        assert (pair.profile, pair.descriptions, pair.tags()) == (
-            site.profile,
-            site.descriptions,
-            site.tags(),
-        )
+        assert pair.profile == site.profile
+        assert pair.descriptions == site.descriptions
+        assert pair.tags() == site.tags()
         is_altered = np.array(
             [name >= "MOD13Q1.A2018" and name[1] == "O" for name in site.descriptions]
         )
@@ -93,15 +91,11 @@ def test_a_stack_is_altered_in_its_terra_bands_alone_and_the_users_files_stay(bu
         )
     with rasterio.open(views / "chile-3-placebo/ndvi.tif") as placebo:
         changed = (placebo.read() != stored).any(axis=(1, 2))
-        assert (40 <= changed.sum() <= 46, np.unique(placebo.read()[changed]).tolist()) == (
-            True,
-            [-3000],
-        )
+        assert 40 <= changed.sum() <= 46
+        assert np.unique(placebo.read()[changed]).tolist() == [-3000]
     lines = load_questions(tmp_path / "data", VERSIONS)
-    assert (lines[0]["fields"][0]["options"], lines[0]["no_change_reference"]) == (
-        ["yes", "no"],
-        True,
-    )
+    assert lines[0]["fields"][0]["options"] == ["yes", "no"]
+    assert lines[0]["no_change_reference"] is True
     assert lines[0]["location"].startswith("Longitude -71.00")
     assert "reference" not in str([line["fields"] for line in lines])
     assert load_references(tmp_path / "data")["chile-3"]["fields"][0]["reference"] == "no"
@@ -109,25 +103,23 @@ def test_a_stack_is_altered_in_its_terra_bands_alone_and_the_users_files_stay(bu
 
 
 @pytest.mark.slow
-def test_a_second_build_redoes_only_what_changed(built, tmp_path):
-    built()
-    assert all(
-        done.endswith("unchanged")
-        for done in built(YAML.replace("brown?", "green?")).views.values()
-    )
+def test_a_second_build_redoes_only_what_changed(build_from, tmp_path):
+    build_from()
+    reworded = build_from(YAML.replace("brown?", "green?"))
+    assert all(done.endswith("unchanged") for done in reworded.views.values())
     (tmp_path / "chile/notes.txt").write_text("A note.")
-    again = built(YAML.replace("0.8", "0.5").replace("placebo: true", "placebo: false"))
+    again = build_from(YAML.replace("0.8", "0.5").replace("placebo: true", "placebo: false"))
     assert again.views["chile"].endswith("2 of 5 files written")  # and the README, which lists it
-    assert "not placed: notes.txt" in again.warnings[0]
+    assert "cannot be told: notes.txt" in again.warnings[0]
     assert sorted(contents(tmp_path / "data")) == ["chile", "chile-3-altered"]
     assert verify(tmp_path / "data").passed
 
 
 @pytest.mark.slow
-def test_a_pack_is_reproducible_and_gives_back_the_same_bytes(built, tmp_path):
+def test_a_pack_is_reproducible_and_gives_back_the_same_bytes(build_from, tmp_path):
     packs = []
     for name in ("a", "b"):
-        built(data=name)
+        build_from(data=name)
         pack(tmp_path / f"{name}-pack", tmp_path / name)
         packs.append(
             [content for _, (content, _) in sorted(states(tmp_path / f"{name}-pack").items())]
@@ -136,7 +128,7 @@ def test_a_pack_is_reproducible_and_gives_back_the_same_bytes(built, tmp_path):
     download(DownloadOptions(data_dir=tmp_path / "copy", source=tmp_path / "a-pack"))
     assert contents(tmp_path / "copy") == contents(tmp_path / "a")
     with pytest.raises(InputError, match="did not make"):
-        built(data="copy")
+        build_from(data="copy")
     with pytest.raises(InputError, match="other than a pack"):
         pack(tmp_path / "chile", tmp_path / "a")
 
@@ -176,21 +168,22 @@ def test_a_pack_is_reproducible_and_gives_back_the_same_bytes(built, tmp_path):
         ),
     ],
 )
-def test_a_mistake_is_named_with_its_line(built, tmp_path, old, new, said):
+def test_a_mistake_is_named_with_its_line(build_from, tmp_path, old, new, said):
     with pytest.raises(InputError, match=said):
-        built(YAML.replace(old, new))
+        build_from(YAML.replace(old, new))
     assert not (tmp_path / "data/questions.jsonl").exists()
 
 
 @pytest.mark.slow
-def test_every_real_site_builds_and_a_pair_that_nobody_could_tell_is_flagged(built, tmp_path):
+def test_every_real_site_builds_and_a_pair_that_nobody_could_tell_is_flagged(build_from, tmp_path):
     sites = "".join(f"  {name}: {{folder: {shared(f'real/{name}')}}}\n" for name in SCENES)
     pairs = {
         "lake-meke": "altered: {type: Landsat 8 water, scale: 1.2}",
         "tura-forest": "placebo: true",
     }
-    result = built(
-        f"sites:\n{sites}questions:\n" + "".join(ASKED.format(n, pairs.get(n, "")) for n in SCENES)
+    result = build_from(
+        f"sites:\n{sites}questions:\n"
+        + "".join(QUESTION.format(n, pairs.get(n, "")) for n in SCENES)
     )
     assert {name: int(result.views[name].split()[0]) for name in SCENES} == SCENES
     assert any("lake-meke-altered: no other satellite" in warning for warning in result.warnings)
@@ -243,17 +236,13 @@ def test_cubes_agree_with_plain_rasterio():
 
     meke = package.open_view(shared("real/lake-meke"))
     for day, name in (("1990-09", "LT05_*_199009??_*_B3_*"), ("2015-09", "LC08_*_201509??_*_B4_*")):
-        red = read(
-            f"lake-meke/landsat-c2-l2/{min(shared('real/lake-meke').glob(f'*/{name}')).name}"
-        )
+        path = min(shared("real/lake-meke").glob(f"*/{name}"))
+        red = read(f"lake-meke/landsat-c2-l2/{path.name}")
         assert float(meke.red.sel(time=day).mean()) == pytest.approx(
             red.mean() * 2.75e-5 - 0.2, rel=1e-5
         )
-    assert (meke.rio.crs.to_epsg(), meke.rio.bounds()[0], meke.rio.bounds()[3]) == (
-        32636,
-        555645,
-        4172175,
-    )
+    west, _, _, north = meke.rio.bounds()
+    assert (meke.rio.crs.to_epsg(), west, north) == (32636, 555645, 4172175)
 
     forest = package.open_view(shared("real/romania-forest"), bands=["B04", "B11"])
     is_clear = np.isin(read("romania-forest/SCL_10m.tif").data, (2, 4, 5, 6, 7))
@@ -261,12 +250,8 @@ def test_cubes_agree_with_plain_rasterio():
     for band, stored in (("B04", read("romania-forest/B04_10m.tif")), ("B11", swir)):
         assert float(forest[band].mean()) == pytest.approx(stored[is_clear].mean() / 1e4, rel=1e-5)
 
-    tura = np.ma.concatenate(
-        [
-            read(f"tura-forest/ndvi/{path.name}")
-            for path in shared("real/tura-forest").glob("ndvi/*")
-        ]
-    )
+    paths = shared("real/tura-forest").glob("ndvi/*")
+    tura = np.ma.concatenate([read(f"tura-forest/ndvi/{path.name}") for path in paths])
     expected = tura[tura <= 10000].mean() / 1e4
     assert float(package.open_view(shared("real/tura-forest")).NDVI.mean()) == pytest.approx(
         expected, rel=1e-5

@@ -35,10 +35,8 @@ def item(name):
 def catalogue(tmp_path):
     """One large scene, a mosaic of the lake's real pixels, stands for each asset."""
     with rasterio.open(min(shared("real/lake-meke").glob("*/LC08*B4*"))) as source:
-        pixels, grid = (
-            np.tile(source.read(), (1, 30, 33)),
-            {"crs": source.crs, "transform": source.transform},
-        )
+        pixels = np.tile(source.read(), (1, 30, 33))
+        grid = {"crs": source.crs, "transform": source.transform}
     pixels += np.random.default_rng(0).integers(0, 64, pixels.shape, "uint16")
     scene, far = tmp_path / "scene.tif", tmp_path / "far.tif"
     with rasterio.open(
@@ -72,13 +70,16 @@ def catalogue(tmp_path):
 
 
 def test_only_the_windows_cross_the_wire_and_a_stopped_build_goes_on(catalogue, tmp_path):
-    build = ("build", tmp_path / "benchmark.yaml", "--data-dir", data := tmp_path / "data")
+    data = tmp_path / "data"
+    build = ("build", tmp_path / "benchmark.yaml", "--data-dir", data)
     assert "5 files to fetch, up to about" in earthrecord(*build, "--dry-run").stdout
     assert not catalogue.sent
     catalogue.broken = {MODIS}
     failed = earthrecord(*build, status=1).stderr
-    assert ("1 file of lake could not be fetched" in failed, "secret" in failed) == (True, False)
-    sent, catalogue.broken = dict(catalogue.sent), set()
+    assert "1 file of lake could not be fetched" in failed
+    assert "secret" not in failed
+    sent = dict(catalogue.sent)
+    catalogue.broken = set()
     assert "lacks these published collections: VNP13A1" in earthrecord(*build).stdout
     assert catalogue.sent == sent | {MODIS: catalogue.sent[MODIS]}
     assert RED.format("20210313") not in sent

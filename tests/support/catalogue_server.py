@@ -11,18 +11,28 @@ from support.loopback import LoopbackServer
 
 
 class Catalogue(LoopbackServer):
-    daemon_threads, block_on_close, request_queue_size = True, False, 128
+    """Serves the items that were added. It refuses the files named in `broken`.
+
+    `sent` counts the bytes of each file, and `searches` and `reads` the requests.
+    """
+
+    daemon_threads = True
+    block_on_close = False
+    request_queue_size = 128
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.root = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{self.root}/api/stac/v1"
-        self.items, self.files, self.broken = [], {}, set()
-        self.sent, self.busy = Counter(), {"search", "token", "storage"}
+        self.items = []
+        self.files = {}
+        self.broken = set()
+        self.busy = {"search", "token", "storage"}
+        self.sent = Counter()
         self.searches = self.reads = self.signature = 0
 
     def add(self, item, rasters):
-        """`rasters` has a file's name and path for each asset. The others are left out."""
+        """Add an item. `rasters` has a file's name and path for each asset to keep."""
         assets = {key: {"href": f"{self.root}/store/{name}"} for key, (name, _) in rasters.items()}
         self.items.append(item | {"assets": assets})
         self.files |= dict(rasters.values())
@@ -35,7 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def reply(self, status, content=b"", **headers):
-        content = content if isinstance(content, bytes) else json.dumps(content).encode()
+        if not isinstance(content, bytes):
+            content = json.dumps(content).encode()
         self.send_response(status)
         for name, value in {"Content_Length": len(content), **headers}.items():
             self.send_header(name.replace("_", "-"), str(value))
@@ -43,8 +54,8 @@ class _Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(content)
 
-    def is_busy(self, service):
-        """Each service turns its first request away."""
+    def turn_away_once(self, service):
+        """Refuse the request if it is the service's first, and say whether it was."""
         if service in self.server.busy:
             self.server.busy.discard(service)
             self.reply(429, Retry_After=0)
@@ -53,37 +64,50 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         query = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if not self.is_busy("search"):
-            self.server.searches += 1
-            found = [i for i in self.server.items if i["collection"] in query["collections"]]
-            start = query.get("token", 0)
-            link = {"rel": "next", "method": "POST", "href": f"{self.server.url}/search"}
-            links = [link | {"body": query | {"token": start + 2}}] * (start + 2 < len(found))
-            self.reply(
-                200,
-                {"type": "FeatureCollection", "features": found[start : start + 2], "links": links},
-            )
+        if self.turn_away_once("search"):
+            return
+        self.server.searches += 1
+        found = [item for item in self.server.items if item["collection"] in query["collections"]]
+        start = query.get("token", 0)
+        end = start + 2
+        links = []
+        if end < len(found):
+            href = f"{self.server.url}/search"
+            body = query | {"token": end}
+            links.append({"rel": "next", "method": "POST", "href": href, "body": body})
+        self.reply(200, {"type": "FeatureCollection", "features": found[start:end], "links": links})
 
     def do_HEAD(self):
         self.do_GET()
 
     def do_GET(self):
-        server, url = self.server, urlsplit(self.path)
-        name = url.path.rpartition("/")[2]
+        server = self.server
+        url = urlsplit(self.path)
         if "/api/sas/v1/token/" in url.path:
-            expiry = (datetime.now(UTC) + timedelta(minutes=45)).strftime("%Y-%m-%dT%H:%M:%SZ")
-            if not self.is_busy("token"):
-                self.reply(200, {"msft:expiry": expiry, "token": f"sig=secret{server.signature}"})
+            self.send_token()
             return
         server.reads += 1
-        server.signature += server.reads == 6  # sooner than it said
+        if server.reads == 6:
+            server.signature += 1  # the token expires sooner than it said
+        name = url.path.rpartition("/")[2]
         if f"sig=secret{server.signature}" not in url.query or name in server.broken:
             self.reply(403)
-        elif self.command == "HEAD" or not self.is_busy("storage"):
-            content = server.files[name].read_bytes()
-            asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
-            start = int(asked[1]) if asked else 0
-            part = content[start : int(asked[2]) + 1] if asked else content
-            server.sent[name] += len(part) * (self.command == "GET")
-            span = f"bytes {start}-{start + len(part) - 1}/{len(content)}"
-            self.reply(206 if asked else 200, part, Accept_Ranges="bytes", Content_Range=span)
+        elif self.command == "HEAD" or not self.turn_away_once("storage"):
+            self.send_file(name)
+
+    def send_token(self):
+        if self.turn_away_once("token"):
+            return
+        expiry = (datetime.now(UTC) + timedelta(minutes=45)).strftime("%Y-%m-%dT%H:%M:%SZ")
+        self.reply(200, {"msft:expiry": expiry, "token": f"sig=secret{self.server.signature}"})
+
+    def send_file(self, name):
+        content = self.server.files[name].read_bytes()
+        status, start, part = 200, 0, content
+        if asked := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):
+            status, start = 206, int(asked[1])
+            part = content[start : int(asked[2]) + 1]
+        if self.command == "GET":
+            self.server.sent[name] += len(part)
+        span = f"bytes {start}-{start + len(part) - 1}/{len(content)}"
+        self.reply(status, part, Accept_Ranges="bytes", Content_Range=span)
