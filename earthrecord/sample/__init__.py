@@ -1,4 +1,4 @@
-"""The synthetic sample benchmark: a simulated ground, and the satellites that observe it."""
+"""The synthetic sample benchmark: four simulated sites, and the satellites that observe them."""
 
 from pathlib import Path
 
@@ -7,8 +7,7 @@ from earthrecord.authoring.placebo import write_placebo_view
 from earthrecord.errors import InputError
 from earthrecord.sample.cover_questions import forest_questions, lake_questions
 from earthrecord.sample.greenness_questions import plain_questions, steppe_questions
-from earthrecord.sample.ground import Forest, Lake, Steppe
-from earthrecord.sample.plain import Plain
+from earthrecord.sample.sites import Forest, Lake, Plain, Steppe
 from earthrecord.sample.views import write_landsat_view, write_region_view
 from earthrecord.support.files import write_json_lines
 
@@ -24,8 +23,8 @@ def write_sample(folder: Path, seed: int = 0) -> None:
         raise InputError(f"{folder} is not an empty folder. Name a new one for the sample.")
     views = folder / "views"
     lake, steppe, forest, plain = Lake(seed), Steppe(seed), Forest(seed), Plain(seed)
-    for ground in (lake, steppe, forest):
-        write_landsat_view(views / ground.name, ground, seed)
+    for site in (lake, steppe, forest):
+        write_landsat_view(views / site.name, site, seed)
     write_region_view(views / plain.name, plain, seed)
 
     questions = [
@@ -35,11 +34,11 @@ def write_sample(folder: Path, seed: int = 0) -> None:
         *plain_questions(plain),
     ]
     for question in questions:
-        site = views / question.view("original")
+        original = views / question.view("original")
         if question.alteration:
-            write_altered_view(site, views / question.view("altered"), question.alteration)
+            write_altered_view(original, views / question.view("altered"), question.alteration)
         if question.has_placebo:
-            write_placebo_view(site, views / question.view("placebo"), seed)
+            write_placebo_view(original, views / question.view("placebo"), seed)
     write_json_lines(
         folder / "questions.jsonl",
         (line for question in questions for line in question.question_lines(seed)),

@@ -21,8 +21,9 @@ _LONG = struct.Struct("<I")
 class CogWriter:
     """Writes files that share a grid, a data type and a fill value.
 
-    GDAL spends 3 to 10 ms on each file, nearly all of it on encoding the coordinate system. So
-    it writes the header once, and each file is that header followed by its own deflated tile.
+    GDAL spends about 6 ms on each file, nearly all of it on encoding the coordinate system. With
+    rasterio's COG writer for each of its 3,816 rasters, the sample takes 32 s of CPU time and not
+    9 s. So GDAL writes the header once, and each file is that header and its own deflated tile.
     """
 
     def __init__(self, grid: Grid, dtype: str, nodata: float | None) -> None:
@@ -37,6 +38,7 @@ class CogWriter:
         self._after_size = template[size_at + _LONG.size : tile_at - _LONG.size]
 
     def write(self, path: Path, pixels: NDArray[Any]) -> None:
+        """Write one file, and any folders that it needs."""
         tile = np.zeros((_TILE_PX, _TILE_PX), self._dtype)
         tile[: pixels.shape[0], : pixels.shape[1]] = pixels
         deflated = zlib.compress(tile.tobytes())
@@ -66,8 +68,12 @@ def _written_by_gdal(grid: Grid, dtype: str, nodata: float | None) -> bytes:
 
 
 def _tag_value_positions(tiff: bytes) -> dict[int, int]:
-    """Where each tag of a little-endian TIFF's first directory keeps its value."""
+    """Find where each tag of a little-endian TIFF's first directory keeps its value."""
     (directory_at,) = _LONG.unpack_from(tiff, 4)
     (count,) = struct.unpack_from("<H", tiff, directory_at)
-    entries = (directory_at + 2 + index * _DIRECTORY_ENTRY_BYTES for index in range(count))
-    return {struct.unpack_from("<H", tiff, entry)[0]: entry + 8 for entry in entries}
+    positions = {}
+    for index in range(count):
+        entry_at = directory_at + 2 + index * _DIRECTORY_ENTRY_BYTES
+        (tag,) = struct.unpack_from("<H", tiff, entry_at)
+        positions[tag] = entry_at + 8  # after the tag, its type and its count
+    return positions

@@ -3,8 +3,8 @@
 from functools import partial
 from statistics import fmean
 
-from earthrecord.sample.ground import YEARS, Forest, Lake
-from earthrecord.sample.question import Field, Question, choice, number
+from earthrecord.sample.question import AnswerField, SampleQuestion, choice_field, number_field
+from earthrecord.sample.sites import YEARS, Forest, Lake
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE
 
 _LEAST_LOSS_HA = 5
@@ -12,28 +12,37 @@ _RECOVERED_PERCENT = 90
 _YEARS_BEFORE_LOSS = 3
 
 
-def lake_questions(lake: Lake) -> list[Question]:
+def lake_questions(lake: Lake) -> list[SampleQuestion]:
+    """Make the lake's questions, one of them about a year that no satellite saw."""
     ask = partial(
-        Question, site=lake, theme="water", period_years=1, landsat_sensors=1, difficulty="easy"
+        SampleQuestion,
+        site=lake,
+        theme="water",
+        period_years=1,
+        landsat_sensors=1,
+        difficulty="easy",
     )
     water_ha = {year: lake.area_ha(lake.water(year)) for year in YEARS}
-    full_year, measured_year, unseen_year = 1985, 1990, lake.years_without_scenes[1]
+    full_year = 1985
+    measured_year = 1990
+    unseen_year = lake.years_without_scenes[1]
     halved = next(year for year in YEARS if water_ha[year] < water_ha[full_year] / 2)
     how_much = "How many hectares of open water did the study area hold in June to August of {}?"
-    desc, area_ha = "Open water, in hectares", water_ha[measured_year]
+    desc = "Open water, in hectares"
+    area_ha = water_ha[measured_year]
     return [
         ask(
             id="lake-1",
             task="Quantify",
             text=how_much.format(measured_year),
-            fields=[number("area_ha", desc, area_ha, within=0.05 * area_ha)],
+            fields=[number_field("area_ha", desc, area_ha, within=0.05 * area_ha)],
         ),
         ask(
             id="lake-2",
             task="Date",
             text="In which year did the June to August open water of the study area first cover "
             f"less than 50% of its {full_year} area?",
-            fields=[Field("year", "year", halved)],
+            fields=[AnswerField("year", "year", halved)],
             period_years=YEARS.stop - full_year,
             landsat_sensors=4,
             difficulty="medium",
@@ -42,7 +51,7 @@ def lake_questions(lake: Lake) -> list[Question]:
             id="lake-3",
             task="Quantify",
             text=how_much.format(unseen_year),
-            fields=[Field("area_ha", "num", INSUFFICIENT_EVIDENCE, {"desc": desc})],
+            fields=[AnswerField("area_ha", "num", INSUFFICIENT_EVIDENCE, {"desc": desc})],
             question_class="insufficient_evidence",
             reference_source="observations",
             landsat_sensors=0,
@@ -50,10 +59,11 @@ def lake_questions(lake: Lake) -> list[Question]:
     ]
 
 
-def forest_questions(forest: Forest) -> list[Question]:
+def forest_questions(forest: Forest) -> list[SampleQuestion]:
+    """Make the forest's questions: on its losses, their cause, and the burn's recovery."""
     early, late = range(2001, 2013), range(2013, 2025)
     ask = partial(
-        Question,
+        SampleQuestion,
         site=forest,
         theme="forest",
         period_years=late.stop - early.start,
@@ -64,9 +74,9 @@ def forest_questions(forest: Forest) -> list[Question]:
     lost_ha = {loss.year: forest.area_ha(loss.pixels) for loss in forest.losses}
     loss_years = sorted(year for year, area_ha in lost_ha.items() if area_ha >= _LEAST_LOSS_HA)
 
-    def lost(name: str, years: range) -> Field:
+    def lost(name: str, years: range) -> AnswerField:
         area_ha = sum(lost_ha.get(year, 0.0) for year in years)
-        return number(name, f"Hectares lost in {years[0]} to {years[-1]}", area_ha, within=2)
+        return number_field(name, f"Hectares lost in {years[0]} to {years[-1]}", area_ha, within=2)
 
     return [
         ask(
@@ -76,8 +86,8 @@ def forest_questions(forest: Forest) -> list[Question]:
             f"year from {early[0]} to {late[-1]}, and in which years? Date a loss to the first "
             "June to August in which it shows.",
             fields=[
-                choice("loss", ["yes", "no"], "yes" if loss_years else "no"),
-                Field("years", "set", loss_years),
+                choice_field("loss", ["yes", "no"], "yes" if loss_years else "no"),
+                AnswerField("years", "set", loss_years),
             ],
             question_class="recognition",
             reference_source="withheld_product",
@@ -86,7 +96,7 @@ def forest_questions(forest: Forest) -> list[Question]:
             id="forest-2",
             task="Attribute",
             text=f"What caused the forest loss that first shows in June to August of {burn.year}?",
-            fields=[choice("cause", ["clearing", "fire", "flooding"], burn.cause)],
+            fields=[choice_field("cause", ["clearing", "fire", "flooding"], burn.cause)],
             question_class="recognition",
             reference_source="withheld_product",
             period_years=2,
@@ -99,7 +109,7 @@ def forest_questions(forest: Forest) -> list[Question]:
             f"June to August NDVI first regain {_RECOVERED_PERCENT}% of its mean over the "
             f"{_YEARS_BEFORE_LOSS} years before the loss, if it did?",
             fields=[
-                Field(
+                AnswerField(
                     "years_to_recover",
                     "num",
                     _years_to_recover(forest),

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from earthrecord.sample.chance import generator
 from earthrecord.sample.cog import CogWriter
 from earthrecord.sample.grids import era5_grid
-from earthrecord.sample.ground import RECORD_END, SUMMER_MONTHS
-from earthrecord.sample.plain import Plain
+from earthrecord.sample.randomness import seeded_generator
+from earthrecord.sample.sites import RECORD_END, SUMMER_MONTHS, Plain
 
 COLLECTION = "era5-land-monthly"
 
@@ -17,7 +16,8 @@ _SIDE_CELLS = 3
 
 
 def write_era5(view: Path, plain: Plain, seed: int) -> None:
-    rng = generator(seed, f"era5/{plain.name}")
+    """Write the precipitation of each summer month into the view."""
+    rng = seeded_generator(seed, f"era5/{plain.name}")
     grid = era5_grid(lon=plain.lon, lat=plain.lat, side_px=_SIDE_CELLS)
     files = CogWriter(grid, "float32", np.nan)
     for year in range(_FIRST_YEAR, RECORD_END.year + 1):

@@ -7,17 +7,23 @@ from functools import partial
 from statistics import fmean, linear_regression
 
 from earthrecord.authoring.alterations import Alteration
-from earthrecord.sample.chance import Mask
-from earthrecord.sample.ground import SUMMER_MONTHS, Ground, Steppe
-from earthrecord.sample.plain import Plain
-from earthrecord.sample.question import Field, Question, choice, direction, number
+from earthrecord.sample.question import (
+    AnswerField,
+    SampleQuestion,
+    choice_field,
+    direction_field,
+    number_field,
+)
+from earthrecord.sample.randomness import PixelMask
+from earthrecord.sample.sites import SUMMER_MONTHS, Plain, SampleSite, Steppe
 
 _SIGNIFICANT_PER_DECADE = 0.01
 _SIGNIFICANT_DIFFERENCE = 0.03
 
 
-def steppe_questions(steppe: Steppe) -> list[Question]:
-    ask = partial(Question, site=steppe, theme="greening", site_role="stable")
+def steppe_questions(steppe: Steppe) -> list[SampleQuestion]:
+    """Make the steppe's questions, in which any change that is seen is the satellites' own."""
+    ask = partial(SampleQuestion, site=steppe, theme="greening", site_role="stable")
     years, early, late = range(1985, 2026), range(2013, 2018), range(2019, 2024)
     difference = _mean_ndvi(steppe, late) - _mean_ndvi(steppe, early)
     return [
@@ -37,8 +43,10 @@ def steppe_questions(steppe: Steppe) -> list[Question]:
             f"from that in {_span(early)}? Count a difference below {_SIGNIFICANT_DIFFERENCE} as "
             "no significant change.",
             fields=[
-                direction(difference, _SIGNIFICANT_DIFFERENCE),
-                number("difference", "Later mean minus earlier mean", difference, within=0.012),
+                direction_field(difference, _SIGNIFICANT_DIFFERENCE),
+                number_field(
+                    "difference", "Later mean minus earlier mean", difference, within=0.012
+                ),
             ],
             period_years=late.stop - early.start,
             landsat_sensors=3,
@@ -49,10 +57,11 @@ def steppe_questions(steppe: Steppe) -> list[Question]:
     ]
 
 
-def plain_questions(plain: Plain) -> list[Question]:
+def plain_questions(plain: Plain) -> list[SampleQuestion]:
+    """Make the plain's questions: on its greening, districts, drought and season."""
     years, early, late = range(2003, 2026), range(2003, 2008), range(2021, 2026)
     ask = partial(
-        Question,
+        SampleQuestion,
         site=plain,
         theme="regional",
         site_role="regional",
@@ -79,7 +88,7 @@ def plain_questions(plain: Plain) -> list[Question]:
             task="Compare",
             text=f"What is the ratio of the mean June to August NDVI of the study area in "
             f"{_span(late)} to that in {_span(early)}?",
-            fields=[number("ratio", "Later mean over earlier mean", ratio, within=0.02)],
+            fields=[number_field("ratio", "Later mean over earlier mean", ratio, within=0.02)],
             rule=["sign_ratio", "ratio"],
             alteration=Alteration("Terra NDVI", scale=0.8, shape="ramp"),
         ),
@@ -89,8 +98,8 @@ def plain_questions(plain: Plain) -> list[Question]:
             text="In which district did the mean June to August NDVI rise fastest from "
             f"{_span(years)}, and at what least-squares rate?",
             fields=[
-                choice("district", list(rates), fastest),
-                number("rate", "NDVI per decade", rates[fastest], within=0.005),
+                choice_field("district", list(rates), fastest),
+                number_field("rate", "NDVI per decade", rates[fastest], within=0.005),
             ],
         ),
         ask(
@@ -106,7 +115,7 @@ def plain_questions(plain: Plain) -> list[Question]:
             task="Season",
             text=f"Averaged over {_span(late)}, in which month is the NDVI of the study area "
             "highest?",
-            fields=[Field("month", "month", _peak_month(plain, late), {"desc": "1 to 12"})],
+            fields=[AnswerField("month", "month", _peak_month(plain, late), {"desc": "1 to 12"})],
             period_years=len(late),
             difficulty="easy",
         ),
@@ -117,11 +126,11 @@ def _span(years: range) -> str:
     return f"{years[0]} to {years[-1]}"
 
 
-def _mean_ndvi(site: Ground | Plain, years: range) -> float:
+def _mean_ndvi(site: SampleSite, years: range) -> float:
     return fmean(site.summer_ndvi(year) for year in years)
 
 
-def _rate_per_decade(site: Ground | Plain, years: range, pixels: Mask | None = None) -> float:
+def _rate_per_decade(site: SampleSite, years: range, pixels: PixelMask | None = None) -> float:
     return 10 * linear_regression(years, [site.summer_ndvi(year, pixels) for year in years]).slope
 
 
@@ -133,16 +142,16 @@ def _trend_text(years: range) -> str:
     )
 
 
-def _trend_fields(site: Ground | Plain, years: range) -> list[Field]:
+def _trend_fields(site: SampleSite, years: range) -> list[AnswerField]:
     rate = _rate_per_decade(site, years)
     return [
-        direction(rate, _SIGNIFICANT_PER_DECADE),
-        number("rate", "NDVI per decade", rate, within=0.005),
-        Field("rate_interval", "ci", None),
+        direction_field(rate, _SIGNIFICANT_PER_DECADE),
+        number_field("rate", "NDVI per decade", rate, within=0.005),
+        AnswerField("rate_interval", "ci", None),
     ]
 
 
-def _drought_fields(plain: Plain, years: range, normal_years: range) -> list[Field]:
+def _drought_fields(plain: Plain, years: range, normal_years: range) -> list[AnswerField]:
     def rain_mm(year: int) -> float:
         return sum(
             plain.rain_mm_per_day(year, month) * calendar.monthrange(year, month)[1]
@@ -152,9 +161,9 @@ def _drought_fields(plain: Plain, years: range, normal_years: range) -> list[Fie
     normal_mm = fmean(map(rain_mm, normal_years))
     percent = {str(year): round(100 * rain_mm(year) / normal_mm, 1) for year in years}
     lowest = min(years, key=plain.summer_ndvi)
-    rain = number("precipitation_percent", "100 is normal", percent[str(lowest)], within=3)
+    rain = number_field("precipitation_percent", "100 is normal", percent[str(lowest)], within=3)
     by_answered_year = {**rain.scoring, "depends_on": "year", "by_year": percent}
-    return [Field("year", "year", lowest), replace(rain, scoring=by_answered_year)]
+    return [AnswerField("year", "year", lowest), replace(rain, scoring=by_answered_year)]
 
 
 def _peak_month(plain: Plain, years: range) -> int:

@@ -1,4 +1,4 @@
-"""Landsat Collection 2 Level-2 scenes of a simulated ground."""
+"""Landsat Collection 2 Level-2 scenes of a simulated site."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from earthrecord.sample.chance import Floats, Mask, generator, patches, smooth_noise
 from earthrecord.sample.cog import CogWriter
-from earthrecord.sample.ground import RECORD_END, SUMMER_MONTHS, YEARS, Ground, spectrum
+from earthrecord.sample.randomness import Floats, PixelMask, patches, seeded_generator, smooth_noise
+from earthrecord.sample.sites import RECORD_END, SUMMER_MONTHS, YEARS, LandsatSite, spectrum
 
 COLLECTION = "landsat-c2-l2"
 
@@ -65,15 +65,16 @@ _MISSIONS = (
 )
 
 
-def write_landsat(view: Path, ground: Ground, seed: int) -> None:
-    rng = generator(seed, f"landsat/{ground.name}")
-    reflectance_files = CogWriter(ground.grid, "uint16", _SR_FILL)
-    qa_files = CogWriter(ground.grid, "uint16", _QA_FILL)
+def write_landsat(view: Path, site: LandsatSite, seed: int) -> None:
+    """Write the scenes of all four missions into the view."""
+    rng = seeded_generator(seed, f"landsat/{site.name}")
+    reflectance_files = CogWriter(site.grid, "uint16", _SR_FILL)
+    qa_files = CogWriter(site.grid, "uint16", _QA_FILL)
     for mission in _MISSIONS:
-        for day, cloud_share in _kept_passes(mission, ground, rng):
-            bands, qa = _observe(mission, ground, day, cloud_share, rng)
+        for day, cloud_share in _kept_passes(mission, site, rng):
+            bands, qa = _observe(mission, site, day, cloud_share, rng)
             processed = max(day + timedelta(days=9), _COLLECTION_2_PROCESSED)
-            scene = f"{mission.prefix}_L2SP_{ground.path_row}_{day:%Y%m%d}_{processed:%Y%m%d}_02_T1"
+            scene = f"{mission.prefix}_L2SP_{site.path_row}_{day:%Y%m%d}_{processed:%Y%m%d}_02_T1"
             folder = view / COLLECTION / str(day.year)
             for number, band in zip(mission.sensor.band_numbers, bands, strict=True):
                 reflectance_files.write(folder / f"{scene}_SR_B{number}.TIF", band)
@@ -81,10 +82,10 @@ def write_landsat(view: Path, ground: Ground, seed: int) -> None:
 
 
 def _kept_passes(
-    mission: _Mission, ground: Ground, rng: np.random.Generator
+    mission: _Mission, site: LandsatSite, rng: np.random.Generator
 ) -> Iterator[tuple[date, float]]:
-    """A few passes of each summer with their cloud cover: one clear, the others as they come."""
-    phase_days = mission.phase_days + 7 * int(ground.path_row[:3])
+    """Draw a few passes of each summer with their cloud cover. The first is always clear."""
+    phase_days = mission.phase_days + 7 * int(site.path_row[:3])
     for year in YEARS:
         summer = (date(year, SUMMER_MONTHS[0], 1) + timedelta(days) for days in range(92))
         passes = [
@@ -93,47 +94,49 @@ def _kept_passes(
             if mission.first_day <= day <= mission.last_day
             and (day.toordinal() - phase_days) % _REPEAT_DAYS == 0
         ]
-        if year in ground.years_without_scenes:
+        if year in site.years_without_scenes:
             continue
-        for rank, index in enumerate(rng.permutation(len(passes))[: ground.scenes_per_summer]):
-            cloudy = rank > 0 and rng.random() < 0.7
-            yield passes[index], rng.beta(0.9, 2.2) if cloudy else 0.0
+        for rank, index in enumerate(rng.permutation(len(passes))[: site.scenes_per_summer]):
+            is_cloudy = rank > 0 and rng.random() < 0.7
+            cloud_share = rng.beta(0.9, 2.2) if is_cloudy else 0.0
+            yield passes[index], cloud_share
 
 
 def _observe(
-    mission: _Mission, ground: Ground, day: date, cloud_share: float, rng: np.random.Generator
+    mission: _Mission, site: LandsatSite, day: date, cloud_share: float, rng: np.random.Generator
 ) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
-    """The stored numbers of the reflectance bands and of QA_PIXEL."""
-    sensor, side_px = mission.sensor, ground.grid.side_px
+    """Simulate a scene. Return the stored numbers of the reflectance bands and of QA_PIXEL."""
+    sensor, side_px = mission.sensor, site.grid.side_px
     cloud = patches(rng, side_px, 4, cloud_share)
-    cloud_edge = _grown(_grown(cloud)) & ~cloud
+    cloud_edge = _dilate(_dilate(cloud)) & ~cloud
     shadow = np.roll(cloud, (-5, -6), axis=(0, 1)) & ~cloud & ~cloud_edge
     opacity = cloud * np.clip(0.85 + 0.1 * smooth_noise(rng, side_px, 2), 0, 1) + cloud_edge * 0.15
 
-    seen = ground.reflectance(day) * np.where(shadow, _LIGHT_IN_SHADOW, 1)
+    seen = site.reflectance(day) * np.where(shadow, _LIGHT_IN_SHADOW, 1)
     seen += (_CLOUD - seen) * opacity
     atmosphere = rng.normal(1, 0.006, size=sensor.gains.shape)
     seen = seen * sensor.gains * atmosphere + rng.normal(0, sensor.noise_reflectance, seen.shape)
     bands = np.rint((seen - _OFFSET) / _GAIN).astype(np.uint16)
 
     qa = np.select(
-        [cloud, cloud_edge, shadow, ground.water(day.year)],
+        [cloud, cloud_edge, shadow, site.water(day.year)],
         [sensor.qa.cloud, sensor.qa.dilated_cloud, sensor.qa.shadow, sensor.qa.water],
         sensor.qa.clear,
     ).astype(np.uint16)
     if sensor is _ETM and day >= _SLC_FAILED:
         gaps = _scan_gaps(side_px, rng)
-        bands[:, gaps], qa[gaps] = _SR_FILL, _QA_FILL
+        bands[:, gaps] = _SR_FILL
+        qa[gaps] = _QA_FILL
     return bands, qa
 
 
-def _grown(pixels: Mask) -> Mask:
+def _dilate(pixels: PixelMask) -> PixelMask:
     edged = np.pad(pixels, 1)
     return pixels | edged[:-2, 1:-1] | edged[2:, 1:-1] | edged[1:-1, :-2] | edged[1:-1, 2:]
 
 
-def _scan_gaps(side_px: int, rng: np.random.Generator) -> Mask:
-    """Slanted wedges, one to each pair of 16-line scans, that take about 22% of the pixels."""
+def _scan_gaps(side_px: int, rng: np.random.Generator) -> PixelMask:
+    """Draw slanted wedges, one to each pair of 16-line scans, over about 22% of the pixels."""
     rows, columns = np.indices((side_px, side_px))
     along_track_px = rows - 0.17 * columns + rng.uniform(0, 32)
     return np.asarray(along_track_px % 32 < 6.5 + columns / side_px)

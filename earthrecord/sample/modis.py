@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from earthrecord.sample.chance import generator, patches
 from earthrecord.sample.cog import CogWriter
 from earthrecord.sample.grids import modis_tile
-from earthrecord.sample.ground import RECORD_END, YEARS
-from earthrecord.sample.plain import Plain
+from earthrecord.sample.randomness import patches, seeded_generator
+from earthrecord.sample.sites import RECORD_END, YEARS, Plain
 
 COLLECTION = "modis-13Q1-061"
 
@@ -38,7 +37,8 @@ _PLATFORMS = (
 
 
 def write_modis(view: Path, plain: Plain, seed: int) -> None:
-    rng = generator(seed, f"modis/{plain.name}")
+    """Write the composites of Terra and Aqua into the view."""
+    rng = seeded_generator(seed, f"modis/{plain.name}")
     ndvi_files = CogWriter(plain.grid, "int16", _NDVI_FILL)
     reliability_files = CogWriter(plain.grid, "int8", _RELIABILITY_FILL)
     tile = modis_tile(plain.grid)
@@ -55,6 +55,7 @@ def write_modis(view: Path, plain: Plain, seed: int) -> None:
 
 
 def _kept_periods(platform: _Platform) -> list[date]:
+    """List the first days of the composites that the thinned record keeps."""
     starts = (
         date(year, 1, 1) + timedelta(day_of_year - 1)
         for year in YEARS
@@ -67,6 +68,7 @@ def _kept_periods(platform: _Platform) -> list[date]:
 def _observe(
     platform: _Platform, plain: Plain, start: date, rng: np.random.Generator
 ) -> tuple[NDArray[np.int16], NDArray[np.int8]]:
+    """Simulate a composite. Return the stored numbers of NDVI and of pixel_reliability."""
     side_px = plain.grid.side_px
     middle = start + timedelta(_PERIOD_DAYS // 2)
     winter = middle.month in (12, 1, 2)
@@ -80,5 +82,6 @@ def _observe(
     ndvi += rng.normal(0, np.where(reliability == _GOOD, 0.012, 0.03))
     stored = np.rint(ndvi / _GAIN).astype(np.int16)
     never_seen = cloudy & (rng.random(cloudy.shape) < 0.05)
-    stored[never_seen], reliability[never_seen] = _NDVI_FILL, _RELIABILITY_FILL
+    stored[never_seen] = _NDVI_FILL
+    reliability[never_seen] = _RELIABILITY_FILL
     return stored, reliability.astype(np.int8)

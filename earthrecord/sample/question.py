@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from earthrecord.authoring.alterations import Alteration
-from earthrecord.sample.chance import digest
-from earthrecord.sample.ground import Ground
-from earthrecord.sample.plain import Plain
+from earthrecord.authoring.area import Area
+from earthrecord.sample.randomness import digest
+from earthrecord.sample.sites import SampleSite
 
 Line = dict[str, Any]
 
@@ -15,37 +15,48 @@ NO_CHANGE = "no_significant_change"
 
 
 @dataclass(frozen=True)
-class Field:
+class AnswerField:
     """One field of an answer: what the agent is told of it, and how it is scored."""
 
     name: str
     kind: str
     reference: object
     shown: Line = field(default_factory=dict)
+    """Further keys of its entry in questions.jsonl."""
     scoring: Line = field(default_factory=dict)
+    """Further keys of its entry in references.jsonl."""
 
 
-def number(name: str, desc: str, truth: float, *, within: float) -> Field:
+def number_field(name: str, desc: str, truth: float, *, within: float) -> AnswerField:
+    """Make a field for a number that is right `within` some distance of the truth."""
     accepted = [round(truth - within, 4), round(truth + within, 4)]
-    return Field(name, "num", round(truth, 4), {"desc": desc}, {"range": accepted})
+    return AnswerField(name, "num", round(truth, 4), {"desc": desc}, {"range": accepted})
 
 
-def choice(name: str, options: Sequence[str], truth: str) -> Field:
-    return Field(name, "choice", truth, {"options": list(options)})
+def choice_field(name: str, options: Sequence[str], truth: str) -> AnswerField:
+    """Make a field for one of some options."""
+    return AnswerField(name, "choice", truth, {"options": list(options)})
 
 
-def direction(change: float, threshold: float) -> Field:
-    moved = "increase" if change > 0 else "decrease"
-    truth = NO_CHANGE if abs(change) < threshold else moved
-    return choice("direction", ["increase", "decrease", NO_CHANGE], truth)
+def direction_field(change: float, threshold: float) -> AnswerField:
+    """Make a field for the direction of a change, which is none if it is under `threshold`."""
+    if abs(change) < threshold:
+        truth = NO_CHANGE
+    elif change > 0:
+        truth = "increase"
+    else:
+        truth = "decrease"
+    return choice_field("direction", ["increase", "decrease", NO_CHANGE], truth)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
+class SampleQuestion:
+    """A question on a simulated site, with its reference and the pair versions to make."""
+
     id: str
-    site: Ground | Plain
+    site: SampleSite
     text: str
-    fields: list[Field]
+    fields: list[AnswerField]
     task: str
     theme: str
     period_years: int
@@ -60,9 +71,11 @@ class Question:
     has_placebo: bool = False
 
     def view(self, version: str) -> str:
+        """Name the view of one of its versions."""
         return self.site.name if version == "original" else f"{self.id}-{version}"
 
     def question_lines(self, seed: int) -> list[Line]:
+        """Make its lines of questions.jsonl, one for each version."""
         alterations: dict[str, Line | None] = {"original": None}
         if self.alteration:
             alterations["altered"] = self.alteration.line()
@@ -71,6 +84,7 @@ class Question:
         return [self._line(version, how, seed) for version, how in alterations.items()]
 
     def reference_line(self) -> Line:
+        """Make its line of references.jsonl."""
         return {
             "id": self.id,
             "conclusion": self.rule or self.fields[0].name,
@@ -81,15 +95,13 @@ class Question:
         }
 
     def _line(self, version: str, alteration: Line | None, seed: int) -> Line:
-        lons, lats = zip(*self.site.core_area["coordinates"][0], strict=True)
         return {
             "id": self.id,
             "version": version,
             "pair": self.id,
             "view": self.view(version),
             "question": self.text,
-            "location": f"Longitude {min(lons):.4f} to {max(lons):.4f}, "
-            f"latitude {min(lats):.4f} to {max(lats):.4f}.",
+            "location": Area([self.site.core_area["coordinates"]]).location,
             "fields": [
                 {"name": each.name, "kind": each.kind, **each.shown} for each in self.fields
             ],

@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from earthrecord.authoring.area import utm_zone
 from earthrecord.sample.era5 import write_era5
-from earthrecord.sample.grids import Geometry, utm_zone
-from earthrecord.sample.ground import Ground
+from earthrecord.sample.grids import Geometry
 from earthrecord.sample.landsat import write_landsat
 from earthrecord.sample.modis import write_modis
-from earthrecord.sample.plain import Plain
+from earthrecord.sample.sites import LandsatSite, Plain, SampleSite
 
 _COMMON_README = """\
 # Satellite record of the study area
@@ -67,12 +67,14 @@ where the first day is a day of the year.
 """
 
 
-def write_landsat_view(view: Path, ground: Ground, seed: int) -> None:
-    _write_introduction(view, ground, _LANDSAT_README)
-    write_landsat(view, ground, seed)
+def write_landsat_view(view: Path, site: LandsatSite, seed: int) -> None:
+    """Write the view of the steppe, the lake or the forest."""
+    _write_introduction(view, site, _LANDSAT_README)
+    write_landsat(view, site, seed)
 
 
 def write_region_view(view: Path, plain: Plain, seed: int) -> None:
+    """Write the view of the plain: MODIS, precipitation and its districts."""
     _write_introduction(view, plain, _REGION_README)
     write_modis(view, plain, seed)
     write_era5(view, plain, seed)
@@ -82,7 +84,7 @@ def write_region_view(view: Path, plain: Plain, seed: int) -> None:
     )
 
 
-def _write_introduction(view: Path, site: Ground | Plain, collections_readme: str) -> None:
+def _write_introduction(view: Path, site: SampleSite, collections_readme: str) -> None:
     zone = f"{utm_zone(site.lon)}{'N' if site.lat >= 0 else 'S'}"
     _write_features(view / "core_area.geojson", [(site.core_area, {"utm_zone": zone})])
     (view / "README.md").write_bytes((_COMMON_README + collections_readme).encode())

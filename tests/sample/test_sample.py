@@ -16,7 +16,7 @@ from earthrecord.sample import write_sample
 from earthrecord.sample.cog import CogWriter
 from earthrecord.sample.greenness_questions import plain_questions
 from earthrecord.sample.grids import landsat_grid
-from earthrecord.sample.plain import Plain
+from earthrecord.sample.sites import Plain
 from earthrecord.scoring import score_run
 
 
@@ -54,8 +54,10 @@ def test_the_same_seed_gives_the_same_bytes_in_another_process(sample_folder, tm
 
 
 def test_another_seed_gives_other_references():
-    first, second = ([q.reference_line() for q in plain_questions(Plain(s))] for s in (0, -1))
-    assert first != second
+    def references(seed):
+        return [question.reference_line() for question in plain_questions(Plain(seed))]
+
+    assert references(0) != references(-1)
 
 
 def test_a_folder_that_holds_files_is_left_alone(tmp_path):
@@ -99,7 +101,8 @@ def test_nothing_but_its_pixels_or_scenes_sets_a_pair_view_apart(sample_folder):
         differing = {key for key in pair if pair[key] != original[key]}
         assert differing == {"version", "view", "alteration"}
         assert pair["view"] == f"{pair['id']}-{pair['version']}"
-        site, view = (hashes(sample_folder / "views" / q["view"]) for q in (original, pair))
+        site = hashes(sample_folder / "views" / original["view"])
+        view = hashes(sample_folder / "views" / pair["view"])
         assert view.keys() <= site.keys()
         assert {path.suffix.lower() for path in site if view.get(path) != site[path]} == {".tif"}
 
@@ -146,7 +149,10 @@ def test_landsat_7_loses_a_fifth_of_each_scene_once_its_corrector_fails(sample_f
     for day, path in landsat_scenes(sample_folder, "LE07").items():
         gaps = pixels(path) == 1
         assert np.array_equal(gaps, band(path, 4) == 0)
-        assert 0.15 < gaps.mean() < 0.3 if day >= date(2003, 5, 31) else not gaps.any()
+        if day >= date(2003, 5, 31):
+            assert 0.15 < gaps.mean() < 0.3
+        else:
+            assert not gaps.any()
 
 
 def test_in_shared_years_each_newer_sensor_reads_a_higher_ndvi(sample_folder):
@@ -170,7 +176,9 @@ def test_in_shared_years_each_newer_sensor_reads_a_higher_ndvi(sample_folder):
 def test_terra_and_aqua_alternate_on_the_sinusoidal_grid(sample_folder, product, first_year, phase):
     paths = sorted((sample_folder / "views/plain").rglob(f"{product}*_NDVI.tif"))
     name = re.compile(r".{7}\.A(\d{4})(\d{3})\.h19v04\.061\.\d{13}_250m_16_days_NDVI\.tif")
-    years, days = zip(*(map(int, name.fullmatch(p.name).groups()) for p in paths), strict=True)
+    matches = [name.fullmatch(path.name) for path in paths]
+    years = [int(match[1]) for match in matches]
+    days = [int(match[2]) for match in matches]
     assert (min(years), max(years)) == (first_year, 2026)
     assert {day % 16 for day in days} == {phase}
     with rasterio.open(paths[0]) as raster:
@@ -193,10 +201,8 @@ def test_gdal_reads_back_what_the_quick_writer_wrote(tmp_path, dtype):
     with rasterio.open(tmp_path / "a.tif") as raster:
         assert np.array_equal(raster.read(1), positions)
         assert (raster.dtypes[0], raster.crs, raster.transform) == (dtype, grid.crs, grid.transform)
-        start, size = (
-            int(raster.get_tag_item(f"BLOCK_{item}_0_0", "TIFF", bidx=1))
-            for item in ("OFFSET", "SIZE")
-        )
+        start = int(raster.get_tag_item("BLOCK_OFFSET_0_0", "TIFF", bidx=1))
+        size = int(raster.get_tag_item("BLOCK_SIZE_0_0", "TIFF", bidx=1))
     written = (tmp_path / "a.tif").read_bytes()
     assert int.from_bytes(written[start - 4 : start], "little") == size
     assert written[start + size :] == written[start + size - 4 : start + size]
