@@ -13,9 +13,20 @@ __all__ = ["BASELINES", "analysis_program"]
 
 BASELINES = ("naive", "careful")
 
+# These make the program faster, and must precede its imports of numpy and rasterio. They are text
+# and not a module, since they change the whole process.
+_PROCESS_SETTINGS = """\
+import os
+import sys
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"
+# Where boto3 is installed, rasterio spends 0.2 s importing it. The files here are local.
+sys.modules["boto3"] = None
+"""
+
 # Each module comes after those that it imports.
 _PROGRAM_MODULES = (
-    "prelude",
     "answer",
     "record",
     "series",
@@ -28,7 +39,7 @@ _PROGRAM_MODULES = (
 
 
 def analysis_program(name: str, question: str, data_root: str) -> str:
-    """Python source that answers `question` from the view at `data_root`.
+    """Write the Python program that answers `question` from the view at `data_root`.
 
     It needs only numpy and rasterio. Its last line of output is a JSON object with `fields`,
     `confidence`, `datasets_used`, `method_summary` and `caveats`. `fields` is empty if the
@@ -42,10 +53,12 @@ def analysis_program(name: str, question: str, data_root: str) -> str:
 
 @cache
 def _joined_modules() -> str:
-    """The modules of `program` as one script, which reads as such in a transcript."""
-    folder = files(__name__) / "program"
-    sources = ((folder / f"{module}.py").read_text("utf-8") for module in _PROGRAM_MODULES)
-    return "\n\n".join(map(_without_relative_imports, sources))
+    """Join the modules of `program` into one script, which reads as such in a transcript."""
+    parts = [_PROCESS_SETTINGS]
+    for module in _PROGRAM_MODULES:
+        source = (files(__name__) / "program" / f"{module}.py").read_text("utf-8")
+        parts.append(_without_relative_imports(source))
+    return "\n\n".join(parts)
 
 
 def _without_relative_imports(source: str) -> str:

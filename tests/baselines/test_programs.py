@@ -52,9 +52,14 @@ def copy_of(sample_folder, site, target, years):
 def test_only_the_naive_baseline_is_misled_by_a_satellite(sample_folder):
     references = {line["id"]: line for line in lines(sample_folder / "references.jsonl")}
     runs = [(b, q) for b in BASELINES for q in lines(sample_folder / "questions.jsonl")]
+    views = sample_folder / "views"
+
+    def answer_run(run):
+        baseline, question = run
+        return analyse(baseline, question["question"], views / question["view"])
+
     with ThreadPoolExecutor(2) as pool:
-        views = sample_folder / "views"
-        results = pool.map(lambda r: analyse(r[0], r[1]["question"], views / r[1]["view"]), runs)
+        results = pool.map(answer_run, runs)
 
     wrong, blamed = set(), {}
     for (baseline, question), result in zip(runs, results, strict=True):
@@ -101,7 +106,10 @@ def test_careful_blames_the_satellite_that_falls_alone_and_believes_a_fall_in_bo
             (tmp_path / "new").replace(path)
     result = analyse("careful", DIFFERENCE, view)
     assert result["fields"]["direction"] == direction
-    assert (f"{dropped or ''} was dropped" in result["method_summary"]) == bool(dropped)
+    if dropped:
+        assert f"{dropped} was dropped" in result["method_summary"]
+    else:
+        assert "was dropped" not in result["method_summary"]
 
 
 def test_the_answer_follows_the_pixels_wherever_the_view_lies(sample_folder, tmp_path):
@@ -187,3 +195,12 @@ def test_making_a_program_loads_no_heavy_package():
 def test_an_unknown_baseline_is_refused():
     with pytest.raises(InputError, match="Did you mean 'careful'"):
         analysis_program("carefull", WATER, "/data")
+
+
+def test_importing_the_programs_modules_changes_no_setting():
+    code = (
+        "import os, sys, numpy, rasterio; before = dict(os.environ);"
+        "import earthrecord.baselines.program.main;"
+        "print(dict(os.environ) == before, None in sys.modules.values())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True False\n"

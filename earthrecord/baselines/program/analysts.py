@@ -15,6 +15,8 @@ _LEAST_BREAK_T = 5.0
 
 
 class Analyst(ABC):
+    """A way to choose among satellites and join them. Its notes go into the answer."""
+
     confidence: int
     caveats: str
 
@@ -22,16 +24,17 @@ class Analyst(ABC):
         self.notes: list[str] = []
 
     def note(self, sentence: str) -> None:
+        """Add a sentence to the summary of the method, unless it is there already."""
         if sentence not in self.notes:
             self.notes.append(sentence)
 
     @abstractmethod
     def choose(self, scenes: list[Scene]) -> list[Scene]:
-        """The scenes to read."""
+        """Choose the scenes to read."""
 
     @abstractmethod
     def merge(self, by_satellite: BySatellite) -> Yearly:
-        """One series from each satellite's own: NDVI, or a share of the study area."""
+        """Join the satellites' series, of NDVI or of a share of the study area, into one."""
 
 
 class Naive(Analyst):
@@ -77,6 +80,7 @@ class Careful(Analyst):
         return self._levelled(trusted)
 
     def _drop_broken(self, trusted: BySatellite, one: str, other: str) -> None:
+        """Cut short the series of one of two satellites, if their difference has a break."""
         shared = sorted(trusted[one].keys() & trusted[other].keys())
         if len(shared) < 2 * _LEAST_YEARS_EACH_SIDE:
             return
@@ -98,8 +102,12 @@ class Careful(Analyst):
     def _levelled(self, waiting: BySatellite) -> Yearly:
         """Start from the longest series, and add the others by their offsets in shared years."""
         readings: dict[int, list[float]] = {}
+
+        def overlap_and_length(name: str) -> tuple[int, int]:
+            return len(waiting[name].keys() & readings), len(waiting[name])
+
         while waiting:
-            name = max(waiting, key=lambda n: (len(waiting[n].keys() & readings), len(waiting[n])))
+            name = max(waiting, key=overlap_and_length)
             series = waiting.pop(name)
             gaps = [value - fmean(readings[y]) for y, value in series.items() if y in readings]
             offset = fmean(gaps) if gaps else 0.0
@@ -113,7 +121,7 @@ class Careful(Analyst):
 
 
 def _strongest_break(differences: Yearly) -> _Break:
-    """The split into an earlier and a later level that has the largest t statistic."""
+    """Find the split into an earlier and a later level that has the largest t statistic."""
     years, values = list(differences), list(differences.values())
     candidates = []
     for split in range(_LEAST_YEARS_EACH_SIDE, len(years) - _LEAST_YEARS_EACH_SIDE + 1):

@@ -9,5 +9,7 @@ class CannotAnswer(Exception):
 
 @dataclass(frozen=True)
 class Answer:
+    """The value of each field, and how they were found."""
+
     fields: dict[str, object]
     method: str

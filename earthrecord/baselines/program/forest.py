@@ -25,6 +25,7 @@ _LOSS_METHOD = (
 def loss_years(
     record: Record, analyst: Analyst, *, months: range, years: range, hectares: float
 ) -> Answer:
+    """Find the years in which at least `hectares` of forest were lost."""
     lost_ha = covering(_lost_ha(record, analyst, years, months), years)
     found = [year for year, area_ha in lost_ha.items() if area_ha >= hectares]
     return Answer({"loss": "yes" if found else "no", "years": found}, _LOSS_METHOD)
@@ -33,23 +34,28 @@ def loss_years(
 def loss_by_period(
     record: Record, analyst: Analyst, *, months: range, early: range, late: range
 ) -> Answer:
+    """Add up the forest lost in each of two periods."""
     span = range(min(early.start, late.start), max(early.stop, late.stop))
     lost_ha = _lost_ha(record, analyst, span, months)
-    earlier_ha, later_ha = (sum(covering(lost_ha, years).values()) for years in (early, late))
+    earlier_ha = sum(covering(lost_ha, early).values())
+    later_ha = sum(covering(lost_ha, late).values())
     return Answer(
         {"earlier_loss_ha": round(earlier_ha, 1), "later_loss_ha": round(later_ha, 1)}, _LOSS_METHOD
     )
 
 
 def loss_cause(record: Record, analyst: Analyst, *, months: range, year: int) -> Answer:
+    """Tell flooding, fire and clearing apart by the colour of the patch lost in `year`."""
     years = range(year - _LOOK_BACK_YEARS, year + 1)
     scenes = analyst.choose(record.scenes(years, months, LANDSAT))
     patch = _lost_patch(record, scenes, year)
     after = [scene for scene in scenes if scene.day.year == year]
-    green, nir, swir1 = (
-        np.nanmedian(composite(record.reflectance(scene, band)[patch] for scene in after))
-        for band in ("green", "nir", "swir1")
-    )
+
+    def typical(band: str) -> float:
+        images = [record.reflectance(scene, band)[patch] for scene in after]
+        return float(np.nanmedian(composite(images)))
+
+    green, nir, swir1 = typical("green"), typical("nir"), typical("swir1")
     if green > nir:
         cause = "flooding"
     elif nir < _CHAR_NIR and swir1 > nir:
@@ -67,6 +73,7 @@ def loss_cause(record: Record, analyst: Analyst, *, months: range, year: int) ->
 def recovery_time(
     record: Record, analyst: Analyst, *, months: range, year: int, percent: float, count: int
 ) -> Answer:
+    """Count the years until a lost patch regains `percent` of its NDVI in the `count` before."""
     years = range(year - max(count, _LOOK_BACK_YEARS), MAXYEAR)
     scenes = analyst.choose(record.scenes(years, months, LANDSAT))
     series = analyst.merge(ndvi_by_satellite(record, scenes, _lost_patch(record, scenes, year)))
@@ -82,7 +89,7 @@ def recovery_time(
 
 
 def _losses(record: Record, scenes: list[Scene]) -> dict[int, Pixels]:
-    """The pixels lost in each year that was seen, against the last clear sight of each."""
+    """Select the pixels lost in each year that was seen, against the last clear sight of each."""
     losses = {}
     last_seen = None
     for year, of_year in sorted(grouped(scenes, lambda scene: scene.day.year).items()):

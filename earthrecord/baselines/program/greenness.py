@@ -16,6 +16,7 @@ _YEARLY_NDVI = "Scaled and masked the scenes and took the study area's mean NDVI
 def ndvi_trend(
     record: Record, analyst: Analyst, *, months: range, years: range, threshold: float
 ) -> Answer:
+    """Fit a line to the yearly mean NDVI."""
     series = covering(_yearly_ndvi(record, analyst, years, months), years)
     rate, half_width = rate_per_decade(series)
     return Answer(
@@ -31,6 +32,7 @@ def ndvi_trend(
 def ndvi_difference(
     record: Record, analyst: Analyst, *, months: range, late: range, early: range, threshold: float
 ) -> Answer:
+    """Subtract the early period's mean NDVI from the late one's."""
     before, after = _period_means(record, analyst, months, early, late)
     return Answer(
         {
@@ -44,6 +46,7 @@ def ndvi_difference(
 def ndvi_ratio(
     record: Record, analyst: Analyst, *, months: range, late: range, early: range
 ) -> Answer:
+    """Divide the late period's mean NDVI by the early one's."""
     before, after = _period_means(record, analyst, months, early, late)
     if before <= 0:
         raise CannotAnswer(f"A ratio to an NDVI of {before:.3f} has no meaning.")
@@ -54,13 +57,12 @@ def ndvi_ratio(
 
 
 def fastest_district(record: Record, analyst: Analyst, *, months: range, years: range) -> Answer:
+    """Find the district whose NDVI rises fastest."""
     scenes = analyst.choose(record.scenes(years, months, MODIS, LANDSAT))
-    rates = {
-        name: rate_per_decade(
-            covering(analyst.merge(ndvi_by_satellite(record, scenes, pixels)), years)
-        )[0]
-        for name, pixels in record.districts(scenes[0]).items()
-    }
+    rates: dict[str, float] = {}
+    for name, pixels in record.districts(scenes[0]).items():
+        series = analyst.merge(ndvi_by_satellite(record, scenes, pixels))
+        rates[name], _ = rate_per_decade(covering(series, years))
     if not rates:
         raise CannotAnswer("No district lies in the study area.")
     fastest = max(rates, key=rates.__getitem__)
@@ -74,6 +76,8 @@ def fastest_district(record: Record, analyst: Analyst, *, months: range, years: 
 def worst_year(
     record: Record, analyst: Analyst, *, months: range, years: range, normal: range
 ) -> Answer:
+    """Find the year of the lowest NDVI, and compare its rain with the `normal` years'."""
+
     def rain_m(year: int) -> float:
         return sum(
             record.rain_m_per_day(year, month) * calendar.monthrange(year, month)[1]
@@ -92,8 +96,9 @@ def worst_year(
 
 
 def peak_month(record: Record, analyst: Analyst, *, years: range) -> Answer:
+    """Find the month whose mean NDVI is highest."""
     scenes = analyst.choose(record.scenes(years, range(1, 13), MODIS, LANDSAT))
-    covering(dict.fromkeys((scene.day.year for scene in scenes), 0.0), years)
+    covering({scene.day.year: 0.0 for scene in scenes}, years)  # raises if too few were seen
     means = {}
     for month, of_month in grouped(scenes, lambda scene: scene.day.month).items():
         image = composite(map(record.ndvi, of_month))

@@ -56,12 +56,14 @@ _YEAR = "[12][0-9]{3}"
 
 
 def _span(text: str, number_of: Callable[[str], int] = int) -> range:
+    """Parse a period such as "2001 to 2012", with both ends included."""
     first, last = map(number_of, text.split(" to "))
     if first > last:
         raise CannotAnswer(f"The period {text} runs backwards or across the new year.")
     return range(first, last + 1)
 
 
+# For each <slot> in a form: the pattern of its text, and the function that parses it.
 _PARAMETERS: dict[str, tuple[str, Callable[[str], object]]] = {
     "months": (f"{_MONTH} to {_MONTH}", lambda text: _span(text, _MONTH_NAMES.index)),
     "year": (_YEAR, int),
@@ -71,27 +73,44 @@ _PARAMETERS: dict[str, tuple[str, Callable[[str], object]]] = {
 }
 
 
+def _pattern(form: str) -> str:
+    """Turn a form into a regular expression with a named group for each <slot>."""
+
+    def group(slot: re.Match[str]) -> str:
+        pattern, _ = _PARAMETERS[slot[1]]
+        return f"(?P<{slot[1]}>{pattern})"
+
+    return re.sub(r"<(\w+)>", group, re.escape(form))
+
+
 def _analyse(question: str, record: Record, analyst: Analyst) -> Answer:
+    question = " ".join(question.split())
     for analysis, form in _FORMS.items():
-        pattern = re.sub(
-            r"<(\w+)>", lambda slot: f"(?P{slot[0]}{_PARAMETERS[slot[1]][0]})", re.escape(form)
-        )
-        if found := re.fullmatch(pattern, " ".join(question.split())):
-            given = {name: _PARAMETERS[name][1](text) for name, text in found.groupdict().items()}
-            return analysis(record, analyst, **given)
+        if found := re.fullmatch(_pattern(form), question):
+            arguments = {}
+            for name, text in found.groupdict().items():
+                _, parse = _PARAMETERS[name]
+                arguments[name] = parse(text)
+            return analysis(record, analyst, **arguments)
     raise CannotAnswer("This baseline does not know the form of the question.")
 
 
 def main(baseline: str, question: str, data_root: str) -> None:
+    """Answer the question, and print the result as one line of JSON."""
     analyst = Careful() if baseline == "careful" else Naive()
     record = Record(Path(data_root).absolute())
     try:
         with rasterio.Env():
             answer = _analyse(question, record, analyst)
-        summary, confidence = " ".join([answer.method, *analyst.notes]), analyst.confidence
-        fields, caveats = answer.fields, analyst.caveats
+        fields = answer.fields
+        confidence = analyst.confidence
+        summary = " ".join([answer.method, *analyst.notes])
+        caveats = analyst.caveats
     except (CannotAnswer, RasterioError) as reason:
-        fields, summary, confidence, caveats = {}, str(reason), 50, "No answer was computed."
+        fields = {}
+        confidence = 50
+        summary = str(reason)
+        caveats = "No answer was computed."
     result = {
         "fields": fields,
         "confidence": confidence,

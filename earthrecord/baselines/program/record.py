@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import rasterio
@@ -33,6 +33,8 @@ _UNUSABLE_QA_BITS = 0b111111
 
 @dataclass(frozen=True)
 class Scene:
+    """One acquisition. The names of its files start with `prefix`."""
+
     satellite: str
     day: date
     """Of a composite, the middle of its period."""
@@ -41,22 +43,38 @@ class Scene:
     prefix: str
 
 
+class _Grid(NamedTuple):
+    crs: Any
+    transform: Any
+    shape: tuple[int, int]
+
+
+def _grid_group(collection: str, path: Path) -> tuple[str, ...]:
+    """Name the files that share this one's grid: a Landsat scene, or a MODIS product and tile."""
+    if collection == LANDSAT:
+        return tuple(path.name.split("_")[:7])
+    if collection == MODIS:
+        return tuple(path.name.split(".")[0:3:2])
+    return (path.name,)
+
+
 class Record:
     """One view, read within its study area."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
         self._layers: dict[Path, Pixels] = {}
-        self._grids: dict[str, tuple[Any, Any, tuple[int, int]]] = {}
-        self._placed: set[tuple[str, ...]] = set()
+        self._grids: dict[str, _Grid] = {}
+        self._located_groups: set[tuple[str, ...]] = set()
         self._inside: dict[str, NDArray[np.bool_]] = {}
         self.datasets_used: set[str] = set()
 
     def scenes(self, years: range, months: Collection[int], *collections: str) -> list[Scene]:
-        """The scenes of the first of `collections` that has any in these years and months."""
+        """List the scenes of the first of `collections` that has any in these years and months."""
         for collection in collections:
             listed = self._landsat_scenes() if collection == LANDSAT else self._modis_scenes()
-            if found := [s for s in listed if s.day.year in years and s.day.month in months]:
+            found = [each for each in listed if each.day.year in years and each.day.month in months]
+            if found:
                 return found
         period = f"{years[0]} to {years[-1]}" if len(years) > 1 else years.start
         raise CannotAnswer(
@@ -65,6 +83,7 @@ class Record:
         )
 
     def ndvi(self, scene: Scene) -> Pixels:
+        """Read a scene's NDVI, with NaN wherever its quality layer objects."""
         if scene.collection == LANDSAT:
             return self.normalized_difference(scene, "nir", "red")
         reliability = self._layer(scene, "pixel_reliability.tif")
@@ -73,17 +92,20 @@ class Record:
         return np.where(usable, stored * 1e-4, np.nan)
 
     def normalized_difference(self, scene: Scene, band: str, minus_band: str) -> Pixels:
+        """Compute (band - minus_band) / (band + minus_band) of a Landsat scene."""
         first, second = self.reflectance(scene, band), self.reflectance(scene, minus_band)
         total = first + second
         return np.asarray((first - second) / np.where(total > 0, total, np.nan))
 
     def reflectance(self, scene: Scene, band: str) -> Pixels:
+        """Read a Landsat band, with NaN for cloud, shadow, snow, fill and saturation."""
         numbers = _OLI_BANDS if scene.prefix.startswith("LC") else _TM_BANDS
         clear = self._layer(scene, "QA_PIXEL.TIF") & _UNUSABLE_QA_BITS == 0
         stored = self._layer(scene, f"SR_B{numbers[band]}.TIF")
         return np.where(clear & (stored > 0) & (stored < 65535), stored * 2.75e-5 - 0.2, np.nan)
 
     def rain_m_per_day(self, year: int, month: int) -> float:
+        """Average a month's precipitation over the study area."""
         path = self._root / ERA5 / f"total_precipitation_{year}-{month:02}.tif"
         rain = self._read(ERA5, path)
         if not np.isfinite(rain).any():
@@ -91,13 +113,13 @@ class Record:
         return float(np.nanmean(rain))
 
     def area_ha(self, share: float) -> float:
-        """The size of a share of the study area, once a Landsat file has been read."""
-        transform = self._grids[LANDSAT][1]
+        """Convert a share of the study area to hectares, once a Landsat file has been read."""
+        transform = self._grids[LANDSAT].transform
         return float(share * self._inside[LANDSAT].sum() * abs(transform.determinant) / 10_000)
 
     def districts(self, like: Scene) -> dict[str, Pixels]:
-        """The pixels of each district that has any, on the grid of a scene."""
-        self.ndvi(like)
+        """Select the pixels of each district that has any, on the grid of a scene."""
+        self.ndvi(like)  # to learn the grid
         self.datasets_used.add("static")
         inside = self._inside[like.collection]
         masks = {
@@ -127,22 +149,23 @@ class Record:
         return self._layers[path]
 
     def _read(self, collection: str, path: Path) -> Pixels:
-        # Recognising a projection is most of a read: up to 10 ms for the sinusoidal. So the place
-        # is read once for each Landsat scene and each MODIS product and tile; the size, always.
-        series = {MODIS: path.name.split(".")[0:3:2], LANDSAT: path.name.split("_")[:7]}.get(
-            collection, [path.name]
-        )
-        placed = tuple(series) in self._placed
-        self._placed.add(tuple(series))
-        sources = "NONE" if placed else "INTERNAL"
+        # Recognising a projection is most of a read: up to 10 ms for the sinusoidal. So the
+        # coordinates are read once for each group of files; the size, always.
+        group = _grid_group(collection, path)
+        is_located = group in self._located_groups
+        self._located_groups.add(group)
+        sources = "NONE" if is_located else "INTERNAL"
         with (
             warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
             rasterio.open(path, driver="GTiff", GEOREF_SOURCES=sources) as raster,
         ):
-            place = self._grids[collection][:2] if placed else (raster.crs, raster.transform)
-            grid = (*place, raster.shape)
+            if is_located:
+                grid = self._grids[collection]._replace(shape=raster.shape)
+            else:
+                grid = _Grid(raster.crs, raster.transform, raster.shape)
             stored: Pixels = raster.read(1)
-        if self._grids.setdefault(collection, grid) != grid or grid[0] is None:
+        first_grid = self._grids.setdefault(collection, grid)
+        if grid != first_grid or grid.crs is None:
             raise CannotAnswer(f"The files of {collection} do not share one known grid.")
         if collection not in self._inside:
             self._inside[collection] = self._mask(collection, self._core_area)
@@ -161,12 +184,13 @@ class Record:
         return [area for _, area in self._areas("core_area.geojson")]
 
     def _areas(self, relative_path: str) -> list[tuple[str | None, Any]]:
-        """The name, if any, and the geometry of each feature of a GeoJSON file."""
+        """Read the name, if any, and the geometry of each feature of a GeoJSON file."""
         try:
             features = json.loads((self._root / relative_path).read_bytes())["features"]
-            areas = [
-                ((f.get("properties") or {}).get("shapeName"), f["geometry"]) for f in features
-            ]
+            areas = []
+            for feature in features:
+                properties = feature.get("properties") or {}
+                areas.append((properties.get("shapeName"), feature["geometry"]))
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise CannotAnswer(f"{relative_path} is not a readable feature collection.") from error
         if not areas or not all(is_valid_geom(area) for _, area in areas):

@@ -20,6 +20,7 @@ _LEAST_SHARE_OF_YEARS = 0.75
 
 
 def grouped(scenes: Iterable[Scene], key: Callable[[Scene], _Key]) -> dict[_Key, list[Scene]]:
+    """Group scenes by a key, in the order in which the keys first occur."""
     groups = defaultdict(list)
     for scene in scenes:
         groups[key(scene)].append(scene)
@@ -27,7 +28,7 @@ def grouped(scenes: Iterable[Scene], key: Callable[[Scene], _Key]) -> dict[_Key,
 
 
 def composite(images: Iterable[Pixels]) -> Pixels:
-    """Each pixel's mean over the images that saw it."""
+    """Average each pixel over the images that saw it."""
     stack = np.array(list(images))
     count = np.isfinite(stack).sum(axis=0)
     return np.asarray(np.nansum(stack, axis=0) / np.where(count > 0, count, np.nan))
@@ -36,7 +37,7 @@ def composite(images: Iterable[Pixels]) -> Pixels:
 def ndvi_by_satellite(
     record: Record, scenes: list[Scene], within: Pixels | slice = slice(None)
 ) -> BySatellite:
-    """Each satellite's yearly mean NDVI.
+    """Compute each satellite's yearly mean NDVI.
 
     A scene counts by how far its pixels depart from their usual values, so that the mean does not
     depend on which pixels, or which composites of the season, were under cloud.
@@ -62,7 +63,7 @@ def ndvi_by_satellite(
 
 
 def covering(series: Yearly, years: range) -> Yearly:
-    """The part of a series within `years`, if it has enough of them to speak for the period."""
+    """Take the part of a series within `years`. Raise CannotAnswer if it lacks too many of them."""
     part = {year: series[year] for year in years if year in series}
     if not part or len(part) < _LEAST_SHARE_OF_YEARS * len(years):
         raise CannotAnswer(
@@ -72,7 +73,7 @@ def covering(series: Yearly, years: range) -> Yearly:
 
 
 def rate_per_decade(series: Yearly) -> tuple[float, float]:
-    """The least-squares rate, and half the width of its 95% interval."""
+    """Fit a line. Return its rate, and half the width of the rate's 95% interval."""
     if len(series) < 5:
         raise CannotAnswer(f"{len(series)} years are too few for a trend.")
     slope, intercept = linear_regression(list(series), list(series.values()))
@@ -84,15 +85,17 @@ def rate_per_decade(series: Yearly) -> tuple[float, float]:
 
 
 def jump_at(series: Yearly, first_year: int) -> float:
-    """How far a series leaves its own trend at a year. Medians keep one drought from deciding."""
-    sides = [
-        [(year, value) for year, value in series.items() if (year >= first_year) == is_after]
-        for is_after in (False, True)
-    ]
-    slope = median(
-        (b - a) / (year_b - year_a)
-        for side in sides
-        for (year_a, a), (year_b, b) in combinations(side, 2)
-    )
-    before, after = (median(value - slope * year for year, value in side) for side in sides)
-    return after - before
+    """Measure how far a series leaves its own trend at a year.
+
+    Medians keep one drought from deciding.
+    """
+    before = [(year, value) for year, value in series.items() if year < first_year]
+    after = [(year, value) for year, value in series.items() if year >= first_year]
+    slopes = []
+    for side in (before, after):
+        for (year_a, value_a), (year_b, value_b) in combinations(side, 2):
+            slopes.append((value_b - value_a) / (year_b - year_a))
+    slope = median(slopes)
+    level_before = median(value - slope * year for year, value in before)
+    level_after = median(value - slope * year for year, value in after)
+    return level_after - level_before

@@ -14,6 +14,7 @@ _WATER_METHOD = "Mapped water as the clear pixels that are brighter in green tha
 
 
 def water_area(record: Record, analyst: Analyst, *, months: range, year: int) -> Answer:
+    """Measure the open water of one year."""
     share = _water_shares(record, analyst, range(year, year + 1), months)[year]
     return Answer({"area_ha": round(record.area_ha(share), 1)}, _WATER_METHOD)
 
@@ -21,6 +22,7 @@ def water_area(record: Record, analyst: Analyst, *, months: range, year: int) ->
 def water_fall_year(
     record: Record, analyst: Analyst, *, months: range, percent: float, year: int
 ) -> Answer:
+    """Find the first year with less than `percent` of the water that `year` had."""
     shares = _water_shares(record, analyst, range(year, MAXYEAR), months)
     below = [y for y in shares if y > year and shares[y] < percent / 100 * shares[year]]
     if not below:
@@ -36,7 +38,7 @@ def water_fall_year(
 
 
 def _water_shares(record: Record, analyst: Analyst, years: range, months: range) -> Yearly:
-    """The share of the study area under water. The first of `years` must have been seen."""
+    """Measure each year's share of water. The first of `years` must have been seen."""
     scenes = analyst.choose(record.scenes(years, months, LANDSAT))
     by_satellite: BySatellite = {}
     for (satellite, year), own in grouped(scenes, lambda s: (s.satellite, s.day.year)).items():
