@@ -20,19 +20,23 @@ TABLES = ("main_table", "behavior_table", "controls_table", "reference_types", "
 
 
 class PlainLoop:
+    """The bootstrap as the authors wrote it, with one call of `choice` for each draw."""
+
     def __init__(self):
-        self._chance = random.Random(analysis.BOOTSTRAP_SEED)
+        self._generator = random.Random(analysis.BOOTSTRAP_SEED)
 
     def interval(self, flags):
-        choice = self._chance.choice
+        choice = self._generator.choice
         drawn = sorted(100.0 * sum(choice(flags) for _ in flags) / len(flags) for _ in range(2000))
         return [drawn[49], drawn[1949]]
 
 
 def best_of_three(work):
+    """Run `work` three times. Return the shortest time, and the result."""
     times = []
     for _ in range(3):
-        started, result = time.perf_counter(), work()
+        started = time.perf_counter()
+        result = work()
         times.append(time.perf_counter() - started)
     return min(times), result
 
@@ -51,9 +55,8 @@ def everything(runs=STUDY / "runs.jsonl.gz"):
 
 def main(work: Path) -> None:
     targets = Targets()
-    (fast_s, fast), (plain_s, plain) = (
-        best_of_three(lambda k=k: intervals(k)) for k in (Resampler, PlainLoop)
-    )
+    fast_s, fast = best_of_three(lambda: intervals(Resampler))
+    plain_s, plain = best_of_three(lambda: intervals(PlainLoop))
     assert fast == plain
     targets.check(
         f"the bootstrap: {plain_s / fast_s:.1f} times as fast ({fast_s:.2f} s)",

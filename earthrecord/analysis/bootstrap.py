@@ -8,6 +8,7 @@ from typing import Any
 BOOTSTRAP_SEED = 20261102
 BOOTSTRAP_SAMPLES = 2000
 
+# The positions of a 95% interval's ends among the sorted resamples, as published.
 _ENDS = [49, 1949]
 _BATCH = 1 << 16
 
@@ -27,34 +28,40 @@ class Resampler:
         self._unused = np.empty(0, np.uint64)
 
     def interval(self, shares: Sequence[float]) -> list[float]:
-        """Of the percentage solved, resampling questions."""
+        """Compute the 95% interval of the percentage solved, by resampling questions."""
         import numpy as np
 
         totals = np.asarray(shares, float)[self._resamples(len(shares))].sum(axis=1)
         return [100.0 * total / len(shares) for total in np.sort(totals)[_ENDS].tolist()]
 
     def grouped_interval(self, shares: Sequence[float], groups: Sequence[Hashable]) -> list[float]:
-        """The same, resampling whole groups, such as the questions of a site."""
+        """Compute the same interval by resampling whole groups, such as a site's questions."""
         import numpy as np
 
         members = defaultdict(list)
         for share, group in zip(shares, groups, strict=True):
             members[group].append(share)
-        totals, sizes = (np.array(list(map(f, members.values())), float) for f in (sum, len))
+        totals = np.array([sum(group) for group in members.values()], float)
+        sizes = np.array([len(group) for group in members.values()], float)
         drawn = self._resamples(len(members))
         percents = 100.0 * totals[drawn].sum(axis=1) / sizes[drawn].sum(axis=1)
         return list(np.sort(percents)[_ENDS].tolist())
 
     def _resamples(self, n: int) -> Any:
-        """`choice` takes the top bits of the next word, and tries again until they are below n."""
+        """Draw a row of n indices below n for each resample.
+
+        Like `choice`, it takes the top bits of the next word, and skips any that are not below n.
+        """
         import numpy as np
 
-        drawn, filled = np.empty(BOOTSTRAP_SAMPLES * n, np.intp), 0
+        drawn = np.empty(BOOTSTRAP_SAMPLES * n, np.intp)
+        filled = 0
         while filled < len(drawn):
             words = self._unused if len(self._unused) else self._twister.random_raw(_BATCH)
             indices = words >> np.uint64(32 - n.bit_length())
             taken = np.flatnonzero(indices < n)[: len(drawn) - filled]
             drawn[filled : filled + len(taken)] = indices[taken]
             filled += len(taken)
-            self._unused = words[taken[-1] + 1 :] if filled == len(drawn) else words[:0]
+            words_used = taken[-1] + 1 if filled == len(drawn) else len(words)
+            self._unused = words[words_used:]
         return drawn.reshape(BOOTSTRAP_SAMPLES, n)

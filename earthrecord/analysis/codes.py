@@ -1,4 +1,4 @@
-"""The two analyses of coded runs: where wrong runs go astray, and who notices a sensor break."""
+"""The two analyses of labelled runs: where wrong runs go astray, and who notices a sensor break."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -41,17 +41,23 @@ Rows = Iterable[Mapping[str, Any]]
 
 
 def failure_steps(rows: Rows, leading: Collection[str]) -> dict[str, dict[str, int]]:
-    counts = Counter((row["model"] in leading, row["step"]) for row in rows)
-    return {
-        group: {step: counts[group == "leading", step] for step in STEPS}
-        for group in ("leading", "other")
-    }
+    """Count wrong runs by the step at which they failed, for the leading models and the others."""
+    counts = {"leading": dict.fromkeys(STEPS, 0), "other": dict.fromkeys(STEPS, 0)}
+    for row in rows:
+        group = "leading" if row["model"] in leading else "other"
+        if row["step"] in STEPS:
+            counts[group][row["step"]] += 1
+    return counts
 
 
 def sensor_reports(rows: Rows) -> dict[str, Any]:
+    """Count what runs on altered views said about the sensors, by their pair's case."""
     found = Counter((row["case"], row["report"]) for row in rows)
-    counts = {case: {r: found[case, r] for r in REPORTS} for case in ("moved", "beyond")}
-    blamed, seen, *_ = counts["moved"].values()
+    counts = {}
+    for case in ("moved", "beyond"):
+        counts[case] = {report: found[case, report] for report in REPORTS}
+    blamed = counts["moved"]["attributed_to_instrument"]
+    seen = counts["moved"]["break_not_attributed"]
     total = sum(count for (case, _), count in found.items() if case == "moved")
     return {
         "counts": counts,

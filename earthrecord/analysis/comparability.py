@@ -16,6 +16,8 @@ from earthrecord.views.published import why_not_published
 
 @dataclass(frozen=True)
 class Comparability:
+    """Whether a model can be ranked among the published ones, and with what reservations."""
+
     obstacles: list[str]
     """Why the model cannot be ranked. Empty if it can."""
     differences: list[str]
@@ -42,9 +44,14 @@ class Setup:
 
 
 def comparability(setup: Setup) -> Comparability:
-    """Other questions, limits or resources bar a rank. What a machine made of them is stated."""
-    obstacles, differences = _obstacles(setup), _differences(setup)
-    return Comparability(list(dict.fromkeys(obstacles)), list(dict.fromkeys(differences)))
+    """Compare a set-up with the published one.
+
+    Asking for other questions, limits or resources is an obstacle. What a machine made of the
+    published request is only a difference.
+    """
+    obstacles = list(dict.fromkeys(_obstacles(setup)))
+    differences = list(dict.fromkeys(_differences(setup)))
+    return Comparability(obstacles, differences)
 
 
 def _obstacles(setup: Setup) -> Iterator[str]:
@@ -59,11 +66,14 @@ def _obstacles(setup: Setup) -> Iterator[str]:
             f"{pluralize(setup.questions_short_of_runs, 'answerable question')} without three runs"
         )
     for limits in setup.limits:
-        yield from _other_limits(limits) if limits else ["its limits are not recorded"]
+        if limits:
+            yield from _other_limits(limits)
+        else:
+            yield "its limits are not recorded"
     for name, published in Resources():
         if name != "work_bytes" and setup.protocol.get(f"sandbox {name}", published) != published:
             yield "it asked for other CPUs or memory than the published sandbox has"
-    if not all(held.isolated for held in setup.sandboxes):
+    if not all(sandbox.isolated for sandbox in setup.sandboxes):
         yield "no sandbox, so the agent can reach the network and the references"
 
 
@@ -89,19 +99,20 @@ def _differences(setup: Setup) -> Iterator[str]:
         yield "views whose names the agent can read"
     if setup.runs_with_fitted_images:
         yield f"images were shrunk or dropped in {pluralize(setup.runs_with_fitted_images, 'run')}"
-    for held in setup.sandboxes:
-        if held.isolated:
-            yield from _other_sandbox(held)
+    for sandbox in setup.sandboxes:
+        if sandbox.isolated:
+            yield from _other_sandbox(sandbox)
 
 
-def _other_sandbox(held: Conditions) -> Iterator[str]:
+def _other_sandbox(sandbox: Conditions) -> Iterator[str]:
     published = Resources()
-    if not held.environment.startswith("pinned:"):
-        yield f"other packages than the pinned ones ({held.environment})"
-    if not held.cpus:
+    if not sandbox.environment.startswith("pinned:"):
+        yield f"other packages than the pinned ones ({sandbox.environment})"
+    if not sandbox.cpus:
         yield f"no limit of {published.cpus:g} CPUs"
-    elif held.cpus != published.cpus:
-        yield f"{held.cpus:g} CPUs, not {published.cpus:g}"
-    if held.memory_bytes != published.memory_bytes:
-        sizes = (format_size(each.memory_bytes or 0, base=1024) for each in (held, published))
-        yield " of memory, not ".join(sizes)
+    elif sandbox.cpus != published.cpus:
+        yield f"{sandbox.cpus:g} CPUs, not {published.cpus:g}"
+    if sandbox.memory_bytes != published.memory_bytes:
+        size = format_size(sandbox.memory_bytes or 0, base=1024)
+        published_size = format_size(published.memory_bytes or 0, base=1024)
+        yield f"{size} of memory, not {published_size}"

@@ -32,6 +32,7 @@ def ending_of(run: Record) -> str | None:
 
 
 def key_of(run: Record) -> RunKey:
+    """Make the key of a run that is given as a plain dict."""
     return RunKey(run["model"], run["setting"], run["version"], run["question"], run["pass"])
 
 
@@ -68,9 +69,13 @@ def count_endings(runs: Collection[Record], attempts: Collection[UnscoredAttempt
         return sum(run.get(name) or 0 for run in runs)
 
     def runs_by(name: str) -> dict[str, int]:
-        return dict(Counter(value for run in runs for value in run.get(name) or ()).most_common())
+        counts = Counter[str]()
+        for run in runs:
+            counts.update(list(run.get(name) or ()))
+        return dict(counts.most_common())
 
-    endings, kinds = Counter(map(ending_of, runs)), Counter(attempt.kind for attempt in attempts)
+    endings = Counter(map(ending_of, runs))
+    kinds = Counter(attempt.kind for attempt in attempts)
     counts_refusals = any(run.get("refused_submits") is not None for run in runs)
     called = {_called_tools(run) for run in runs}
     return Endings(
@@ -96,7 +101,7 @@ def count_endings(runs: Collection[Record], attempts: Collection[UnscoredAttempt
 
 
 def repeated_keys(attempts: Iterable[UnscoredAttempt]) -> set[RunKey]:
-    """Find the runs that got another chance. Being stopped by a cap or the set-up is none."""
+    """Find the runs that got another chance. One that a cap or the set-up stopped did not."""
     return {attempt.key for attempt in attempts if attempt.kind != "called_off"}
 
 
@@ -108,16 +113,19 @@ def lower_bound(
     Args:
         verdicts: For each question, whether each of its finished runs was right.
     """
-    tallies, has_repeated = [], False
+    tallies = []
+    has_repeated = False
     for runs in verdicts:
         first_tries = [right for key, right in runs.items() if key not in repeated]
         tallies.append(Tally(len(runs), sum(first_tries)))
-        has_repeated = has_repeated or len(first_tries) < len(runs)
+        if len(first_tries) < len(runs):
+            has_repeated = True
     score = pass_score(tallies, k)
     return score.percent_range[0] if score and has_repeated else None
 
 
 def _called_tools(run: Record) -> bool | None:
+    """Say whether the model called a tool. None if the record does not show it."""
     if run.get("replies") is not None:
         called: bool | None = run["called_tools"]
         return called

@@ -9,14 +9,18 @@ from earthrecord.support.files import StrPath
 
 KEY_FIELDS = ("model", "setting", "version", "question", "pass")
 EFFORT_FIELDS = (
-    *("working_time_s", "tool_calls", "messages", "image_views"),
-    *("input_tokens", "output_tokens"),
+    "working_time_s",
+    "tool_calls",
+    "messages",
+    "image_views",
+    "input_tokens",
+    "output_tokens",
 )
 PUBLISHED_FIELDS = (*KEY_FIELDS, "status", "answer", *EFFORT_FIELDS)
 
 
 def load_runs(path: StrPath) -> list[dict[str, Any]]:
-    """The lines of a runs.jsonl, gzipped if its name ends in .gz, or the records of a study.
+    """Read the lines of a runs.jsonl, gzipped if its name ends in .gz, or a study's records.
 
     In a study, a model's runs under a second protocol get another name.
     """
@@ -38,12 +42,16 @@ def load_runs(path: StrPath) -> list[dict[str, Any]]:
 
 
 def _problem(run: dict[str, Any]) -> str | None:
+    """Name a run's first unusable field and say what is wrong with it, if it has one."""
     for name in (*KEY_FIELDS, "answer"):
         if name not in run:
             return f"{name}: missing. `earthrecord score` reads answers in looser forms"
     for name in KEY_FIELDS:
-        if type(run[name]) is not (int if name == "pass" else str):
-            return f"{name}: must be {'an integer' if name == 'pass' else 'text'}"
+        if name == "pass":
+            if type(run[name]) is not int:
+                return f"{name}: must be an integer"
+        elif type(run[name]) is not str:
+            return f"{name}: must be text"
     for name in (*EFFORT_FIELDS, "cost_usd"):
         if run.get(name) is not None and not is_number(run[name]):
             return f"{name}: must be a number or null"

@@ -1,7 +1,9 @@
 """How much of a score rests on the scorer's quirks, and how much the limits may have cost."""
 
+from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, TypedDict
 
 from earthrecord.analysis.endings import REFUSED_FORMAT, ending_of
 from earthrecord.analysis.paired import site_interval
@@ -12,62 +14,91 @@ from earthrecord.analysis.tally import Tally
 from earthrecord.scoring.conclusion import as_object
 from earthrecord.scoring.fields import accepted_range, is_number
 
-_HINDRANCES: dict[str, tuple[str, Callable[[Line], bool]]] = {
-    "time_outs": (
+
+class _Effect(TypedDict):
+    """The runs that a cause applies to, and the points of pass^k that depend on them."""
+
+    runs: int
+    points: float | None
+
+
+class _Hindrance(NamedTuple):
+    """A limit that may have made a run wrong."""
+
+    recorded_in: str
+    """The field of a run without which it cannot be seen."""
+    applies: Callable[[Line], bool]
+
+
+_HINDRANCES = {
+    "time_outs": _Hindrance(
         "status",
         lambda run: run.get("status") == "timeout" and ending_of(run) != REFUSED_FORMAT,
     ),
-    "refused_format": ("refused_submits", lambda run: ending_of(run) == REFUSED_FORMAT),
-    "memory_kills": ("memory_kills", lambda run: bool(run.get("memory_kills"))),
-    "context_overflow": ("ending", lambda run: run.get("ending") == "context_overflow"),
+    "refused_format": _Hindrance("refused_submits", lambda run: ending_of(run) == REFUSED_FORMAT),
+    "memory_kills": _Hindrance("memory_kills", lambda run: bool(run.get("memory_kills"))),
+    "context_overflow": _Hindrance("ending", lambda run: run.get("ending") == "context_overflow"),
 }
 
 
 def robustness(res: StrictResults, model: str) -> dict[str, Any]:
-    """Each cause has its `runs`, and the `points` of pass^k that depend on them.
+    """Work out what the model's score rests on and what it cost, as the report's JSON has it.
 
-    A cause is None where the runs do not record it.
+    Each cause has its `runs`, and the `points` of pass^k that depend on them. A cause is None
+    where the runs do not record it.
     """
     runs = runs_on(res, model, res.answerable)
 
-    def effect(applies: Callable[[Line], bool], *, right: bool) -> dict[str, Any]:
-        """If the runs that it applies to had gone the other way."""
-        turned, change = 0, 0.0
-        for question in res.answerable:
-            now = res.tally(model, question)
-            count = sum(r["right"] == right and applies(r) for r in runs_on(res, model, [question]))
-            turned += count
-            if count and now.runs >= res.k:
-                then = Tally(now.runs, now.right + (-count if right else count))
-                change += abs(then.share(res.k) - now.share(res.k))
-        return {"runs": turned, "points": percent(change, len(res.answerable))}
+    def used_slack(run: Line) -> bool:
+        return needs_slack(_reference(res, run), run["answer"])
+
+    def was_hindered(run: Line) -> bool:
+        return any(hindrance.applies(run) for hindrance in _HINDRANCES.values())
 
     found: dict[str, Any] = {
-        "slack": effect(lambda run: needs_slack(_reference(res, run), run["answer"]), right=True),
-        "missing_answer": effect(lambda run: _is_right_by_default(res, run), right=True),
+        "slack": _effect(res, model, used_slack, right=True),
+        "missing_answer": _effect(res, model, partial(_is_right_by_default, res), right=True),
     }
-    for name, (field, applies) in _HINDRANCES.items():
-        is_recorded = any(run.get(field) is not None for run in runs)
-        found[name] = effect(applies, right=False) if is_recorded else None
-    found["any_hindrance"] = effect(
-        lambda r: any(f(r) for _, f in _HINDRANCES.values()), right=False
-    )
+    for name, hindrance in _HINDRANCES.items():
+        is_recorded = any(run.get(hindrance.recorded_in) is not None for run in runs)
+        found[name] = _effect(res, model, hindrance.applies, right=False) if is_recorded else None
+    found["any_hindrance"] = _effect(res, model, was_hindered, right=False)
 
-    shares = [res.solved(model, question) for question in res.answerable]
-    known = [share for share in shares if share is not None]
-    is_whole = len(known) == len(shares)
     costs = [run.get("cost_usd") for run in runs]
     cost_usd = sum(filter(None, costs)) if runs and None not in costs else None
-    has_rate = is_whole and cost_usd is not None and sum(known) > 0
-    return found | {
-        "site_interval": site_interval(res, res.answerable, known) if is_whole else None,
-        "cost_usd": cost_usd,
-        "cost_per_solved_usd": (cost_usd or 0) / sum(known) if has_rate else None,
-    }
+    found |= {"site_interval": None, "cost_usd": cost_usd, "cost_per_solved_usd": None}
+    shares = [res.solved(model, question) for question in res.answerable]
+    known = [share for share in shares if share is not None]
+    if len(known) == len(shares):
+        found["site_interval"] = site_interval(res, res.answerable, known)
+        if cost_usd is not None and sum(known) > 0:
+            found["cost_per_solved_usd"] = cost_usd / sum(known)
+    return found
+
+
+def _effect(
+    res: StrictResults, model: str, applies: Callable[[Line], bool], *, right: bool
+) -> _Effect:
+    """Measure what would change if the right, or the wrong, runs that it applies to were not."""
+    total_runs = 0
+    change = 0.0
+    for question in res.answerable:
+        runs = runs_on(res, model, [question])
+        count = sum(run["right"] == right and applies(run) for run in runs)
+        total_runs += count
+        actual = res.tally(model, question)
+        if count and actual.runs >= res.k:
+            right_otherwise = actual.right - count if right else actual.right + count
+            otherwise = Tally(actual.runs, right_otherwise)
+            change += abs(otherwise.share(res.k) - actual.share(res.k))
+    return {"runs": total_runs, "points": percent(change, len(res.answerable))}
 
 
 def needs_slack(reference: Line, answer: object) -> bool:
-    """Whether a number behind the conclusion lies outside its accepted range."""
+    """Say whether a number behind the conclusion lies outside its accepted range.
+
+    The published scorer still gives full marks to one that misses it by up to 5%.
+    """
     conclusion = reference["conclusion"]
     if conclusion[0] == "recovered":
         return False
@@ -83,7 +114,7 @@ def needs_slack(reference: Line, answer: object) -> bool:
 
 
 def _is_right_by_default(res: StrictResults, run: Line) -> bool:
-    """Under `recovered`, anything but a number reads as "not recovered", said or not."""
+    """Say whether `recovered` read the answer as "not recovered" though it did not say so."""
     conclusion = _reference(res, run)["conclusion"]
     if conclusion[0] != "recovered":
         return False
@@ -98,11 +129,13 @@ def _reference(res: StrictResults, run: Line) -> Line:
 
 
 def calibration(res: StrictResults, model: str) -> list[dict[str, float]]:
-    """For each tenth of the confidence scale that has runs: their mean confidence and accuracy."""
-    bins: dict[int, list[Line]] = {}
+    """Compute the mean confidence and accuracy in each tenth of the scale that has runs."""
+    bins: dict[int, list[Line]] = defaultdict(list)
     for run in runs_on(res, model, res.answerable):
-        if not run["abstained"] and run["confidence"] is not None and 0 <= run["confidence"] <= 1:
-            bins.setdefault(min(9, int(round(run["confidence"] * 100) / 10)), []).append(run)
+        confidence = run["confidence"]
+        if not run["abstained"] and confidence is not None and 0 <= confidence <= 1:
+            tenth = min(9, round(confidence * 100) // 10)
+            bins[tenth].append(run)
     return [
         {
             "confidence": 100 * sum(run["confidence"] for run in runs) / len(runs),
@@ -114,15 +147,18 @@ def calibration(res: StrictResults, model: str) -> list[dict[str, float]]:
 
 
 def no_image_table(res: StrictResults) -> dict[str, dict[str, int | None]]:
-    """For each model that ran without the viewer: recognition questions solved in each setting."""
+    """Count the recognition questions solved in each setting, for models run without the viewer."""
     table = {}
     settings = {"with_image": "record", "without_image": "no_image", "closed_book": "closed_book"}
     for model in res.models:
-        if ids := [q for q in res.ids("recognition") if res.is_run(model, q, "no_image")]:
-            table[model] = {"questions": len(ids)} | {
-                f"right_{name}": sum(res.pass3(model, q, setting) for q in ids)
-                if all(res.is_run(model, q, setting) for q in ids)
-                else None
-                for name, setting in settings.items()
-            }
+        ids = [q for q in res.ids("recognition") if res.is_run(model, q, "no_image")]
+        if not ids:
+            continue
+        row: dict[str, int | None] = {"questions": len(ids)}
+        for name, setting in settings.items():
+            if all(res.is_run(model, question, setting) for question in ids):
+                row[f"right_{name}"] = sum(res.pass3(model, question, setting) for question in ids)
+            else:
+                row[f"right_{name}"] = None
+        table[model] = row
     return table

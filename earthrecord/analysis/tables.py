@@ -1,6 +1,7 @@
 """The published tables, as plain dicts. A figure that cannot be computed is None."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from math import isfinite
 from statistics import mean, median
@@ -16,11 +17,12 @@ _REFERENCE_TYPES = {"computed from the record": "method", "mapping": "withheld_p
 
 
 def main_table(res: Results) -> dict[str, Any]:
-    """pass^3 on the answerable questions, overall and by task.
+    """Compute pass^3 on the answerable questions, overall and by task.
 
     All intervals come from one random stream, so each depends on the models before it by name.
     """
-    tasks, resampler = task_ids(res), Resampler()
+    tasks = task_ids(res)
+    resampler = Resampler()
     models: dict[str, Any] = {}
     for model in res.models:
         overall = res.score(model, res.answerable)
@@ -31,38 +33,39 @@ def main_table(res: Results) -> dict[str, Any]:
             "tasks": {task: res.score(model, ids) for task, ids in tasks.items()},
         }
 
-    def typical(task: str) -> float:
-        scores = (row["tasks"][task] for row in models.values())
-        return float(median([score for score in scores if score is not None] or [0]))
+    def median_score(task: str) -> float:
+        scores = [row["tasks"][task] for row in models.values()]
+        known = [score for score in scores if score is not None]
+        return float(median(known)) if known else 0.0
 
+    baselines = {}
+    for name, right in _baselines(res).items():
+        baselines[name] = {
+            "overall": _share(right, res.answerable),
+            "tasks": {task: _share(right, ids) for task, ids in tasks.items()},
+        }
     return {
         "questions": len(res.answerable),
-        "task_order": sorted(tasks, key=typical),
+        "task_order": sorted(tasks, key=median_score),
         "task_questions": {task: len(ids) for task, ids in tasks.items()},
         "models": models,
-        "baselines": {
-            name: {
-                "overall": _share(right, res.answerable),
-                "tasks": {task: _share(right, ids) for task, ids in tasks.items()},
-            }
-            for name, right in _baselines(res).items()
-        },
+        "baselines": baselines,
     }
 
 
 def behavior_table(res: Results) -> dict[str, Any]:
-    """How each model works: consistency, calibration, abstention and effort."""
+    """Measure how each model works: its consistency, calibration, abstention and effort."""
     table = {}
     for model in res.models:
         runs = runs_on(res, model, res.answerable)
         recognition = runs_on(res, model, res.ids("recognition"))
         unanswerable = runs_on(res, model, res.ids("insufficient_evidence"))
-        rights = (sum(run["right"] for run in runs_on(res, model, [q])) for q in res.answerable)
+        right_runs = Counter(run["question"] for run in runs if run["right"])
         seconds = _mean(runs, "working_time_s")
         table[model] = {
             "one_run": percent(sum(run["right"] for run in runs), len(runs)),
             "pass3": res.score(model, res.answerable),
-            "right_in_one_or_two": sum(count in (1, 2) for count in rights),
+            "right_in_one_or_two": sum(count in (1, 2) for count in right_runs.values()),
             "auroc": _auroc(runs),
             "recognition_abstention": percent(
                 sum(run["abstained"] for run in recognition), len(recognition)
@@ -77,47 +80,50 @@ def behavior_table(res: Results) -> dict[str, Any]:
 
 
 def controls_table(res: Results) -> dict[str, Any]:
-    """The record against the closed book, and what the pairs did."""
+    """Set each model's score with the record beside its closed book, and count its pairs' cases."""
     models = {}
     for model in res.models:
-        row: dict[str, Any] = {
-            name: {s: res.score(model, res.ids(name), s) for s in ("closed_book", "record")}
-            for name in _CLASSES
-        }
+        row: dict[str, Any] = {}
+        for class_ in _CLASSES:
+            row[class_] = {
+                "closed_book": res.score(model, res.ids(class_), "closed_book"),
+                "record": res.score(model, res.ids(class_), "record"),
+            }
         for name, version in (("pairs", "altered"), ("placebo", "placebo")):
             cases = [res.pair_case(model, q, version) for q in res.pair_versions(version)]
             row[name] = case_counts(cases, with_reasons=version == "altered")
         models[model] = row
-    baselines = {
-        name: {
-            **{class_: _share(right, res.ids(class_)) for class_ in _CLASSES},
-            "pairs_right": sum(right.get(q, False) for q in res.pair_versions("altered")),
-            "placebo_right": sum(right.get(q, False) for q in res.pair_versions("placebo")),
-        }
-        for name, right in _baselines(res).items()
-    }
+    baselines = {}
+    for name, right in _baselines(res).items():
+        row = {class_: _share(right, res.ids(class_)) for class_ in _CLASSES}
+        row["pairs_right"] = sum(right.get(q, False) for q in res.pair_versions("altered"))
+        row["placebo_right"] = sum(right.get(q, False) for q in res.pair_versions("placebo"))
+        baselines[name] = row
     return {"models": models, "baselines": baselines}
 
 
 def reference_types(res: Results) -> dict[str, Any]:
-    """pass^3 where the reference was computed from the record, and where it is a withheld map."""
-    ids = {
-        label: [q for q in res.answerable if res.questions[q].get("reference_source") == source]
-        for label, source in _REFERENCE_TYPES.items()
-    }
-    return {
-        "questions": {label: len(ids[label]) for label in ids},
-        "models": {m: {label: res.score(m, ids[label]) for label in ids} for m in res.models},
-    }
+    """Compute pass^3 apart for references computed from the record and those from withheld maps."""
+    ids_by_type = {}
+    for label, source in _REFERENCE_TYPES.items():
+        ids_by_type[label] = [
+            q for q in res.answerable if res.questions[q].get("reference_source") == source
+        ]
+    models = {}
+    for model in res.models:
+        models[model] = {label: res.score(model, ids) for label, ids in ids_by_type.items()}
+    return {"questions": {label: len(ids) for label, ids in ids_by_type.items()}, "models": models}
 
 
 def leading_models(res: Results, n: int = 6) -> list[str]:
+    """List the n models with the best pass^3. Ties go by name."""
     scores = {model: res.score(model, res.answerable) for model in res.models}
     ranked = sorted((-score, model) for model, score in scores.items() if score is not None)
     return [model for _, model in ranked[:n]]
 
 
 def task_ids(res: Results) -> dict[str, list[str]]:
+    """Group the ids of the answerable questions by their task."""
     tasks: dict[str, list[str]] = {}
     for question in res.answerable:
         tasks.setdefault(res.questions[question].get("task") or "Other", []).append(question)
@@ -125,6 +131,7 @@ def task_ids(res: Results) -> dict[str, list[str]]:
 
 
 def runs_on(res: Results, model: str, questions: Iterable[str]) -> list[Line]:
+    """List the model's runs of the questions' original versions, with the record."""
     return [run for q in questions for run in res.runs[model, "record", "original", q]]
 
 
@@ -140,13 +147,17 @@ def _share(right: Mapping[str, bool], questions: Collection[str]) -> float | Non
 
 
 def _mean(runs: list[Line], name: str) -> float | None:
-    """Null counts as 0, as published; but a figure that no run has is not 0."""
+    """Average a field. Null counts as 0, as published, but if no run has it the mean is None."""
     values = [run.get(name) for run in runs]
-    known = [value for value in values if value is not None and isfinite(value)]
-    return mean(known + [0] * (len(values) - len(known))) if known else None
+    known: list[float] = [value for value in values if value is not None and isfinite(value)]
+    if not known:
+        return None
+    zeros: list[float] = [0] * (len(values) - len(known))
+    return mean(known + zeros)
 
 
 def _auroc(runs: list[Line]) -> float | None:
+    """Compute the chance that a right run is more confident than a wrong one. A tie is half."""
     rated = [run for run in runs if not run["abstained"] and run["confidence"] is not None]
     rights = [run["confidence"] for run in rated if run["right"]]
     wrongs = sorted(run["confidence"] for run in rated if not run["right"])

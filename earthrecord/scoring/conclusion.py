@@ -19,11 +19,18 @@ OPPOSITES = {
 }
 
 RULE_FIELD_COUNTS = {"sign": 1, "sign_ratio": 1, "sign_diff": 2, "recovered": 1}
+"""How many fields each conclusion rule reads."""
 
 _RATIO_DEAD_BAND = 0.05
 
 
 class Conclusion(NamedTuple):
+    """The verdict on a conclusion.
+
+    Under a rule, `answered` and `expected` are what the rule makes of the values: a sign, or
+    "recovered" or "not_recovered". `reversed` says that they are opposites.
+    """
+
     score: float
     answered: Any
     expected: Any
@@ -32,7 +39,7 @@ class Conclusion(NamedTuple):
 
 
 def as_object(answer: object) -> Mapping[str, Any]:
-    """Anything but an object counts as an answer with no fields."""
+    """Read an answer as a mapping. Anything but an object counts as an answer with no fields."""
     return answer if isinstance(answer, Mapping) else {}
 
 
@@ -48,13 +55,13 @@ def score_conclusion(reference: Reference, answer: object) -> Conclusion:
 
 
 def is_right(reference: Reference, answer: object) -> bool:
-    """True if the conclusion scores 1 and, under a sign rule, so do the numbers behind it."""
+    """Say whether the conclusion scores 1 and, under a sign rule, so do the numbers behind it."""
     if score_conclusion(reference, answer).score != 1:
         return False
     rule, _ = _read_rule(reference)
     if rule is None or rule == "recovered":
         return True
-    # As published, also those that the rule names and does not read.
+    # As published, every field that the rule names must score 1, even one that it does not read.
     specs = {spec["name"]: spec for spec in reference["fields"]}
     names = reference["conclusion"][1:]
     return all(score_field(specs[name], as_object(answer).get(name)) == 1 for name in names)
@@ -66,7 +73,7 @@ def conclusion_fields(reference: Reference) -> list[str]:
 
 
 def _read_rule(reference: Reference) -> tuple[str | None, list[Spec]]:
-    """The rule (None for a plain field) and the fields that it reads."""
+    """Find the rule, which is None for a plain field, and the fields that it reads."""
     conclusion = reference["conclusion"]
     specs = {spec["name"]: spec for spec in reference["fields"]}
     if isinstance(conclusion, str):
@@ -84,7 +91,7 @@ def _by_field(spec: Spec, value: object) -> Conclusion:
     opposite = (
         isinstance(value, str)
         and isinstance(expected, str)
-        and not OPPOSITES.isdisjoint([(value, expected), (expected, value)])
+        and ((value, expected) in OPPOSITES or (expected, value) in OPPOSITES)
     )
     abstained = is_abstention(value) and not is_abstention(expected)
     return Conclusion(score_field(spec, value), value, expected, abstained, opposite)
@@ -93,20 +100,25 @@ def _by_field(spec: Spec, value: object) -> Conclusion:
 def _by_recovery(spec: Spec, value: object) -> Conclusion:
     if is_abstention(value):
         return Conclusion(0.0, value, spec.get("reference"), True, False)
-    answered, expected = (
-        "recovered" if is_number(side) else "not_recovered"
-        for side in (value, spec.get("reference"))
-    )
+    answered = _recovery(value)
+    expected = _recovery(spec.get("reference"))
     return Conclusion(float(answered == expected), answered, expected, False, answered != expected)
+
+
+def _recovery(years_to_recover: object) -> str:
+    return "recovered" if is_number(years_to_recover) else "not_recovered"
 
 
 def _by_sign(rule: str, specs: list[Spec], values: list[Any], also_accepted: Any) -> Conclusion:
     references: list[Any] = [spec.get("reference") for spec in specs]
     if not all(map(is_number, values + references)):
-        value, reference = (None, None) if rule == "sign_diff" else (values[0], references[0])
-        return Conclusion(0.0, value, reference, any(map(is_abstention, values)), False)
+        abstained = any(map(is_abstention, values))
+        if rule == "sign_diff":
+            return Conclusion(0.0, None, None, abstained, False)
+        return Conclusion(0.0, values[0], references[0], abstained, False)
     tolerance = max(spec.get("abs_tol") or 0.0 for spec in specs)
-    answered, expected = _sign(rule, values, tolerance), _sign(rule, references, tolerance)
+    answered = _sign(rule, values, tolerance)
+    expected = _sign(rule, references, tolerance)
     agrees = answered == expected or answered in also_accepted
     return Conclusion(float(agrees), answered, expected, False, answered * expected == -1)
 
@@ -114,7 +126,8 @@ def _by_sign(rule: str, specs: list[Spec], values: list[Any], also_accepted: Any
 def _sign(rule: str, numbers: list[float], tolerance: float) -> int:
     change = numbers[0]
     if rule == "sign_ratio":
-        change, tolerance = change - 1.0, _RATIO_DEAD_BAND
+        change -= 1.0
+        tolerance = _RATIO_DEAD_BAND
     elif rule == "sign_diff":
         change -= numbers[1]
     if abs(change) <= tolerance:

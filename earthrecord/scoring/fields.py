@@ -14,7 +14,7 @@ _ERROR_THRESHOLDS = tuple(1 - (0.5 + 0.05 * step) for step in range(10))
 
 
 def is_number(value: object) -> TypeGuard[int | float]:
-    """True for an int or a float, but not for a boolean, NaN or an int beyond float range."""
+    """Say whether it is an int or a float, but not a boolean, NaN or an int beyond float range."""
     if isinstance(value, bool) or not isinstance(value, int | float):
         return False
     try:
@@ -24,11 +24,12 @@ def is_number(value: object) -> TypeGuard[int | float]:
 
 
 def is_abstention(value: object) -> bool:
+    """Say whether it is exactly the word by which an answer abstains."""
     return isinstance(value, str) and value == INSUFFICIENT_EVIDENCE
 
 
 def as_integer(value: Any) -> int | None:
-    """What `int` makes of the value, or None where it would raise."""
+    """Convert a value as `int` does. Return None where that would raise."""
     try:
         return int(value)
     except (TypeError, ValueError, OverflowError):
@@ -59,19 +60,23 @@ def _plain_text(value: object) -> str:
 
 
 def _score_date_part(spec: Spec, value: object) -> float:
+    """Score a year or a month: 1 if it is accepted, 0.5 if it is next to one that is."""
     answered = as_integer(value)
     if answered is None or not is_number(answered):
         return 0.0
     reference = spec.get("reference")
-    accepted = spec.get("accept") or [as_integer(reference) if is_number(reference) else None]
+    accepted = spec.get("accept") or []
+    if not accepted and is_number(reference):
+        accepted = [as_integer(reference)]
     distances = {abs(answered - item) for item in accepted if is_number(item)}
     if 0 in distances:
         return 1.0
-    neighbours = {1, 11} if spec["kind"] == "month" else {1}
+    neighbours = {1, 11} if spec["kind"] == "month" else {1}  # December is next to January
     return 0.5 if distances & neighbours else 0.0
 
 
 def _score_set(spec: Spec, value: object) -> float:
+    """Score a list of years by F1, where an item matches any other within 1."""
     reference = spec.get("reference")
     if not isinstance(value, list) or not isinstance(reference, list):
         return 0.0
@@ -82,22 +87,28 @@ def _score_set(spec: Spec, value: object) -> float:
         return float(not predicted and not gold)
     precision = _share_near(predicted, gold)
     recall = _share_near(gold, predicted)
-    return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+    if precision + recall == 0:
+        return 0.0
+    return 2 * precision * recall / (precision + recall)
 
 
 def _share_near(items: list[int | None], others: list[int | None]) -> float:
-    near = {other + step for other in others if other is not None for step in (-1, 0, 1)}
+    near = set()
+    for other in others:
+        if other is not None:
+            near |= {other - 1, other, other + 1}
     return sum(item in near for item in items) / len(items)
 
 
 def accepted_range(spec: Spec) -> tuple[float, float]:
-    """Of a `num` whose reference is a number."""
+    """Widen the range of a `num`, whose reference must be a number, by its tolerance."""
     low, high = spec.get("range") or (spec["reference"], spec["reference"])
     tolerance = spec.get("abs_tol") or 0.0
     return low - tolerance, high + tolerance
 
 
 def _score_number(spec: Spec, value: object) -> float:
+    """Score 1 within the accepted range, and outside it 0.1 less for each 5% of error."""
     reference = spec.get("reference")
     if not is_number(value) or not is_number(reference):
         return 0.0

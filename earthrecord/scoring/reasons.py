@@ -9,25 +9,33 @@ _SIGNS = {-1: "a fall", 0: "no change", 1: "a rise"}
 
 
 def why_wrong(reference: Reference, answer: object) -> str | None:
+    """Explain in a clause why an answer is wrong. Return None if it is right."""
     if is_right(reference, answer):
         return None
-    if not as_object(answer):
+    given = as_object(answer)
+    if not given:
         return "no answer"
-    rule, conclusion = reference["conclusion"], score_conclusion(reference, answer)
+    rule = reference["conclusion"]
+    conclusion = score_conclusion(reference, answer)
     if rule[0] == "recovered" and not conclusion.abstained:
         return f"{rule[1]} reads as {conclusion.answered}, but it is {conclusion.expected}"
+    named = [rule] if isinstance(rule, str) else rule[1:]
     for spec in reference["fields"]:
-        value = as_object(answer).get(spec["name"])
-        is_named = spec["name"] in ([rule] if isinstance(rule, str) else rule[1:])
-        if is_named and (score_field(spec, value) != 1 or conclusion.abstained):
-            return f"{spec['name']} {_fault(spec, value)}"
-    if all(is_number(sign) and sign in _SIGNS for sign in conclusion[1:3]):
+        value = given.get(spec["name"])
+        if spec["name"] in named and (score_field(spec, value) != 1 or conclusion.abstained):
+            return f"{spec['name']} {_describe_mistake(spec, value)}"
+    if _is_sign(conclusion.answered) and _is_sign(conclusion.expected):
         return f"it shows {_SIGNS[conclusion.answered]}, but there is {_SIGNS[conclusion.expected]}"
     return "no answer can be right under this reference's rule"
 
 
-def _fault(spec: Spec, value: object) -> str:
-    expected, shown = spec.get("reference"), reprlib.repr(value)
+def _is_sign(value: object) -> bool:
+    return is_number(value) and value in _SIGNS
+
+
+def _describe_mistake(spec: Spec, value: object) -> str:
+    expected = spec.get("reference")
+    shown = reprlib.repr(value)
     if is_abstention(expected):
         return f"is {shown}, but the record cannot settle it: {expected} is right"
     if value is None:
@@ -38,6 +46,10 @@ def _fault(spec: Spec, value: object) -> str:
         return f"is {shown}, which is not a number"
     if spec["kind"] == "num" and is_number(expected):
         low, high = accepted_range(spec)
-        return f"is {shown}, " + (f"not {low:g}" if low == high else f"outside {low:g} to {high:g}")
-    accepted = spec.get("accept") if spec["kind"] in ("choice", "year", "month") else None
-    return f"is {shown}, not {' or '.join(map(repr, accepted or [expected]))}"
+        if low == high:
+            return f"is {shown}, not {low:g}"
+        return f"is {shown}, outside {low:g} to {high:g}"
+    accepted = [expected]
+    if spec["kind"] in ("choice", "year", "month") and spec.get("accept"):
+        accepted = spec["accept"]
+    return f"is {shown}, not {' or '.join(map(repr, accepted))}"

@@ -12,6 +12,8 @@ _TRIAL_VALUES = (-math.inf, 0, math.inf, [2000], "word")
 
 
 class RunScore(TypedDict):
+    """The scores of one answer, each from 0 to 1. Only `right` counts towards pass^k."""
+
     right: bool
     abstained: bool
     question_score: float
@@ -47,10 +49,15 @@ def score_run(reference: Reference, answer: object) -> RunScore:
 
 
 def score_ended_run(reference: Reference, answer: object, ending: str | None) -> RunScore:
-    """As `score_run`, but a crash is wrong even under a rule by which no answer can be right."""
+    """Score as `score_run` does, except that an agent's crash is always wrong.
+
+    Under the `recovered` rule, its missing answer could otherwise read as "not recovered".
+    """
     scores = score_run(reference, answer)
     if ending == "agent_error":
-        scores["right"], scores["conclusion_score"], scores["question_score"] = False, 0.0, 0.0
+        scores["right"] = False
+        scores["conclusion_score"] = 0.0
+        scores["question_score"] = 0.0
     return scores
 
 
@@ -75,12 +82,12 @@ def _trial_answers(reference: Reference) -> Iterator[dict[str, Any]]:
                 answer = {**others, spec["name"]: value}
                 yield answer
                 if spec.get("by_year") and isinstance(spec.get("depends_on"), str):
-                    years = spec["by_year"]
-                    yield from ({**answer, spec["depends_on"]: as_integer(y)} for y in years)
+                    for year in spec["by_year"]:
+                        yield {**answer, spec["depends_on"]: as_integer(year)}
 
 
 def pass_k(rights: Iterable[bool]) -> bool:
-    """True if there is at least one run and all are right. The caller checks that there are k."""
+    """Say whether there are runs and all are right. The caller checks that there are k."""
     verdicts = list(rights)
     return bool(verdicts) and all(verdicts)
 
@@ -96,10 +103,13 @@ def _question_score(conclusion_score: float, others: list[float]) -> float:
 
 
 def _for_answered_year(spec: Spec, answer: Mapping[str, Any]) -> Spec:
-    """The field with the reference that belongs to the year that the answer itself names."""
+    """Give a field the reference that belongs to the year that the answer itself names."""
     by_year = spec.get("by_year")
     year = answer.get(spec.get("depends_on") or "")
-    if not by_year or not is_number(year) or (key := str(as_integer(year))) not in by_year:
+    if not by_year or not is_number(year):
+        return spec
+    key = str(as_integer(year))
+    if key not in by_year:
         return spec
     reference = by_year[key]
     if spec["kind"] != "num" or not is_number(reference):

@@ -25,20 +25,21 @@ RIGHT, WRONG = [7, 7, 7], [7, 70, 7]
 
 
 @pytest.fixture(scope="module")
-def inputs(golden_study):
+def golden_inputs(golden_study):
     runs = analysis.load_runs(golden_study / "runs.jsonl.gz")
     return runs, load_questions(golden_study, VERSIONS), load_references(golden_study)
 
 
-def small(runs, kind=StrictResults, lines=None, references=None):
+def small_study(runs, kind=StrictResults, lines=None, references=None):
     lines = lines or [question("a"), question("b"), question("a", version="altered")]
     return kind(runs, lines, {line["id"]: line for line in references or map(reference, "ab")})
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", [Results, StrictResults])
-def test_every_value_equals_the_authors(golden_study, inputs, kind):
-    expected, res = json.loads((golden_study / "expected.json").read_text()), kind(*inputs)
+def test_every_value_equals_the_authors(golden_study, golden_inputs, kind):
+    expected = json.loads((golden_study / "expected.json").read_text())
+    res = kind(*golden_inputs)
     for name in (*TABLES, "leading_models"):
         assert json.dumps(getattr(analysis, name)(res)) == json.dumps(expected[name])
     for name in ("majority_class", "always_no_change"):
@@ -48,23 +49,20 @@ def test_every_value_equals_the_authors(golden_study, inputs, kind):
     assert (res.models, res.answerable) == (traces["models"], traces["answerable"])
     for model, settings_ in traces["pass3"].items():
         for setting, flags in settings_.items():
-            assert (
-                "".join(str(int(res.pass3(model, q, setting))) for q in sorted(res.questions))
-                == flags
-            )
+            solved = [res.pass3(model, name, setting) for name in sorted(res.questions)]
+            assert solved == [flag == "1" for flag in flags]
     for version, models in traces["pair_case"].items():
         for model, cases in models.items():
-            assert {
-                q: res.pair_case(model, q, version) for q in res.pair_versions(version)
-            } == cases
+            found = {q: res.pair_case(model, q, version) for q in res.pair_versions(version)}
+            assert found == cases
     assert res.runs["nobody", "record", "original", "x"] == []
 
 
 @pytest.mark.parametrize("n", [1, 2, 3, 64, 129])
 def test_the_bootstrap_draws_what_the_plain_loop_does(n):
-    chance, resampler = random.Random(analysis.BOOTSTRAP_SEED), Resampler()
+    generator, resampler = random.Random(analysis.BOOTSTRAP_SEED), Resampler()
     for flags in ([i % 3 == 0 for i in range(n)], [i % 2 == 0 for i in range(n)]):
-        plain = sorted(100.0 * sum(chance.choice(flags) for _ in flags) / n for _ in range(2000))
+        plain = sorted(100.0 * sum(generator.choice(flags) for _ in flags) / n for _ in range(2000))
         assert resampler.interval(flags) == [plain[49], plain[1949]]
 
 
@@ -72,15 +70,15 @@ def test_the_bootstrap_draws_what_the_plain_loop_does(n):
 @given(
     st.randoms(use_true_random=False), st.integers(0, 30), st.sampled_from([Results, StrictResults])
 )
-def test_no_table_raises_on_a_partial_study(inputs, chance, size, kind):
-    runs, lines, references = inputs
-    chance = random.Random(chance.random())
-    ids = set(chance.sample(sorted(references), size))
+def test_no_table_raises_on_a_partial_study(golden_inputs, generator, size, kind):
+    runs, lines, references = golden_inputs
+    generator = random.Random(generator.random())
+    ids = set(generator.sample(sorted(references), size))
     odd = [{}, {"answer": {"direction": ["increase"]}}, {"answer": 3}, {"question": "unknown"}]
     some = [
-        {name: run[name] for name in list(run)[:7]} | chance.choice(odd)
+        {name: run[name] for name in list(run)[:7]} | generator.choice(odd)
         for run in runs
-        if run["question"] in ids and run["model"] < "model-c" and chance.random() < 0.8
+        if run["question"] in ids and run["model"] < "model-c" and generator.random() < 0.8
     ]
     kept = [line | {"alteration": {"type": "New"}} for line in lines if line["id"] in ids]
     with warnings.catch_warnings(action="ignore"):
@@ -93,14 +91,12 @@ def test_no_table_raises_on_a_partial_study(inputs, chance, size, kind):
 def test_the_authors_arithmetic_warns_and_the_strict_one_withholds():
     runs = runs_of("m", "a", RIGHT) + runs_of("m", "b", [7])
     with pytest.warns(IncompleteStudyWarning, match="not exactly 3 runs"):
-        loose = small(runs, Results)
+        loose = small_study(runs, Results)
     assert (loose.score("m", ["a", "b"]), loose.pair_case("m", "a")) == (100, "moved")
-    strict = small(runs)
+    strict = small_study(runs)
     assert (strict.score("m", ["a", "b"]), strict.pair_case("m", "a")) == (None, "not_run")
-    assert (strict.pass3("m", "b"), strict.standing("m", ["a", "b"]).percent_range) == (
-        False,
-        (50, 100),
-    )
+    assert not strict.pass3("m", "b")
+    assert strict.standing("m", ["a", "b"]).percent_range == (50, 100)
     row = analysis.controls_table(strict)["models"]["m"]
     assert row["computable"] == {"closed_book": None, "record": None}
     assert row["pairs"] == {
@@ -114,18 +110,22 @@ def test_the_authors_arithmetic_warns_and_the_strict_one_withholds():
 
 def test_a_pair_is_not_beyond_until_the_closed_book_has_been_run():
     runs = runs_of("m", "a", RIGHT) + runs_of("m", "a", RIGHT, version="altered")
-    assert small(runs).pair_case("m", "a") == "not_moved"
-    assert analysis.pair_outcomes(small(runs))["beyond_share"] is None
-    assert small(runs + runs_of("m", "a", WRONG, "closed_book")).pair_case("m", "a") == "beyond"
+    assert small_study(runs).pair_case("m", "a") == "not_moved"
+    assert analysis.pair_outcomes(small_study(runs))["beyond_share"] is None
+    assert (
+        small_study(runs + runs_of("m", "a", WRONG, "closed_book")).pair_case("m", "a") == "beyond"
+    )
 
 
 def test_more_passes_use_the_unbiased_estimate():
-    res = small(runs_of("m", "a", [7, 7, 7, 7, 70]) + runs_of("m", "b", RIGHT))
+    res = small_study(runs_of("m", "a", [7, 7, 7, 7, 70]) + runs_of("m", "b", RIGHT))
     assert res.score("m", ["a", "b"]) == pytest.approx(70)
 
 
 def test_duplicates_count_once_and_not_at_all_if_they_disagree():
-    res = small(runs_of("m", "a", [7]) * 3 + runs_of("m", "b", RIGHT) + runs_of("m", "b", WRONG))
+    res = small_study(
+        runs_of("m", "a", [7]) * 3 + runs_of("m", "b", RIGHT) + runs_of("m", "b", WRONG)
+    )
     assert (res.tally("m", "a").runs, res.tally("m", "b").runs) == (1, 2)
     assert [str(each) for each in res.duplicates if not each.agrees] == [
         "m on b (original, record) pass 2"
@@ -138,21 +138,15 @@ def test_what_rests_on_quirks_and_what_limits_may_have_cost():
     references = [reference(name) for name in "acde"]
     references.append(reference("b", "never", conclusion=["recovered", "count"]))
     known = {"memory_kills": 0, "ending": "submitted", "cost_usd": 2}
-    runs = runs_of("m", "a", [7, 7.3, 7], **known) + runs_of(
-        "m", "b", ["never", None, "x"], **known
-    )
+    runs = runs_of("m", "a", [7, 7.3, 7], **known)
+    runs += runs_of("m", "b", ["never", None, "x"], **known)
     runs += [run for name in "cde" for run in runs_of("m", name, [70, 70, 7], **known)]
-    for index, change in {
-        6: {"status": "timeout"},
-        7: {"status": "timeout"},
-        9: {"memory_kills": 1},
-        10: {"ending": "context_overflow"},
-    }.items():
-        runs[index] |= change
-    found = robustness(small(runs, lines=lines, references=references), "m")
-    assert {
-        name: tuple(each.values()) for name, each in found.items() if isinstance(each, dict)
-    } == {
+    runs[6]["status"] = runs[7]["status"] = "timeout"
+    runs[9]["memory_kills"] = 1
+    runs[10]["ending"] = "context_overflow"
+    found = robustness(small_study(runs, lines=lines, references=references), "m")
+    causes = {name: tuple(each.values()) for name, each in found.items() if isinstance(each, dict)}
+    assert causes == {
         "slack": (1, 20),
         "missing_answer": (2, 20),
         "time_outs": (2, 20),
@@ -167,16 +161,13 @@ def test_the_no_image_table_comes_from_runs():
     lines = [question(name, **{"class": "recognition"}) for name in "ab"]
     runs = [run for name in "ab" for run in runs_of("m", name, RIGHT)]
     runs += runs_of("m", "a", RIGHT, "no_image") + runs_of("m", "b", WRONG, "no_image")
-    assert list(no_image_table(small(runs, lines=lines))["m"].values()) == [2, 2, 1, None]
+    assert list(no_image_table(small_study(runs, lines=lines))["m"].values()) == [2, 2, 1, None]
 
 
 def test_coded_rows_are_counted_with_zeros_kept():
     steps = analysis.failure_steps([{"model": m, "step": "Data"} for m in "aab"], ["a"])
-    assert (steps["leading"]["Data"], steps["other"]["Data"], tuple(steps["other"])) == (
-        2,
-        1,
-        analysis.STEPS,
-    )
+    assert (steps["leading"]["Data"], steps["other"]["Data"]) == (2, 1)
+    assert tuple(steps["other"]) == analysis.STEPS
     rows = [{"case": "moved", "report": report} for report in analysis.REPORTS[:4]]
     found = analysis.sensor_reports([*rows, {"case": "beyond", "report": analysis.REPORTS[0]}])
     assert list(found.values())[1:] == [50, 25]

@@ -1,3 +1,5 @@
+"""The scorer on the authors' own cases, on odd values and on hostile answers."""
+
 import json
 import math
 import subprocess
