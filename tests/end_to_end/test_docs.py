@@ -1,6 +1,8 @@
-"""The manual's commands exist as they are shown, and those in blocks really run."""
+"""What the manual shows exists, and the commands in its blocks really run."""
 
+import ast
 import os
+import pkgutil
 import re
 import shlex
 import shutil
@@ -20,28 +22,46 @@ from support.hub_server import Hub
 from support.model_server import MODEL, Reply, call
 from support.shared import CHECKOUT
 
-PAGES = {path.stem: path for path in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]}
+DOCS = CHECKOUT / "docs"
+PAGES = {"README": CHECKOUT / "README.md"} | {
+    path.relative_to(DOCS).with_suffix("").as_posix(): path for path in DOCS.rglob("*.md")
+}
+
+# Words that a reader replaces, and what the tests put in their place.
 STAND_INS = {
     "X": MODEL,
+    "MODEL": MODEL,
+    "$MODEL": MODEL,
     "A,B": f"{MODEL},{MODEL}2",
     "openai-api/local/MODEL": MODEL,
     "ID": "a14-5 -c true",
+    "plain-1": "a14-5",
     "$SLURM_ARRAY_TASK_ID/8": "1/8",
 }
-OTHER_PROGRAMS_FLAGS = {"--resources", "--results", "--path", "--parent", "--note"}
-OTHER_PROGRAMS_FLAGS |= {"--chat-template", "--chat-template-file", "--ctx-size", "--jinja"}
-OTHER_PROGRAMS_FLAGS |= {"--n-predict", "--no-jinja", "--skip-chat-parsing", "--solver"}
+OTHER_PROGRAMS_FLAGS = {
+    *("--resources", "--results", "--path", "--parent", "--note", "--solver"),
+    *("--chat-template", "--chat-template-file", "--ctx-size", "--jinja"),
+    *("--n-predict", "--no-jinja", "--skip-chat-parsing"),
+}
 # Each needs what a page cannot set up, and has a test of its own.
 ONLY_PARSED = re.compile(
     r"--cluster|--prompts-from|published|compare my-model|sandbox (build|clean)"
 )
+PAGES_WITH_A_TEST_OF_THEIR_OWN = {"guides/answers", "guides/tutorial"}
+PAGES_THAT_DOWNLOAD = {"README", "quickstart", "guides/download", "guides/small-disk"}
+PAGES_THAT_READ_A_STUDY = {"guides/audit", "guides/reports"}
+
+
+def text_of(page):
+    return PAGES[page].read_text(encoding="utf-8")
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGES[page].read_text(), re.DOTALL)
+    return re.findall(rf"```{language}\n(.*?)```", text_of(page), re.DOTALL)
 
 
 def commands(page):
+    """List the arguments of each `earthrecord` command in the page's shell blocks."""
     lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
     return [
         shlex.split(line, comments=True)[1:] for line in lines if line.startswith("earthrecord ")
@@ -49,62 +69,146 @@ def commands(page):
 
 
 def command_of(words):
+    """Find the command that the first words name. Returns it, and the other words."""
     command = typer.main.get_command(app)
-    while words and hasattr(command, "commands") and words[0][0] != "-":
+    while words and hasattr(command, "commands") and not words[0].startswith("-"):
         command, words = command.commands[words[0]], words[1:]
     return command, words
 
 
 def flags_of(command):
-    inner = getattr(command, "commands", {}).values()
-    own = {flag for parameter in command.params for flag in parameter.opts}
-    return own.union(["--help", "--debug"], *map(flags_of, inner))
+    """Collect the flags of a command and of all commands under it."""
+    flags = {"--help", "--debug"}
+    for parameter in command.params:
+        flags.update(parameter.opts)
+    for inner in getattr(command, "commands", {}).values():
+        flags |= flags_of(inner)
+    return flags
+
+
+def links(page):
+    """List the file and the anchor of each link that stays in the repository."""
+    found = []
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
+        path = PAGES[page].parent / target if target else PAGES[page]
+        found.append((path.resolve(), anchor))
+    return found
+
+
+def anchors(path):
+    """List the anchors that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.fixture(scope="module")
+def source_strings():
+    """Every string in the package's source, a line each. An f-string comes in its fixed parts."""
+    strings = []
+    for path in (CHECKOUT / "earthrecord").rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        for node in nodes:
+            is_string = isinstance(node, ast.Constant) and isinstance(node.value, str)
+            if is_string and node not in docstrings:
+                strings.append(node.value)
+    return "\n".join(strings)
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))
 def test_every_command_flag_and_link_exists(page):
-    text = PAGES[page].read_text()
+    text = text_of(page)
     for words in commands(page):
         command, rest = command_of(words)
         command.make_context("earthrecord", rest)
     for mention in re.findall(r"`earthrecord ([^`]+)`", text):
         command, rest = command_of(mention.split())
         assert {word for word in rest if word.startswith("--")} <= flags_of(command), mention
-    flags = {flag for span in re.findall(r"`(--[^`]+)`", text) for flag in span.split()[:1]}
-    assert flags - OTHER_PROGRAMS_FLAGS <= flags_of(command_of([])[0])
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-        path = PAGES[page].parent / target if target else PAGES[page]
-        assert path.exists(), target
+    flags = set(re.findall(r"`(--[\w-]+)", text))
+    assert flags - OTHER_PROGRAMS_FLAGS <= flags_of(typer.main.get_command(app))
+    for path, anchor in links(page):
+        assert path.exists(), path
         if anchor:
-            titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+            assert anchor in anchors(path), path
 
 
-def test_the_readme_lists_every_page():
-    assert [
-        n for n in PAGES if n != "README" and f"docs/{n}.md" not in PAGES["README"].read_text()
-    ] == []
+def test_every_page_is_listed_in_the_readme_or_on_the_first_page():
+    listed = {path for path, _ in links("README") + links("index")}
+    assert PAGES["index"] in {path for path, _ in links("README")}
+    assert [page for page in PAGES if page != "README" and PAGES[page] not in listed] == []
 
 
-def abstain(request):
-    if not request.body.get("tools"):
-        return Reply("Answer: A")
-    words = {"integer": 0, "array": []}
-    form = request.tools["submit"]["parameters"]["properties"]
-    return call(
-        "submit", **{n: words.get(form[n].get("type"), "insufficient_evidence") for n in form}
-    )
+def test_the_command_line_reference_is_current():
+    script = CHECKOUT / "scripts/write_cli_reference.py"
+    checked = subprocess.run([sys.executable, script, "--check"], capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stderr
 
 
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    ensure_sample(folder := tmp_path_factory.mktemp("demo") / "data")
-    return folder
+def test_every_message_in_troubleshooting_is_one_of_ours(source_strings):
+    messages = re.findall(r"^\| `([^`]+)` \|", text_of("troubleshooting"), re.MULTILINE)
+    assert messages
+    fragments = [part.strip() for message in messages for part in message.split("…")]
+    assert [fragment for fragment in fragments if fragment not in source_strings] == []
+
+
+def test_the_page_on_variables_has_exactly_ours(source_strings):
+    variable = re.compile(r"\bEARTHRECORD_[A-Z_]+")
+    described = set(variable.findall(text_of("reference/environment")))
+    assert described == set(variable.findall(source_strings))
 
 
 @pytest.mark.slow
+def test_every_python_name_and_source_path_exists():
+    for page in PAGES:
+        text = text_of(page)
+        for name in re.findall(r"`(earthrecord(?:\.\w+)+)", text):
+            pkgutil.resolve_name(name)
+    for path in re.findall(r"`((?:earthrecord|tests)/[\w/.*]+)`", text_of("development")):
+        assert list(CHECKOUT.glob(path)), path
+
+
+def abstain(request):
+    """Play a model that gives a valid answer to anything, without looking at the data."""
+    if not request.body.get("tools"):
+        return Reply("Answer: A")
+    empty_values = {"integer": 0, "array": []}
+    answer = {}
+    for name, schema in request.tools["submit"]["parameters"]["properties"].items():
+        answer[name] = empty_values.get(schema.get("type"), "insufficient_evidence")
+    return call("submit", **answer)
+
+
+def with_stand_ins(words):
+    replaced = []
+    for word in words:
+        if word in STAND_INS:
+            replaced += STAND_INS[word].split()
+        else:
+            replaced.append(word)
+    return replaced
+
+
+@pytest.fixture(scope="module")
+def demo_data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo") / "data"
+    ensure_sample(folder)
+    return folder
+
+
+def shortened_demo(page, demo_data, folder):
+    """Leave what the page needs of the demo. The test of the wheel runs the whole demo."""
+    (folder / "demo").mkdir()
+    (folder / "demo/data").symlink_to(demo_data)
+    if any("demo/results" in words for words in commands(page)):
+        flags = "--model baseline/naive,baseline/careful --ids steppe-1"
+        folders = "--data-dir demo/data --out demo/results"
+        earthrecord("run", *flags.split(), *folders.split(), cwd=folder)
+
+
+@pytest.mark.real
 @pytest.mark.parametrize(
-    "page", sorted(page for page in PAGES if commands(page) and page not in ("tutorial", "answers"))
+    "page",
+    sorted(page for page in PAGES.keys() - PAGES_WITH_A_TEST_OF_THEIR_OWN if commands(page)),
 )
 def test_a_pages_commands_run_in_order(page, model_server, require_backend, tmp_path, request):
     require_backend("docker")
@@ -115,50 +219,48 @@ def test_a_pages_commands_run_in_order(page, model_server, require_backend, tmp_
     model_server.script = abstain
     with Hub(source).serving() as hub:
         environ = hub.environ | model_server.providers_environ
-        if page not in ("README", "download"):
+        if page not in PAGES_THAT_DOWNLOAD:
             earthrecord("download", cwd=tmp_path, env=environ)
+        if page in PAGES_THAT_READ_A_STUDY:
+            earthrecord("run", "--model", MODEL, cwd=tmp_path, env=environ)
+        if re.search(r"^(make|earthrecord) demo\b", "".join(blocks(page, "sh")), re.MULTILINE):
+            shortened_demo(page, request.getfixturevalue("demo_data"), tmp_path)
         for words in commands(page):
-            if words == ["demo"]:  # its own runs are in the test of the wheel
-                (tmp_path / "demo").symlink_to(request.getfixturevalue("demo").parent)
-            elif not ONLY_PARSED.search(" ".join(words)):
-                given = (STAND_INS[word].split() if word in STAND_INS else [word] for word in words)
-                earthrecord(*(word for each in given for word in each), cwd=tmp_path, env=environ)
+            if words != ["demo"] and not ONLY_PARSED.search(" ".join(words)):
+                earthrecord(*with_stand_ins(words), cwd=tmp_path, env=environ)
 
 
 def test_the_page_on_answers(tmp_path):
-    fields = {"s01-1": {"name": "rate", "kind": "num"}, "s07-2": {"name": "years", "kind": "set"}}
-    golds = {"s01-1": 0.031, "s07-2": [2001, 2011]}
+    rate = {"name": "rate", "kind": "num"}
+    years = {"name": "years", "kind": "set"}
     write_benchmark(
         tmp_path / "data",
-        [question(name, fields=[field]) for name, field in fields.items()],
+        [question("s01-1", fields=[rate]), question("s07-2", fields=[years])],
         [
-            reference(n, conclusion=f["name"], fields=[f | {"reference": golds[n]}])
-            for n, f in fields.items()
+            reference("s01-1", conclusion="rate", fields=[rate | {"reference": 0.031}]),
+            reference("s07-2", conclusion="years", fields=[years | {"reference": [2001, 2011]}]),
         ],
     )
-    (tmp_path / "answers.csv").write_text(blocks("answers", "text")[0])
-    earthrecord(*commands("answers")[0], cwd=tmp_path)
+    (tmp_path / "answers.csv").write_text(blocks("guides/answers", "text")[0])
+    earthrecord(*commands("guides/answers")[0], cwd=tmp_path)
     assert (tmp_path / "scores.json").read_text().count('"right": true') == 2
 
 
-@pytest.mark.slow
-def test_the_page_on_python(demo, tmp_path):
-    (tmp_path / "demo").mkdir()
-    (tmp_path / "demo/data").symlink_to(demo)
-    program = (
-        "".join(blocks("python", "python"))
-        + "print(result.score().percent, len(report.to_pandas()))"
-    )
-    said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
-    assert said.split() == ["100.0", "3"]
+@pytest.mark.real
+def test_the_page_on_python_prints_what_its_comments_say(demo_data, tmp_path):
+    shortened_demo("reference/python", demo_data, tmp_path)
+    program = "".join(blocks("reference/python", "python"))
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed.split() == ["True", "100.0", "3"]
+    assert printed.split() == re.findall(r"^print\(.*\)  # (.*)", program, re.MULTILINE)
 
 
-@pytest.mark.slow
+@pytest.mark.real
 def test_the_tutorial(tmp_path):
-    (tmp_path / "benchmark.yaml").write_text(blocks("tutorial", "yaml")[0])
+    (tmp_path / "benchmark.yaml").write_text(blocks("guides/tutorial", "yaml")[0])
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    script = "".join(blocks("tutorial", "sh"))
-    said = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, env=env, text=True)
-    assert re.search(r"^naive +0\.0 +100\.0 .* 1/1", said, re.MULTILINE)
-    assert re.search(r"^careful +0\.0 +100\.0 .* 0/1", said, re.MULTILINE)
+    script = "".join(blocks("guides/tutorial", "sh"))
+    printed = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, env=env, text=True)
+    assert re.search(r"^naive +0\.0 +100\.0 .* 1/1", printed, re.MULTILINE)
+    assert re.search(r"^careful +0\.0 +100\.0 .* 0/1", printed, re.MULTILINE)
     assert contents(tmp_path / "copy") == contents(tmp_path / "mine")

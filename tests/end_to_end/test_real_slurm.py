@@ -26,7 +26,7 @@ pytestmark = [
 
 SITES = 8
 PATIENCE_S = 600
-MANUAL = (CHECKOUT / "docs/scale.md").read_text()
+MANUAL = (CHECKOUT / "docs/guides/cluster.md").read_text()
 
 
 def example(containing):
