@@ -17,10 +17,9 @@ from earthrecord.errors import EarthRecordError, InputError
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions
 from earthrecord.sandbox import Mount, Resources, SandboxSpec, probes, start_sandbox
-from earthrecord.sandbox.choice import ISOLATING_BACKENDS, check_backend_name, describe
+from earthrecord.sandbox.choice import ISOLATING_BACKENDS, check_backend_name, describe, with_remedy
 from earthrecord.sandbox.environment import built_environment
 from earthrecord.sandbox.image import image_tag
-from earthrecord.sandbox.remedies import with_remedy
 from earthrecord.sandbox.spec import DATA
 from earthrecord.support.files import StrPath
 from earthrecord.support.formatting import format_size, pluralize
@@ -37,6 +36,8 @@ _LITTLE_DISK_BYTES = 5 * GIB
 
 
 class Finding(NamedTuple):
+    """One line of the doctor's report."""
+
     topic: str
     state: State
     text: str
@@ -44,6 +45,8 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """All that `diagnose` found."""
+
     claims: dict[str, probes.Findings] = field(default_factory=dict)
     """What holds, in each backend that starts."""
     findings: list[Finding] = field(default_factory=list)
@@ -52,6 +55,7 @@ class Diagnosis:
 
     @property
     def passed(self) -> bool:
+        """Whether some backend isolates an agent and no check has failed."""
         return bool(self.usable) and all(finding.state != "FAILED" for finding in self.findings)
 
 
@@ -65,16 +69,20 @@ def diagnose(
     """Try a backend, or with `auto` each, and look at the data, the disks and the keys."""
     check_backend_name(sandbox)
     progress, diagnosis = progress or Progress(), Diagnosis()
-    for backend in ISOLATING_BACKENDS if sandbox in ("auto", "none") else (sandbox,):
+    backends = ISOLATING_BACKENDS if sandbox in ("auto", "none") else (sandbox,)
+    for backend in backends:
         progress.note(f"Trying {backend}.")
         try:
-            diagnosis.findings.extend(_try(backend, diagnosis, Path(data_dir)))
+            diagnosis.findings.extend(_try_backend(backend, diagnosis, Path(data_dir)))
         except EarthRecordError as error:
             diagnosis.findings.append(Finding(backend, "note", with_remedy(error)))
     if not diagnosis.usable:
-        text = "None works, so no model can be run on the record. One is enough."
+        text = "No sandbox works, so no model can be run on the record. Mend any one of them."
         diagnosis.findings.append(Finding("sandbox", "FAILED", text))
-    diagnosis.findings.extend([_environment(), _data(data_dir), *_disks(data_dir, out), _keys()])
+    diagnosis.findings.append(_check_packages())
+    diagnosis.findings.append(_check_data(data_dir))
+    diagnosis.findings.extend(_check_disks(data_dir, out))
+    diagnosis.findings.append(_check_keys())
     return diagnosis
 
 
@@ -88,7 +96,8 @@ def diagnose_model(model: str | ModelEntry, config: StrPath | None = None) -> li
     return [Finding(topic, *result) for topic, result in check_endpoint(entry).items()]
 
 
-def _try(backend: str, diagnosis: Diagnosis, data_dir: Path) -> Iterator[Finding]:
+def _try_backend(backend: str, diagnosis: Diagnosis, data_dir: Path) -> Iterator[Finding]:
+    """Probe a backend's isolation and limits, enter them in `diagnosis`, and yield findings."""
     # In the data folder if possible, since a VM may not be able to see that.
     with owned_folder(data_dir if os.access(data_dir, os.W_OK) else None) as view:
         view.chmod(0o755)
@@ -97,18 +106,20 @@ def _try(backend: str, diagnosis: Diagnosis, data_dir: Path) -> Iterator[Finding
         with start_sandbox(spec) as sandbox:
             isolation = probes.isolation(sandbox, spec)
         small = spec.model_copy(update={"resources": Resources(**probes.SMALL_LIMITS)})
-        with start_sandbox(small) as strained:
-            diagnosis.claims[backend] = isolation | dict(probes.limits(strained))
+        with start_sandbox(small) as limited:
+            diagnosis.claims[backend] = isolation | dict(probes.limits(limited))
     if not all(isolation.values()):
         yield Finding(backend, "note", "It starts but does not isolate, so it will not be used.")
         return
     diagnosis.usable.append(backend)
     yield Finding(backend, "ok", f"Runs {describe(sandbox.conditions).partition(', ')[2]}")
     if backend == "docker":
-        yield from (Finding(backend, "note", text) for text in _engine_notes(sandbox.conditions))
+        for text in _engine_notes(sandbox.conditions):
+            yield Finding(backend, "note", text)
 
 
-def _engine_notes(held: Conditions) -> Iterator[str]:
+def _engine_notes(conditions: Conditions) -> Iterator[str]:
+    """Say what about the Docker engine makes runs slower or unlike the published ones."""
     from earthrecord.sandbox.backends.docker_engine import engine
     from earthrecord.sandbox.backends.docker_errors import as_fault
 
@@ -121,28 +132,27 @@ def _engine_notes(held: Conditions) -> Iterator[str]:
             f"The image is for {built_for} and is emulated on {processor}, which is slow and uses "
             "up working time. `earthrecord sandbox build` with no --platform builds a native one."
         )
-    if "Docker Desktop" in docker.info["OperatingSystem"] and (
-        docker.info["MemTotal"] < Resources().memory_bytes
-    ):
+    is_desktop = "Docker Desktop" in docker.info["OperatingSystem"]
+    if is_desktop and docker.info["MemTotal"] < Resources().memory_bytes:
         yield (
             f"Docker's VM has {format_size(docker.info['MemTotal'], base=1024)}, less than the "
             "published limit of one run. Give it more under Settings > Resources."
         )
-    if held.cpus is None:
+    if conditions.cpus is None:
         yield (
             "The engine cannot limit CPUs. A rootless one needs cgroup v2, and "
             "`Delegate=cpu cpuset io memory pids` in systemd's user@.service."
         )
 
 
-def _environment() -> Finding:
+def _check_packages() -> Finding:
     if folder := built_environment():
         return Finding("packages", "ok", f"bubblewrap and Apptainer use {folder}.")
     text = "bubblewrap and Apptainer use the host's Python until `earthrecord sandbox build`."
     return Finding("packages", "note", text)
 
 
-def _data(data_dir: StrPath) -> Finding:
+def _check_data(data_dir: StrPath) -> Finding:
     if not Path(data_dir, "questions.jsonl").exists():
         text = f"{data_dir} holds no benchmark. Run `earthrecord download`, or give --data-dir."
         return Finding("data", "note", text)
@@ -160,13 +170,17 @@ def _data(data_dir: StrPath) -> Finding:
     return Finding("data", "note", f"{text} `earthrecord download` fetches the rest.")
 
 
-def _disks(data_dir: StrPath, out: StrPath) -> Iterator[Finding]:
+def _check_disks(data_dir: StrPath, out: StrPath) -> Iterator[Finding]:
     places = {"data": data_dir, "results": out, "temporary files (TMPDIR)": tempfile.gettempdir()}
-    disks: dict[int, tuple[int, list[str]]] = {}
+    uses_by_disk: dict[int, list[str]] = {}
+    free_by_disk: dict[int, int] = {}
     for use, place in places.items():
         folder = nearest_existing(Path(place))
-        disks.setdefault(folder.stat().st_dev, (shutil.disk_usage(folder).free, []))[1].append(use)
-    for free_bytes, uses in disks.values():
+        disk = folder.stat().st_dev
+        uses_by_disk.setdefault(disk, []).append(use)
+        free_by_disk[disk] = shutil.disk_usage(folder).free
+    for disk, uses in uses_by_disk.items():
+        free_bytes = free_by_disk[disk]
         text = f"{format_size(free_bytes)} free for {', '.join(uses)}."
         if free_bytes < _LITTLE_DISK_BYTES:
             yield Finding("disk", "note", f"{text} That is little: free some, or use another disk.")
@@ -174,10 +188,9 @@ def _disks(data_dir: StrPath, out: StrPath) -> Iterator[Finding]:
             yield Finding("disk", "ok", text)
 
 
-def _keys() -> Finding:
+def _check_keys() -> Finding:
     known = {**dotenv_values(find_dotenv(usecwd=True)), **os.environ}
-    if found := sorted(
-        name for name, value in known.items() if name.endswith("_API_KEY") and value
-    ):
+    found = sorted(name for name, value in known.items() if name.endswith("_API_KEY") and value)
+    if found:
         return Finding("keys", "ok", f"Set, and not tried: {', '.join(found)}.")
-    return Finding("keys", "note", f"None is set. Export one, such as {' or '.join(_KEYS)}.")
+    return Finding("keys", "note", f"No API key is set. Export one, such as {' or '.join(_KEYS)}.")

@@ -13,7 +13,7 @@ class EarthRecordError(Exception):
 
     @property
     def message(self) -> str:
-        """Inspect logs this in place of the error's repr."""
+        """The error's text, which Inspect logs in place of its repr."""
         return str(self)
 
 

@@ -27,17 +27,18 @@ from support.hub_server import REPOSITORY, Hub
 SITES, PAIRS = 8, 5
 # Share of the files, and median size: Landsat and Sentinel-2 bands of a core area, and MODIS.
 FILE_KINDS = {"landsat": (0.55, 700_000), "sentinel-2": (0.05, 4_000_000), "modis": (0.40, 20_000)}
-LINK, CONNECTION = 100e6, 25e6
+LINK_BYTES_PER_S, CONNECTION_BYTES_PER_S = 100e6, 25e6
 
 
 def make_dataset(folder: Path, size_bytes: float, sites: int, pairs: int) -> list[int]:
-    """Gives the size of each distinct file."""
+    """Write a dataset in the hub's layout, and return the size of each distinct file."""
     chance, lines, sizes = random.Random(0), [], []
     noise = memoryview(chance.randbytes(64 << 20))
 
     def content(size: int) -> memoryview:
         sizes.append(size)
-        return noise[(start := chance.randrange(len(noise) - size)) : start + size]
+        start = chance.randrange(len(noise) - size)
+        return noise[start : start + size]
 
     for site in (f"s{number}" for number in range(sites)):
         files, left = {}, size_bytes / sites
@@ -89,34 +90,34 @@ def plain_method(data: Path) -> None:
 
 
 def hash_and_write(folder: Path, sizes: list[int]) -> Measured:
-    """The limit: the same files from memory, on every core."""
+    """Time the best that is possible: the same files written from memory, on every core."""
     noise = memoryview(os.urandom(max(sizes)))
 
     def store(number: int) -> None:
         hashlib.sha256(noise[: sizes[number]])
         (folder / str(number)).write_bytes(noise[: sizes[number]])
 
-    empty(folder)
+    make_empty(folder)
     started, cpu_started = time.perf_counter(), time.process_time()
     with ThreadPoolExecutor(usable_cores()) as pool:
         list(pool.map(store, range(len(sizes))))
     return Measured(time.perf_counter() - started, time.process_time() - cpu_started, 0)
 
 
-def empty(folder: Path) -> None:
+def make_empty(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     os.sync()
 
 
-def ours(hub: Hub, data: Path) -> Measured:
-    empty(data)
+def run_our_download(hub: Hub, data: Path) -> Measured:
+    make_empty(data)
     return measure([*EARTHRECORD, "download", "--data-dir", data], hub.environ)
 
 
 def with_peak_disk(hub: Hub, data: Path) -> tuple[Measured, int]:
-    """By the file system's own count, so nothing else should write to it meanwhile."""
-    empty(data)
+    """Download, and watch the disk's use. Nothing else should write to that disk meanwhile."""
+    make_empty(data)
     done, used = threading.Event(), [shutil.disk_usage(data).used]
 
     def watch() -> None:
@@ -124,7 +125,7 @@ def with_peak_disk(hub: Hub, data: Path) -> tuple[Measured, int]:
             used.append(shutil.disk_usage(data.parent).used)
 
     threading.Thread(target=watch, daemon=True).start()
-    measured = ours(hub, data)
+    measured = run_our_download(hub, data)
     done.set()
     return measured, max(*used, shutil.disk_usage(data).used) - used[0]
 
@@ -132,8 +133,10 @@ def with_peak_disk(hub: Hub, data: Path) -> tuple[Measured, int]:
 def report_processor_time(
     fast: list[Measured], plain: list[Measured], limit: list[Measured], mock_s: list[float]
 ) -> None:
-    """Each side's own, so without the mock's, and less swayed by other load than the clock is."""
-    ours_s, plain_s, limit_s = (median(m.cpu_seconds for m in ms) for ms in (fast, plain, limit))
+    """Print each side's processor time, which other load sways less than the clock."""
+    ours_s = median(measured.cpu_seconds for measured in fast)
+    plain_s = median(measured.cpu_seconds for measured in plain)
+    limit_s = median(measured.cpu_seconds for measured in limit)
     print(
         f"       processor time: {ours_s:.1f} s; plain takes {plain_s / ours_s:.1f} times as much "
         f"({plain_s:.1f} s), hashing and writing {limit_s:.1f} s, the mock {median(mock_s):.1f} s"
@@ -147,15 +150,17 @@ def main(work: Path, size_bytes: float, rounds: int) -> None:
     plain, fast, limit, mock_s = [], [], [], []
     with Hub(source).serving() as hub:
         for _ in range(rounds):
-            empty(data)
+            make_empty(data)
             plain.append(measure([sys.executable, __file__, "--plain", data], hub.environ))
             limit.append(hash_and_write(data, sizes))
-            empty(data)
+            make_empty(data)
             cpu_started = time.process_time()
-            fast.append(ours(hub, data))
+            fast.append(run_our_download(hub, data))
             mock_s.append(time.process_time() - cpu_started)
         rerun = measure([*EARTHRECORD, "download", "--data-dir", data], hub.environ).seconds
-    plain_s, ours_s, limit_s = (median(m.seconds for m in ms) for ms in (plain, fast, limit))
+    plain_s = median(measured.seconds for measured in plain)
+    ours_s = median(measured.seconds for measured in fast)
+    limit_s = median(measured.seconds for measured in limit)
     targets.check(
         f"{plain_s / ours_s:.1f} times as fast as plain ({ours_s:.1f} s against {plain_s:.1f} s)",
         plain_s / ours_s >= 4,
@@ -168,17 +173,16 @@ def main(work: Path, size_bytes: float, rounds: int) -> None:
         if sites == 1:
             shutil.rmtree(source)
             sizes = make_dataset(source, size_bytes, 1, 0)
-        with Hub(source, LINK, CONNECTION).serving() as hub:
+        with Hub(source, LINK_BYTES_PER_S, CONNECTION_BYTES_PER_S).serving() as hub:
             measured, disk_bytes = with_peak_disk(hub, data)
         fast.append(measured)
-        share = (
-            sum(path.stat().st_size for path in source.glob("*/*.tar")) / measured.seconds / LINK
-        )
+        archive_bytes = sum(path.stat().st_size for path in source.glob("*/*.tar"))
+        share = archive_bytes / measured.seconds / LINK_BYTES_PER_S
         targets.check(f"{name}: {share:.1%} of a capped link", share >= 0.9)
         over = disk_bytes / sum(sizes) - 1
         targets.check(f"{name}: peak disk {over:.1%} above the unique bytes", over <= 0.02)
     with Hub(source).serving() as hub:
-        fast.append(ours(hub, data))
+        fast.append(run_our_download(hub, data))
     memory_bytes = max(measured.peak_memory_bytes for measured in fast)
     targets.check(f"peak memory {memory_bytes / 1e6:.0f} MB", memory_bytes < 300e6)
     targets.exit()

@@ -34,7 +34,9 @@ PLAIN, COMPOSE = "the docker command", "Compose"
 TARGET_RATIOS = {PLAIN: 1, COMPOSE: 1 / 3}
 
 
-def ours(work: Path, backend: str, runs: int = RUNS, at_once: int = AT_ONCE) -> StudyResult:
+def run_our_study(
+    work: Path, backend: str, runs: int = RUNS, at_once: int = AT_ONCE
+) -> StudyResult:
     options = StudyOptions(
         data_dir=work / "data",
         out=tempfile.mkdtemp(dir=work),
@@ -98,8 +100,8 @@ def compose_file(work: Path) -> str:
     return str(compose)
 
 
-def peer(work: Path, sandbox: str | tuple[str, str]) -> None:
-    """The same runs by Inspect's own agent, in another sandbox."""
+def run_inspect_study(work: Path, sandbox: str | tuple[str, str]) -> None:
+    """Do the same runs with Inspect's own agent, in another sandbox."""
     sample = Sample("Count.", metadata={"view": str(work / "data/views/site")})
     task = inspect_ai.Task(dataset=[sample], solver=react(tools=[bash()]), sandbox=sandbox)
     (log,) = inspect_ai.eval(
@@ -116,7 +118,7 @@ def peer(work: Path, sandbox: str | tuple[str, str]) -> None:
 
 
 def seconds_a_run(studies: dict[str, Callable[[], object]]) -> dict[str, list[float]]:
-    """Each round's figure, for those that work. They take turns, so that all meet the same load."""
+    """Time each study that works, in rounds. They take turns, so that all meet the same load."""
     times = {}
     for name, study in studies.items():  # also warms up
         try:
@@ -139,17 +141,18 @@ def median_ratio(times: list[float], others: list[float]) -> float:
     return median(one / other for one, other in zip(times, others, strict=True))
 
 
+def median_ms(events: list) -> float:
+    return 1000 * median((event.completed - event.timestamp).total_seconds() for event in events)
+
+
 def call_ms(work: Path, backend: str) -> tuple[float, float]:
-    """One run at a time: in the sandbox provider, and with Inspect's handling of a tool call."""
-    result = ours(work, backend, runs=20, at_once=1)
+    """Time a bash call: inside the sandbox provider, and with Inspect's handling of it."""
+    result = run_our_study(work, backend, runs=20, at_once=1)
     logs = (read_eval_log(str(result.folder / run.transcript)) for run in result.runs.values())
     events = [event for log in logs for event in log.samples[0].events]
     inner = [event for event in events if isinstance(event, SandboxEvent)]
     whole = [event for event in events if isinstance(event, ToolEvent) and event.function == "bash"]
-    return tuple(
-        1000 * median((event.completed - event.timestamp).total_seconds() for event in each)
-        for each in (inner, whole)
-    )
+    return median_ms(inner), median_ms(whole)
 
 
 def submit(request):
@@ -163,15 +166,17 @@ def main(work: Path, server: ModelServer) -> None:
     write_benchmark(work / "data", [question("q-1")])
     times = seconds_a_run(
         {
-            PLAIN: partial(peer, work, "docker_command"),
-            COMPOSE: partial(peer, work, ("docker", compose_file(work))),
-            **{backend: partial(ours, work, backend) for backend in ISOLATING_BACKENDS},
+            PLAIN: partial(run_inspect_study, work, "docker_command"),
+            COMPOSE: partial(run_inspect_study, work, ("docker", compose_file(work))),
+            **{backend: partial(run_our_study, work, backend) for backend in ISOLATING_BACKENDS},
         }
     )
     for name, rounds in times.items():
         print(f"       {name}: {', '.join(f'{seconds:.2f}' for seconds in rounds)} s a run")
     targets = Targets()
-    for backend in (name for name in ISOLATING_BACKENDS if name in times):
+    for backend in ISOLATING_BACKENDS:
+        if backend not in times:
+            continue
         for name, most in TARGET_RATIOS.items():
             if name in times:
                 ratio = median_ratio(times[backend], times[name])

@@ -24,7 +24,10 @@ from earthrecord.support.files import StrPath
 
 @dataclass(frozen=True)
 class Benchmark:
-    """Its repr shows no question and no reference, so that a notebook can be shared."""
+    """A data folder's questions and references.
+
+    Its repr shows no question and no reference, so that a notebook can be shared.
+    """
 
     folder: Path
     questions: list[Question] = field(repr=False)
@@ -34,16 +37,19 @@ class Benchmark:
 
     @classmethod
     def load(cls, data_dir: StrPath) -> Self:
+        """Read a data folder. A question is left out if its line or its reference is unusable."""
         questions, _, bad_questions = read_question_file(data_dir)
         references, bad_references = read_reference_file(data_dir)
         bad_lines = [*bad_questions, *bad_references]
-        lacking = {q.id: q.reference_id for q in questions if q.reference_id not in references}
+        without_reference = {
+            q.id: q.reference_id for q in questions if q.reference_id not in references
+        }
         explained = {bad_line.id for bad_line in bad_lines if bad_line.is_refused}
-        for name, reference_id in lacking.items():
+        for name, reference_id in without_reference.items():
             if name not in explained:
                 problem = f"{REFERENCES_FILE} has no usable line with the id {reference_id!r}."
                 bad_lines.append(BadLine(name, problem, is_refused=True))
-        kept = [question for question in questions if question.id not in lacking]
+        kept = [question for question in questions if question.id not in without_reference]
         benchmark = cls(Path(data_dir), kept, references, bad_lines)
         if not kept:
             raise InputError(f"No question in {data_dir} can be scored. {benchmark.refusals[0]}")
@@ -51,7 +57,7 @@ class Benchmark:
 
     @property
     def refusals(self) -> list[str]:
-        """Say which questions are left out, and why."""
+        """A sentence for each question that is left out, with the reason."""
         return [str(bad_line) for bad_line in self.bad_lines if bad_line.is_refused]
 
     def select(
@@ -65,6 +71,7 @@ class Benchmark:
         return select_questions(self.questions, ids, versions)
 
     def reference(self, question: Question) -> dict[str, Any]:
+        """Look up the reference of one version of a question."""
         try:
             return self.references[question.reference_id]
         except KeyError:
@@ -75,7 +82,10 @@ class Benchmark:
 
     def doubts(self, questions: Iterable[Question]) -> list[str]:
         """Warn of lines that look mistyped. They are still scored as the authors would."""
-        return list(dict.fromkeys(text for q in questions for text in self._doubts(q)))
+        warnings: list[str] = []
+        for question in questions:
+            warnings.extend(self._warnings_about(question))
+        return list(dict.fromkeys(warnings))
 
     def check_scorable(self, questions: Iterable[Question]) -> None:
         """Raise if a question does not ask for the field that its reference concludes from."""
@@ -86,7 +96,7 @@ class Benchmark:
                     f"{self.folder / QUESTIONS_FILE} does not ask for."
                 )
 
-    def _doubts(self, question: Question) -> Iterator[str]:
+    def _warnings_about(self, question: Question) -> Iterator[str]:
         for bad_line in self.bad_lines:
             if not bad_line.is_refused and bad_line.id in (question.id, question.reference_id):
                 yield str(bad_line)
@@ -97,10 +107,12 @@ class Benchmark:
             yield f"{check}: it concludes from {name}, which the question does not ask for."
         options = {each.name: each.choices for each in question.fields}
         with suppress(ValidationError):  # it is among the bad lines
-            if doubt := Reference.model_validate(self.reference(question)).doubt(options):
-                yield f"{check}: {doubt}."
+            reference = Reference.model_validate(self.reference(question))
+            if cause := reference.why_truth_may_fail(options):
+                yield f"{check}: {cause}."
 
     def _unasked_field(self, question: Question) -> str | None:
+        """Name a field that decides the question but that it does not ask for, if any."""
         asked = {each.name for each in question.fields}
         deciding = conclusion_fields(self.reference(question))
         return next((name for name in deciding if name not in asked), None)

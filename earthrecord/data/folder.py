@@ -7,6 +7,7 @@ from earthrecord.support.files import StrPath
 
 
 def benchmark_file(data_dir: StrPath, name: str) -> Path:
+    """Find questions.jsonl or references.jsonl. Raise MissingDataError if it is not there."""
     path = Path(data_dir, name)
     if not path.exists():
         raise MissingDataError(
@@ -17,7 +18,7 @@ def benchmark_file(data_dir: StrPath, name: str) -> Path:
 
 
 def view_dir(data_dir: StrPath, view: str) -> Path:
-    """The view's folder. Raises FileNotFoundError if it is not there."""
+    """Find a view's folder. Raise FileNotFoundError if it is not there."""
     folder = Path(data_dir, "views", view)
     if not folder.is_dir():
         raise MissingDataError(

@@ -10,6 +10,8 @@ from earthrecord.support.text import describe_problem, misspelt_keys, read_json_
 
 
 class BadLine(NamedTuple):
+    """A line of a benchmark file that is refused, or is used with a warning."""
+
     id: str | None
     """None if the line is too damaged to tell."""
     problem: str
@@ -38,10 +40,12 @@ def read_objects(path: Path, bad_lines: list[BadLine]) -> Iterator[tuple[str, di
 
 
 def id_of(line: dict[str, Any]) -> str | None:
+    """Return the line's id, or None if it has none that is text."""
     return line["id"] if isinstance(line.get("id"), str) else None
 
 
 def first_problem(error: ValidationError, place: str) -> str:
+    """Describe the first problem of a line, without quoting a value."""
     return describe_problem(error.errors()[0], place, quote=False)
 
 

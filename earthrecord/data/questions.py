@@ -46,11 +46,12 @@ class AnswerField(BenchmarkLine, frozen=True):
 
     @property
     def words(self) -> list[str]:
-        """Those allowed in place of a number."""
+        """The words that are allowed in place of a number."""
         return [word for word in self.alt or () if isinstance(word, str)]
 
     @property
     def choices(self) -> list[str]:
+        """The options of a field of the kind `choice`, as text."""
         # The scorer compares choices as text, so the option 2 can be offered as "2".
         return [str(choice) for choice in self.options or self.enum or []]
 
@@ -70,14 +71,17 @@ class Question(BenchmarkLine, frozen=True):
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
         """Leave out the text and the canary: a notebook that shows a question may be shared."""
-        yield from (("id", self.id), ("version", self.version))
+        yield "id", self.id
+        yield "version", self.version
 
     @property
     def answerable(self) -> bool:
+        """Whether the record holds enough evidence to answer it."""
         return self.class_ in ANSWERABLE_CLASSES
 
     @property
     def reference_id(self) -> str:
+        """The id of this version's line in references.jsonl."""
         return self.pair or self.id
 
     @field_validator("version")
@@ -106,6 +110,7 @@ class Question(BenchmarkLine, frozen=True):
 
 
 def check_versions(versions: str | Iterable[str]) -> tuple[str, ...]:
+    """Return the versions as a tuple, or raise if one is unknown."""
     chosen = (versions,) if isinstance(versions, str) else tuple(versions)
     for version in chosen:
         if version not in VERSIONS:
@@ -114,6 +119,8 @@ def check_versions(versions: str | Iterable[str]) -> tuple[str, ...]:
 
 
 class QuestionFile(NamedTuple):
+    """All that was read from questions.jsonl."""
+
     questions: list[Question]
     """Those that can be asked, in file order."""
     lines: list[dict[str, Any]]
@@ -123,7 +130,7 @@ class QuestionFile(NamedTuple):
 
 def read_questions(data_dir: StrPath) -> list[Question]:
     """Read the questions that can be asked, and say on stderr which cannot."""
-    return _read_aloud(data_dir).questions
+    return _read_and_note_refusals(data_dir).questions
 
 
 def load_questions(
@@ -134,10 +141,10 @@ def load_questions(
     A line that cannot be used is left out, with a note on stderr.
     """
     chosen = check_versions(versions)
-    return [line for line in _read_aloud(data_dir).lines if line["version"] in chosen]
+    return [line for line in _read_and_note_refusals(data_dir).lines if line["version"] in chosen]
 
 
-def _read_aloud(data_dir: StrPath) -> QuestionFile:
+def _read_and_note_refusals(data_dir: StrPath) -> QuestionFile:
     file = read_question_file(data_dir)
     for bad_line in file.bad_lines:
         if bad_line.is_refused:
@@ -146,6 +153,7 @@ def _read_aloud(data_dir: StrPath) -> QuestionFile:
 
 
 def read_question_file(data_dir: StrPath) -> QuestionFile:
+    """Read the questions that can be asked, and list the lines that are odd or refused."""
     path = benchmark_file(data_dir, QUESTIONS_FILE)
     bad_lines: list[BadLine] = []
     found: dict[tuple[str, str], tuple[Question, dict[str, Any]]] = {}
@@ -155,11 +163,13 @@ def read_question_file(data_dir: StrPath) -> QuestionFile:
         except ValidationError as error:
             bad_lines.append(BadLine(id_of(line), first_problem(error, place), is_refused=True))
             continue
-        if found.setdefault((question.id, question.version), (question, line))[1] != line:
+        _, first_line = found.setdefault((question.id, question.version), (question, line))
+        if first_line != line:
             problem = f"{place}, field id: an earlier line has another {question.version} version."
             bad_lines.append(BadLine(question.id, problem, is_refused=True))
-        bad_lines += [BadLine(question.id, odd, False) for odd in _oddities(question, place)]
-    # All its versions, since each is scored and fetched by way of the original.
+        for problem in _warnings_about(question, place):
+            bad_lines.append(BadLine(question.id, problem, is_refused=False))
+    # One bad version costs them all, since each is scored and fetched by way of the original.
     refused = {bad_line.id for bad_line in bad_lines if bad_line.is_refused}
     kept = [(question, line) for question, line in found.values() if question.id not in refused]
     if not kept:
@@ -168,11 +178,11 @@ def read_question_file(data_dir: StrPath) -> QuestionFile:
     return QuestionFile([question for question, _ in kept], [line for _, line in kept], bad_lines)
 
 
-def _oddities(question: Question, place: str) -> Iterator[str]:
+def _warnings_about(question: Question, place: str) -> Iterator[str]:
     yield from misspellings(question, place)
     for number, field in enumerate(question.fields):
         if field.words != (field.alt or []):
-            yield f"{place}, field fields[{number}].alt: it holds more than words."
+            yield f"{place}, field fields[{number}].alt: some of its entries are not text."
 
 
 def select_questions(
@@ -180,7 +190,7 @@ def select_questions(
     ids: Iterable[str] | None = None,
     versions: Iterable[str] = VERSIONS,
 ) -> list[Question]:
-    """The lines asked for, in file order. An id that selects nothing is an error."""
+    """Pick the questions asked for, in file order. An id that selects nothing is an error."""
     versions = check_versions(versions)
     chosen = [question for question in questions if question.version in versions]
     if ids is None:
@@ -204,7 +214,7 @@ def select_questions(
 
 
 def sites_of(chosen: Iterable[Question], questions: list[Question]) -> dict[str, str]:
-    """Each view that the chosen lines need, with its site view. Site views come first."""
+    """Map each view that the chosen questions need to its site's view. Those come first."""
     originals = {q.id: q.view for q in questions if q.version == "original"}
     site_views = set(originals.values())
     sites: dict[str, str] = {}
@@ -221,7 +231,7 @@ def sites_of(chosen: Iterable[Question], questions: list[Question]) -> dict[str,
 
 
 def views_by_site(sites: Mapping[str, str]) -> dict[str, list[str]]:
-    """Group views, given with their site views, by those. The order is kept."""
+    """Turn a map from view to site into the list of each site's views, in the same order."""
     groups: dict[str, list[str]] = {}
     for view, site in sites.items():
         groups.setdefault(site, []).append(view)

@@ -40,35 +40,37 @@ REFERENCES_FILE = "references.jsonl"
 _SHAPES = {"num": "a number", "year": "a number", "month": "a number", "set": "a list of years"}
 
 
-def _range(value: Any) -> Any:
+def _check_range(value: Any) -> Any:
     if value and not (isinstance(value, list) and len(value) == 2 and all(map(is_number, value))):
         raise ValueError("a range is two numbers, [low, high]")
     return value
 
 
-def _tolerance(value: Any) -> Any:
+def _check_tolerance(value: Any) -> Any:
     if value and not is_number(value):
         raise ValueError("must be a number")
     return value
 
 
 def _fits(kind: str, value: object) -> bool:
-    """Whether any answer can score against this value as a reference of this kind."""
+    """Say whether any answer can score against this value as a reference of this kind."""
     if kind == "set":
         return isinstance(value, list) and all(as_integer(item) is not None for item in value)
     return kind not in _SHAPES or is_number(value)
 
 
 class ReferenceField(BenchmarkLine, frozen=True):
+    """The right value of one field, and how near to it an answer must be."""
+
     name: str
     kind: str
     reference: Any = None
-    range: Annotated[Any, AfterValidator(_range)] = None
-    abs_tol: Annotated[Any, AfterValidator(_tolerance)] = None
+    range: Annotated[Any, AfterValidator(_check_range)] = None
+    abs_tol: Annotated[Any, AfterValidator(_check_tolerance)] = None
     accept: list[Any] | None = None
     depends_on: str | None = None
     by_year: dict[str, Any] | None = None
-    by_year_range: dict[str, Annotated[Any, AfterValidator(_range)]] | None = None
+    by_year_range: dict[str, Annotated[Any, AfterValidator(_check_range)]] | None = None
 
     @field_validator("accept", "depends_on", "by_year", "by_year_range", mode="before")
     @classmethod
@@ -84,13 +86,15 @@ class ReferenceField(BenchmarkLine, frozen=True):
         return value
 
     def why_never_right(self) -> str | None:
-        """What keeps every answer from scoring on this field, if anything does."""
+        """Say what keeps every answer from scoring on this field, if anything does."""
         if is_abstention(self.reference):
             return None
         if self.kind not in SCORED_KINDS:
             return f"its kind {self.kind!r} is none of {', '.join(SCORED_KINDS)}"
-        accepted = self.accept if self.accept and self.kind not in ("num", "set") else None
-        for value in accepted or [self.reference]:
+        values = [self.reference]
+        if self.accept and self.kind not in ("num", "set"):
+            values = self.accept
+        for value in values:
             if value is None or not _fits(self.kind, value):
                 return f"its reference is not {_SHAPES.get(self.kind, 'an option')}"
         return None
@@ -121,15 +125,18 @@ class Reference(BenchmarkLine, frozen=True):
             raise ValueError(f"field conclusion: no answer can match {self.conclusion!r}: {why}")
         return self
 
-    def doubt(self, options: Mapping[str, Sequence[str]]) -> str | None:
-        """Why the true answer may not score as right. It never quotes a value."""
+    def why_truth_may_fail(self, options: Mapping[str, Sequence[str]]) -> str | None:
+        """Say why the true answer may not score as right, without quoting a value.
+
+        `options` holds the choices that the question offers for each field.
+        """
         rule = None if isinstance(self.conclusion, str) else self.conclusion[0]
         deciding = _fields_named_by(self.conclusion)
-        for field in (field for field in self.fields if field.name in deciding):
+        for field in self.fields:
             value, offered = field.reference, options.get(field.name)
-            score = partial(score_field, field.model_dump())
-            if is_abstention(value):
+            if field.name not in deciding or is_abstention(value):
                 continue
+            score = partial(score_field, field.model_dump())
             if rule == "recovered":
                 if isinstance(value, str) and any(map(str.isdigit, value)):
                     return f"{field.name} is text, which counts as not recovered"
@@ -143,6 +150,7 @@ class Reference(BenchmarkLine, frozen=True):
 
 
 def _fields_named_by(conclusion: object) -> list[str]:
+    """List the fields that a conclusion rests on. Raise ValueError if it is malformed."""
     if isinstance(conclusion, str):
         return [conclusion]
     if not (isinstance(conclusion, list) and conclusion and all(map(_is_text, conclusion))):
@@ -198,4 +206,5 @@ def _problems(line: dict[str, Any], place: str) -> Iterator[BadLine]:
         is_refused = name is None or not can_be_scored(line)
         yield BadLine(name, first_problem(error, place), is_refused)
     else:
-        yield from (BadLine(name, problem, False) for problem in misspellings(reference, place))
+        for problem in misspellings(reference, place):
+            yield BadLine(name, problem, is_refused=False)

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from earthrecord.data.questions import QUESTIONS_FILE, Question, read_questions
-from earthrecord.download.options import DownloadOptions
+from earthrecord.download.plan import DownloadOptions
 from earthrecord.download.source import LATEST, METADATA_FILES, FolderSource, Source
 from earthrecord.errors import InputError, MissingDataError
 from earthrecord.progress import Progress
@@ -21,7 +21,7 @@ _REPOSITORY = re.compile(r"(?!.*(--|\.\.|\.git$))\w([\w.-]*\w)?/\w([\w.-]{0,94}\
 
 
 class Dataset:
-    """Reaches the source only for what the data folder cannot answer."""
+    """The dataset behind a data folder. It reaches the source only for what the folder lacks."""
 
     def __init__(self, options: DownloadOptions, progress: Progress) -> None:
         self._options, self._progress = options, progress
@@ -30,6 +30,7 @@ class Dataset:
         self.name = _source_name(options, self._pin)
 
     def close(self) -> None:
+        """Close the source, if it was ever opened."""
         if "source" in vars(self):
             self.source.close()
 
@@ -39,6 +40,7 @@ class Dataset:
 
     @cached_property
     def commit(self) -> str:
+        """The commit to download: the data folder's own, unless a revision is asked for."""
         pin, revision = self._pin, self._options.revision
         if pin and pin.source == self.name and revision in (None, pin.commit):
             # Unlike a commit on the hub, a folder can change.
@@ -54,17 +56,18 @@ class Dataset:
 
     @cached_property
     def metadata(self) -> dict[str, bytes]:
+        """The content of the two files, taken from the data folder where it is unchanged."""
         known = self._pin.metadata if self._pin and self._pin.commit == self.commit else {}
-        local = {name: self._local(name) or b"" for name in METADATA_FILES}
-        return {
-            name: content
-            if known.get(name) == _hash(content)
-            else self.source.read(self.commit, name)
-            for name, content in local.items()
-        }
+        contents = {}
+        for name in METADATA_FILES:
+            content = self._local(name) or b""
+            if known.get(name) != _hash(content):
+                content = self.source.read(self.commit, name)
+            contents[name] = content
+        return contents
 
     def questions(self) -> list[Question]:
-        """The source's, validated before they take the place of any that are here."""
+        """Read the source's questions, and leave those in the data folder as they are."""
         content = self.metadata[QUESTIONS_FILE]
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, QUESTIONS_FILE).write_bytes(content)
@@ -87,11 +90,13 @@ class Dataset:
                     f"{current.source} at {current.commit[:12]}. Run the command again."
                 )
             for name, content in self.metadata.items():
-                if (local := self._local(name)) != content:
+                local = self._local(name)
+                if local != content:
                     self._replace(name, local, content)
             self._store.set_pin(pin)
 
     def _replace(self, name: str, local: bytes | None, content: bytes) -> None:
+        """Write one of the two files. Set a copy aside first if the user has changed it."""
         if local and not (self._pin and self._pin.metadata.get(name) == _hash(local)):
             aside = self._store.data_dir / "set-aside" / f"{_hash(local)[:6]}-{name}"
             write_whole(aside, local)
@@ -105,7 +110,7 @@ class Dataset:
 
 
 def open_source(name: str, connections: int, progress: Progress) -> Source:
-    """`name` is a hub repository, or a folder's absolute path."""
+    """Open a hub repository, or a folder that is given by its absolute path."""
     if not os.path.isabs(name):
         from earthrecord.download.hub import HubSource
 

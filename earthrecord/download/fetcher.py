@@ -1,5 +1,6 @@
 """Views fetched as a study needs them. It reads no question and no reference."""
 
+import math
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -12,10 +13,9 @@ from filelock import Timeout
 from earthrecord.data.questions import views_by_site
 from earthrecord.download.dataset import open_source
 from earthrecord.download.install import Installer
-from earthrecord.download.options import DownloadOptions
-from earthrecord.download.plan import has_hard_links, room
-from earthrecord.download.quota import DiskQuota, room_for
-from earthrecord.download.recipe import Recipe, fetch_recipe
+from earthrecord.download.manifest import Manifest, fetch_manifest
+from earthrecord.download.plan import DownloadOptions, free_space, has_hard_links
+from earthrecord.download.quota import DiskQuota, bytes_to_reserve
 from earthrecord.download.source import Stopped, Unavailable, Unreachable
 from earthrecord.errors import Fault, InputError, PrerequisiteError
 from earthrecord.progress import Progress
@@ -29,6 +29,8 @@ _POLL_S = 0.1
 
 @dataclass(frozen=True)
 class Origin:
+    """Where a study's views are fetched from."""
+
     source: str
     commit: str
     sites: Mapping[str, str]
@@ -38,7 +40,7 @@ class Origin:
 
 
 class ViewFetcher:
-    """Any thread may borrow. Without a cap, what is fetched stays."""
+    """Fetches views on demand, for any thread. Without a cap, what is fetched stays."""
 
     def __init__(
         self, data_dir: StrPath, origin: Origin, cap_bytes: int | None, progress: Progress
@@ -46,68 +48,76 @@ class ViewFetcher:
         self._store, self._origin, self._progress = Store(data_dir), origin, progress
         self._options = DownloadOptions(data_dir=data_dir)
         self._source = open_source(origin.source, self._options.connections, progress)
-        self._room = None if cap_bytes is None else DiskQuota(self._store, cap_bytes)
-        self._recipes: dict[str, Recipe] = {}
+        self._quota = None if cap_bytes is None else DiskQuota(self._store, cap_bytes)
+        self._manifests: dict[str, Manifest] = {}
         self._unavailable: dict[str, str] = {}
-        """Why there is no recipe for a view."""
+        """Why there is no manifest for a view."""
         self._stop = threading.Event()
 
     def stop(self) -> None:
-        """Those who are waiting to borrow get `Stopped`."""
+        """Cancel the fetching. Threads that are waiting for a view get `Stopped`."""
         self._stop.set()
         self._source.close()
 
     def free(self, sites: Collection[str] | None = None) -> None:
-        if self._room:
-            self._room.free(sites)
+        """Remove the views of these sites, or of all, that were fetched under the cap."""
+        if self._quota:
+            self._quota.free(sites)
 
     def check_fits(self, views: Collection[str], *, is_alone: bool = True) -> None:
         """Refuse a cap or a disk that is too small. A worker among others takes only a part."""
-        families = views_by_site({view: self._origin.sites[view] for view in views})
+        site_views = views_by_site({view: self._origin.sites[view] for view in views})
         with ThreadPoolExecutor(self._options.connections) as pool:
-            list(pool.map(self._has_recipe, {*families, *views}))
-        sizes = {site: self._sizes(site, family) for site, family in families.items()}
-        site, largest = max(((s, sum(sizes[s].values())) for s in sizes), key=lambda each: each[1])
-        missing = [size for each in sizes.values() for v, size in each.items() if not self._has(v)]
-        needed = sum(missing) if is_alone else min(largest, sum(missing))
-        if self._room:
-            kept, cap = self._room.kept_bytes(), self._room.cap_bytes
+            list(pool.map(self._has_manifest, {*site_views, *views}))
+        site_bytes, missing_bytes = {}, 0
+        for site, its_views in site_views.items():
+            sizes = self._sizes(site, its_views)
+            site_bytes[site] = sum(sizes.values())
+            missing_bytes += sum(size for view, size in sizes.items() if not self._is_here(view))
+        site = max(site_bytes, key=site_bytes.__getitem__)
+        largest = site_bytes[site]
+        needed = missing_bytes if is_alone else min(largest, missing_bytes)
+        if self._quota:
+            kept, cap = self._quota.permanent_bytes(), self._quota.cap_bytes
             if kept + largest > cap:
+                least_mb = math.ceil((kept + largest) / 10**6)
                 raise InputError(
                     f"--max-disk {format_size(cap)} is too small. The largest site, {site}, takes "
                     f"{format_size(largest)} with its pairs, and {self._store.data_dir} holds "
-                    f"{format_size(kept)} besides. Give at least {-(-(kept + largest) // 10**6)}M."
+                    f"{format_size(kept)} besides. Give at least {least_mb}M."
                 )
-            needed = min(needed, cap - kept - self._room.borrowed_bytes())
-        if needed > (free_bytes := room(self._store.data_dir)[0]):
+            needed = min(needed, cap - kept - self._quota.reserved_bytes())
+        free_bytes = free_space(self._store.data_dir).size_bytes
+        if needed > free_bytes:
             raise PrerequisiteError(
                 f"{self._store.data_dir} would need {format_size(needed)}, and has "
                 f"{format_size(free_bytes)}. Give a --max-disk that fits."
             )
 
     def borrow(self, views: Collection[str], stack: ExitStack) -> Iterator[View]:
-        """Views of one site, each as soon as it is verified. They stay until `stack` closes.
+        """Fetch views of one site, and yield each once verified. They stay until `stack` closes.
 
         The error of a pair that cannot be fetched is raised after the other views are given.
         """
         (site,) = {self._origin.sites[view] for view in views}
-        size_up = cache(partial(self._sizes, site, views))
+        get_sizes = cache(partial(self._sizes, site, views))
         while True:
-            self._check(0)
+            self._raise_if_stopped(0)
             with suppress(Timeout), self._store.lock(site).acquire(timeout=_POLL_S):
-                if all(map(self._has, views)) or self._reserve(site, size_up):
+                if all(map(self._is_here, views)) or self._reserve(site, get_sizes):
                     yield from self._fetch(site, views, stack)
                     return
             self._stop.wait(_POLL_S)
 
-    def _reserve(self, site: str, size_up: Callable[[], dict[str, int]]) -> bool:
-        if not self._room:
+    def _reserve(self, site: str, get_sizes: Callable[[], dict[str, int]]) -> bool:
+        """Reserve space under the cap for the missing views, and say whether there was any."""
+        if not self._quota:
             return True
-        sizes = {v: size for v, size in size_up().items() if not self._has(v)}
-        return self._room.reserve(site, self._origin.commit, sizes)
+        sizes = {v: size for v, size in get_sizes().items() if not self._is_here(v)}
+        return self._quota.reserve(site, self._origin.commit, sizes)
 
     def _fetch(self, site: str, views: Collection[str], stack: ExitStack) -> Iterator[View]:
-        if not all(map(self._has, views)):
+        if not all(map(self._is_here, views)):
             self._install(site)
         errors = []
         for view in sorted(views, key=lambda view: view != site):
@@ -124,49 +134,58 @@ class ViewFetcher:
             raise errors[0]
 
     def _install(self, view: str) -> None:
-        if self._has(view):
+        if self._is_here(view):
             return
         self._progress.note(f"Fetching {view}.")
         origin = self._origin
         installer = Installer(
-            self._source, origin.commit, self._options, self._progress, self._check
+            self._source, origin.commit, self._options, self._progress, self._raise_if_stopped
         )
         with closing(installer):
-            installer.install(self._recipe(view), self._recipe(origin.sites[view]).checksums())
+            installer.install(self._manifest(view), self._manifest(origin.sites[view]).checksums())
 
     def _sizes(self, site: str, views: Collection[str]) -> dict[str, int]:
-        """Of the views, and their site's, that are not the user's own and can be fetched."""
-        if not self._has_recipe(site):
-            return {}
-        store = self._store
-        family = filter(self._has_recipe, dict.fromkeys([site, *views]))
-        receipts = {view: store.receipt(view) for view in family}
-        ours = [v for v, r in receipts.items() if not self._has(v) or (r and r.borrowed_bytes)]
-        is_linkable = not self._has(site) or store.installed(site)
-        links = bool(is_linkable) and has_hard_links(store.data_dir)
-        of_site = self._recipe(site).checksums()
-        return {view: room_for(self._recipe(view), of_site, links=links) for view in ours}
+        """Work out the space for the views and for their site's view.
 
-    def _has(self, view: str) -> bool:
+        Those that are the user's own, or that cannot be fetched, are left out.
+        """
+        if not self._has_manifest(site):
+            return {}
+        is_linkable = not self._is_here(site) or self._store.installed(site) is not None
+        links = is_linkable and has_hard_links(self._store.data_dir)
+        site_checksums = self._manifest(site).checksums()
+        sizes = {}
+        for view in dict.fromkeys([site, *views]):
+            if not self._has_manifest(view):
+                continue
+            receipt = self._store.receipt(view)
+            if not self._is_here(view) or (receipt and receipt.is_temporary):
+                sizes[view] = bytes_to_reserve(self._manifest(view), site_checksums, links=links)
+        return sizes
+
+    def _is_here(self, view: str) -> bool:
+        """Say whether the view is whole, and of the study's commit."""
         receipt = self._store.installed(view)
         is_current = not receipt or receipt.commit in (None, self._origin.commit)
         return is_current and has_view(self._store.data_dir, view)
 
-    def _has_recipe(self, view: str) -> bool:
-        """Fetch the view's recipe, once, and say whether it came."""
-        if view not in self._recipes and view not in self._unavailable:
+    def _has_manifest(self, view: str) -> bool:
+        """Fetch the view's manifest, once, and say whether it came."""
+        if view not in self._manifests and view not in self._unavailable:
             site = self._origin.sites[view]
             try:
-                self._recipes[view] = fetch_recipe(self._source, self._origin.commit, view, site)
+                self._manifests[view] = fetch_manifest(
+                    self._source, self._origin.commit, view, site
+                )
             except Unavailable as error:
                 self._unavailable[view] = str(error)
-        return view in self._recipes
+        return view in self._manifests
 
-    def _recipe(self, view: str) -> Recipe:
-        if not self._has_recipe(view):
+    def _manifest(self, view: str) -> Manifest:
+        if not self._has_manifest(view):
             raise Unavailable(self._unavailable[view])
-        return self._recipes[view]
+        return self._manifests[view]
 
-    def _check(self, _size_bytes: int) -> None:
+    def _raise_if_stopped(self, _size_bytes: int) -> None:
         if self._stop.is_set():
             raise Stopped

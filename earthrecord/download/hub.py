@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 
 from earthrecord.data.questions import QUESTIONS_FILE
@@ -23,15 +23,14 @@ _SMALLEST_RANGE_BYTES = 1 << 14
 
 
 class HubSource:
+    """A `Source` that is a repository on the Hugging Face hub."""
+
     def __init__(self, repository: str, connections: int, progress: Progress) -> None:
         self.name = repository
         self._client = HubClient(repository, connections, progress)
         self._pool = ThreadPoolExecutor(connections)
         self._ranges_ahead = connections + max(2, connections // 2)
         self._streams: set[object] = set()
-        # Once it has freed so large a block, glibc reuses our blocks' memory instead of handing
-        # it back to the kernel each time, which costs a sixth of a download's CPU.
-        bytes(30 << 20)
 
     def resolve(self, revision: str) -> str:
         locate = partial(self._client.locate, revision, QUESTIONS_FILE)
@@ -52,13 +51,13 @@ class HubSource:
         return Archive(path, size_bytes, commit)
 
     def stream(self, commit: str, archive: Archive, spans: Sequence[Span]) -> Blocks:
-        file = _File(self._client, commit, archive)
+        file = _RemoteArchive(self._client, commit, archive)
         # One short range first, to learn whether the server honours ranges at all.
         first = Span(spans[0].start, min(spans[0].end, spans[0].start + (_BLOCK_BYTES >> 4)))
         rest = [Span(first.end, spans[0].end), *spans[1:]]
         yield from file.blocks(first, or_until=spans[-1].end)
         if not file.ignores_ranges:
-            yield from self._side_by_side(
+            yield from self._fetch_in_parallel(
                 file, split(rest, AHEAD_BYTES // self._ranges_ahead), spans
             )
 
@@ -66,13 +65,17 @@ class HubSource:
         self._client.close()
         self._pool.shutdown(cancel_futures=True)
 
-    def _side_by_side(self, file: "_File", ranges: Iterator[Span], spans: Sequence[Span]) -> Blocks:
+    def _fetch_in_parallel(
+        self, file: "_RemoteArchive", ranges: Iterator[Span], spans: Sequence[Span]
+    ) -> Blocks:
+        """Fetch the ranges on several connections, and yield their blocks in order."""
         ahead: deque[tuple[Span, Future[deque[tuple[int, bytes]]]]] = deque()
         self._streams.add(file)
+        _let_glibc_reuse_blocks()
         try:
             while True:
-                room = max(2, self._ranges_ahead // len(self._streams)) - len(ahead)
-                for span in islice(ranges, max(room, 0)):
+                free_slots = max(2, self._ranges_ahead // len(self._streams)) - len(ahead)
+                for span in islice(ranges, max(free_slots, 0)):
                     ahead.append((span, self._pool.submit(file.gather, span)))
                 if not ahead:
                     return
@@ -90,7 +93,7 @@ class HubSource:
                 future.cancel()
 
 
-class _File:
+class _RemoteArchive:
     """Reads spans of one archive, and goes on from the last byte after any break."""
 
     def __init__(self, client: HubClient, commit: str, archive: Archive) -> None:
@@ -103,14 +106,15 @@ class _File:
         self.ignores_ranges = self.is_given_up = False
 
     def gather(self, span: Span) -> deque[tuple[int, bytes]]:
+        """Fetch a span into memory. It stays empty if the server ignores ranges."""
         return deque(self.blocks(span, or_until=span.start))
 
     def blocks(self, span: Span, or_until: int) -> Blocks:
-        """The span's bytes. If the server sends the whole file, those up to `or_until`."""
+        """Yield the span's bytes, or those up to `or_until` if the server sends the whole file."""
         position, end = span
         while position < end:
             # Only the tries that bring no byte count against the limit.
-            begin = partial(self._begin, Span(position, end), or_until)
+            begin = partial(self._request_range, Span(position, end), or_until)
             first, others = self._client.retrying(self._commit, self._archive.path, begin)
             with suppress(Transient), closing(others):
                 for block in chain(first, others):
@@ -119,7 +123,9 @@ class _File:
             if self.ignores_ranges:
                 end = or_until
 
-    def _begin(self, span: Span, or_until: int) -> tuple[list[bytes], Generator[bytes, None, None]]:
+    def _request_range(
+        self, span: Span, or_until: int
+    ) -> tuple[list[bytes], Generator[bytes, None, None]]:
         """Ask for the span, or for half as much each time that is refused.
 
         Servers and proxies have no common status for a range that is too large (400, 403, 413,
@@ -127,7 +133,8 @@ class _File:
         """
         asked_bytes = size_bytes = min(span.end - span.start, self._range_bytes)
         while not self.is_given_up:
-            url = self._url = self._url or self._client.locate(self._commit, self._archive.path).url
+            url = self._url or self._client.locate(self._commit, self._archive.path).url
+            self._url = url
             blocks = self._read(url, Span(span.start, span.start + size_bytes), or_until)
             try:
                 first = list(islice(blocks, 1))
@@ -143,14 +150,17 @@ class _File:
         raise Stopped
 
     def _read(self, url: str, span: Span, or_until: int) -> Generator[bytes, None, None]:
-        (position, end), path = span, self._archive.path
+        """Make one request for a span, and yield its bytes as they come."""
+        position, end = span
+        path = self._archive.path
         asked = {"Range": f"bytes={position}-{end - 1}"}
         try:
             with self._client.request("GET", url, path, asked) as response:
                 if response.status_code != 206:
-                    self.ignores_ranges, position, end = True, 0, or_until
+                    self.ignores_ranges = True
+                    position, end = 0, or_until
                 else:
-                    end = min(end, _end_of(response.headers.get("Content-Range", ""), position))
+                    end = min(end, _range_end(response.headers.get("Content-Range", ""), position))
                 response.raw.enforce_content_length = False  # keep what came before a cut
                 while max(position, span.start) < end:
                     block = response.raw.read(min(_BLOCK_BYTES, end - position))
@@ -164,9 +174,19 @@ class _File:
             raise
 
 
-def _end_of(content_range: str, start: int) -> int:
-    """Where a reply's range ends, which may be sooner than was asked."""
+def _range_end(content_range: str, start: int) -> int:
+    """Read where a reply's range ends, which may be sooner than was asked."""
     stated = re.match(rf"bytes {start}-(\d+)", content_range)
     if not stated or int(stated[1]) < start:
         raise Transient("storage sent another range than the one asked for")
     return int(stated[1]) + 1
+
+
+@cache
+def _let_glibc_reuse_blocks() -> None:
+    """Allocate and free one large block, which changes malloc for the rest of the process.
+
+    glibc then keeps freed blocks of up to that size for reuse, instead of handing each back to
+    the kernel. Without this, a download was measured to take a sixth more processor time.
+    """
+    bytes(30 << 20)

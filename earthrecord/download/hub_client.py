@@ -45,18 +45,25 @@ _MOST_PROBES = 3
 
 @dataclass(frozen=True)
 class Location:
+    """Where a file's bytes are served, and what the hub says of it."""
+
     url: str
     size_bytes: int | None
     commit: str | None
 
 
 class HubClient:
+    """A session with one repository. Any thread may use it."""
+
     def __init__(self, repository: str, connections: int, progress: Progress) -> None:
         self.repository, self._progress = repository, progress
         self._endpoint = (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/")
         self._token = get_token()
         if self._token and not re.fullmatch(r"[!-~]+", self._token):
-            raise PrerequisiteError("Your hub token holds spaces or other stray characters.")
+            raise PrerequisiteError(
+                "Your hub token holds spaces or other stray characters. "
+                "Copy it again into HF_TOKEN, or run `hf auth login`."
+            )
         self._session = requests.Session()
         self._session.headers["User-Agent"] = f"earthrecord/{__version__}"
         self._session.auth = self._authorise
@@ -72,6 +79,7 @@ class HubClient:
         """The commit of each file that has answered, the latest last."""
 
     def close(self) -> None:
+        """End the session, and interrupt the replies that other threads are reading."""
         self._closed.set()
         for response in self._open.copy():
             with suppress(ValueError, RuntimeError, OSError):  # it has just ended by itself
@@ -79,6 +87,7 @@ class HubClient:
         self._session.close()
 
     def locate(self, revision: str, path: str) -> Location:
+        """Follow the hub's redirects to a file, without fetching it."""
         url, commit = self._url(revision, path), None
         for _ in range(_MOST_REDIRECTS):
             with self.request("HEAD", url, f"{path} at {revision}") as response:
@@ -91,9 +100,10 @@ class HubClient:
             url = urljoin(url, headers["Location"])
             if size or not self._is_hub(url):
                 return Location(url, int(size) if size else None, commit)
-        raise Fault(f"The hub redirects {path} in a circle.")
+        raise Fault(f"The hub redirects {path} in a circle. Check HF_ENDPOINT.")
 
     def read(self, commit: str, path: str) -> bytes:
+        """Fetch a small file whole, and check it against the hash that the hub states."""
         content = bytearray()
         url = self._url(commit, path)
         with self.request("GET", url, f"{path} at {commit}") as response:
@@ -109,7 +119,7 @@ class HubClient:
     def request(
         self, method: str, url: str, thing: str, headers: dict[str, str] | None = None
     ) -> Iterator[requests.Response]:
-        """A successful reply, whose body is still to be read. A broken connection is Transient."""
+        """Give a successful reply with its body unread. A broken connection raises Transient."""
         if self._closed.is_set():
             raise Stopped
         try:
@@ -165,11 +175,13 @@ class HubClient:
         )
 
     def _serves_others(self, failed: str) -> bool:
-        """Ask for one byte of the archives, or else the lists, that answered most recently."""
+        """Say whether other files still come, by asking for a byte of those that came last."""
         self._served.pop(failed, None)
         served = self._served.copy()
         # The hub holds the text files itself, so they say nothing about its storage.
-        others = [p for end in (".tar", ".gz") for p in reversed(served) if p.endswith(end)]
+        latest_first = list(reversed(served))
+        others = [path for path in latest_first if path.endswith(".tar")]
+        others += [path for path in latest_first if path.endswith(".gz")]
         for path in others[:_MOST_PROBES]:
             url, first_byte = self._url(served[path], path), {"Range": "bytes=0-0"}
             with suppress(Transient, PrerequisiteError), self.request("GET", url, path, first_byte):
@@ -181,16 +193,16 @@ class HubClient:
             error = state.outcome.exception() if state.outcome else None
             assert isinstance(error, Transient)
             seconds = error.wait_s or WAITS_S[min(state.attempt_number, len(WAITS_S)) - 1]
-            if (error.wait_s or seconds >= _NOTED_FROM_S) and not spent(state):
+            if (error.wait_s or seconds >= _NOTED_FROM_S) and not is_last_try(state):
                 self._note(f"Waiting {seconds:.0f} s before the next try: {error}.")
             return seconds
 
-        def spent(state: RetryCallState) -> bool:
+        def is_last_try(state: RetryCallState) -> bool:
             tries = len(WAITS_S) + 1 if self._has_answered else _TRIES_AT_FIRST_CONTACT
             return state.attempt_number >= tries
 
         retry = retry_if_exception_type(Transient)
-        return Retrying(self._sleep, spent, wait_s, retry, reraise=True)(attempt)
+        return Retrying(self._sleep, is_last_try, wait_s, retry, reraise=True)(attempt)
 
     def _sleep(self, seconds: float) -> None:
         if self._closed.wait(seconds):
@@ -203,6 +215,7 @@ class HubClient:
             self._progress.note(text)
 
     def _check(self, response: requests.Response, thing: str) -> None:
+        """Raise the error that a failed reply stands for."""
         if response.ok:
             return
         if not self._is_hub(response.url):
@@ -215,6 +228,7 @@ class HubClient:
         )
 
     def _matches_etag(self, content: bytes, response: requests.Response) -> bool:
+        """Say whether the content has the SHA-256 or the git hash that the hub states, if any."""
         replies = [r for r in (*response.history, response) if self._is_hub(r.url)]
         tags = [r.headers.get("X-Linked-Etag") for r in replies]
         tags += [r.headers.get("ETag") for r in replies if not r.is_redirect]
@@ -231,7 +245,7 @@ class HubClient:
         )
 
     def _is_hub(self, url: str) -> bool:
-        """A mirror may hand a request on to the hub itself."""
+        """Say whether a URL is of the endpoint, or of the hub, to which a mirror may redirect."""
         return urlsplit(url)[:2] in (urlsplit(self._endpoint)[:2], urlsplit(_HUB)[:2])
 
     def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
@@ -242,7 +256,7 @@ class HubClient:
 
 
 def _cause(error: BaseException) -> str:
-    """The innermost reason. The outer ones quote the URL."""
+    """Describe a network error by its innermost cause, since the outer ones quote the URL."""
     while inner := error.__cause__ or error.__context__:
         error = inner
     if isinstance(error, TimeoutError):

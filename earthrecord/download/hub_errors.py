@@ -14,7 +14,7 @@ _LOG_IN = "`hf auth login`, or set HF_TOKEN"
 
 
 class Transient(Fault):
-    """May pass. Its text never holds a URL, since signed ones are secrets."""
+    """A failure that may pass. Its text never holds a URL, since signed ones are secrets."""
 
     def __init__(self, cause: str, wait_s: float | None = None) -> None:
         super().__init__(cause)
@@ -26,6 +26,7 @@ class ErrorReply(Transient):
 
 
 def transient(response: requests.Response, who: str) -> Transient | None:
+    """Make the error for a failed reply that is worth another try, or return None."""
     status = response.status_code
     if status == 429:
         return Transient(f"{who} limits the rate of requests", _asked_wait_s(response))
@@ -36,15 +37,14 @@ def transient(response: requests.Response, who: str) -> Transient | None:
 
 
 def _asked_wait_s(response: requests.Response) -> float | None:
+    """Read how long the server asks us to wait, if it does."""
     waits: list[float] = []
     if after := response.headers.get("Retry-After", "").strip():
         with suppress(ValueError):
-            is_seconds = re.fullmatch(r"[\d.]+", after)
-            waits.append(
-                float(after)
-                if is_seconds
-                else parsedate_to_datetime(after).timestamp() - time.time()
-            )
+            if re.fullmatch(r"[\d.]+", after):
+                waits.append(float(after))
+            else:
+                waits.append(parsedate_to_datetime(after).timestamp() - time.time())
     # This header comes with every reply, and explains a refusal only when nothing is left.
     if spent := re.search(r";\s*r=0\s*;\s*t=(\d+)", response.headers.get("RateLimit", "")):
         waits.append(int(spent[1]))
@@ -54,9 +54,11 @@ def _asked_wait_s(response: requests.Response) -> float | None:
 def refusal(
     response: requests.Response, endpoint: str, repository: str, thing: str, token: str | None
 ) -> EarthRecordError:
+    """Make the error for a request that the hub refuses, with what the user can do about it."""
     status, code = response.status_code, response.headers.get("X-Error-Code")
     said = response.headers.get("X-Error-Message", "")
-    said = said.replace(token, "<token>") if token else said
+    if token:
+        said = said.replace(token, "<token>")
     page, tokens = f"{endpoint}/datasets/{repository}", f"{endpoint}/settings/tokens"
     if code == "EntryNotFound":
         return MissingDataError(f"The dataset {repository} has no {thing}.")

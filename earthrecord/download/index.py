@@ -15,8 +15,9 @@ _BRIDGED_GAP_BYTES = 1 << 16
 
 
 class Index:
-    """A line for the archive's identity, then `[path, start, end, size, same_as]` for each member.
+    """The members of an archive that have been seen, kept in a JSON Lines file.
 
+    Its first line is the archive's identity, and each other is `[path, start, end, size, same_as]`.
     A path leads to the bytes of its last copy, and a hard link to those of its target.
     """
 
@@ -35,7 +36,10 @@ class Index:
                     self._note(*json.loads(line))
 
     def spans(self, paths: Collection[str], *, to_the_end: bool) -> list[Span]:
-        """What must be read to get these files, and perhaps to have seen every member."""
+        """List the parts of the archive that hold these files.
+
+        The part not yet seen is among them if a file is not in the index, or with `to_the_end`.
+        """
         wanted = sorted({self._spans[path] for path in paths if path in self})
         if not self.is_complete and (to_the_end or any(path not in self for path in paths)):
             wanted.append(Span(self.read_up_to, self._archive.size_bytes))
@@ -54,28 +58,30 @@ class Index:
         return self.read_up_to >= self._archive.size_bytes
 
     def paths_at(self, span: Span) -> set[str]:
-        """The paths whose bytes lie there. There is none if a later copy has replaced them."""
+        """List the paths whose bytes lie there: none, if a later copy has replaced them."""
         return self._paths[span]
 
     def names_of(self, path: str) -> set[str]:
-        """The path and all that are hard links to the same bytes."""
+        """List the path and all that are hard links to the same bytes."""
         return self._paths[self._spans[path]] if path in self else set()
 
     def size_of(self, path: str) -> int | None:
-        """The size of the path's last copy so far, if it is known."""
+        """Look up the size of the path's last copy so far, if it is known."""
         return self._sizes.get(self._spans[path]) if path in self else None
 
     @contextmanager
     def recording(self) -> Iterator[None]:
+        """Keep the file open for `add` while the block runs."""
         write_json_lines(self._path, self._lines, flush=False)
         with self._path.open("ab", buffering=0) as self._log:
             yield
 
     def is_next(self, member: Member) -> bool:
-        """Whether the member is new to the index, and lies whole inside the archive."""
+        """Say whether the member is new to the index, and lies whole inside the archive."""
         return self.read_up_to < member.span.end <= self._archive.size_bytes
 
     def add(self, member: Member) -> None:
+        """Note a member, in memory and in the file."""
         assert self._log
         self._note(member.path, *member.span, member.size_bytes, member.same_as)
         self._log.write(f"{json.dumps(self._lines[-1])}\n".encode())

@@ -11,11 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from earthrecord.download.index import Index
-from earthrecord.download.kept import KeptArchive
-from earthrecord.download.options import DownloadOptions
-from earthrecord.download.recipe import Recipe
+from earthrecord.download.manifest import Manifest
+from earthrecord.download.plan import DownloadOptions
 from earthrecord.download.source import Source
-from earthrecord.download.unpack import Unpacker, Unpacking
+from earthrecord.download.unpack import KeptArchive, Unpacker, UnpackJob
 from earthrecord.download.writer import Writer
 from earthrecord.errors import Fault
 from earthrecord.progress import Progress
@@ -23,8 +22,8 @@ from earthrecord.support.files import lacks_links, write_whole
 from earthrecord.support.formatting import pluralize
 from earthrecord.views.checksums import (
     Checksums,
+    FileStates,
     OnBytes,
-    States,
     compare,
     has_size,
     hash_files,
@@ -32,11 +31,12 @@ from earthrecord.views.checksums import (
     scan,
     without_clutter,
 )
-from earthrecord.views.disguise import is_stamped, stamp, unstamp
+from earthrecord.views.disguise import is_stamped, mark_unverified, stamp
 from earthrecord.views.store import Receipt, Store
 
 
 def is_ready(store: Store, view: str, commit: str, *, verify: bool) -> bool:
+    """Say whether a view is whole, unchanged and of this commit, and if asked for, verified."""
     receipt = store.installed(view)
     return bool(
         receipt
@@ -47,6 +47,8 @@ def is_ready(store: Store, view: str, commit: str, *, verify: bool) -> bool:
 
 
 class Installer:
+    """Puts views of one commit in place. `on_bytes` hears of progress, and may raise to stop it."""
+
     def __init__(
         self,
         source: Source,
@@ -62,69 +64,76 @@ class Installer:
     def close(self) -> None:
         self._unpacker.close()
 
-    def install(self, recipe: Recipe, of_site: Checksums) -> None:
-        """The caller holds the site's lock, and has put the site view in place first."""
-        listed, shared = recipe.contents(of_site)
-        drafts = self._store.drafts(recipe.site)
-        with self._store.changing(recipe.view):
+    def install(self, manifest: Manifest, site_checksums: Checksums) -> None:
+        """Make one view and give it its name.
+
+        The caller holds the site's lock, and has put the site's view in place first.
+        """
+        listed, shared = manifest.contents(site_checksums)
+        drafts = self._store.drafts(manifest.site)
+        with self._store.changing(manifest.view):
             shutil.rmtree(drafts, ignore_errors=True)
             drafts.mkdir(parents=True)
             try:
-                receipt = self._fill(recipe, listed, shared)
+                receipt = self._fill(manifest, listed, shared)
             finally:
                 shutil.rmtree(drafts, ignore_errors=True)
             states = without_clutter(scan(self._store.folder(receipt)), listed)
             if differences := compare(listed, states):
-                raise Fault(f"{recipe.view} changed while it was put together ({differences}).")
+                raise Fault(f"{manifest.view} changed while it was put together ({differences}).")
             self._store.publish(receipt, listed)
 
-    def _fill(self, recipe: Recipe, listed: Checksums, shared: set[str]) -> Receipt:
+    def _fill(self, manifest: Manifest, listed: Checksums, shared: set[str]) -> Receipt:
+        """Keep the files that are right, unpack the view's own, and link or copy the `shared`."""
         store = self._store
-        receipt = store.withdraw(recipe.view, recipe.site)
-        verify = self._options.verify or receipt.hashed  # other views may rely on its stamps
-        folder, site = store.folder(receipt), store.views / recipe.site
-        aside = store.data_dir / "set-aside" / f"{recipe.view}-{secrets.token_hex(3)}"
-        there = _clear_out(folder, listed, store.checksums(recipe.view) or {}, aside)
-        write_whole(store.list_path(recipe.view), recipe.packed_list, flush=False)
-        linked = shared if shared and self._can_link(recipe.site, min(shared)) else set()
+        receipt = store.withdraw(manifest.view, manifest.site)
+        verify = self._options.verify or receipt.hashed  # other views may rely on its files
+        folder, site = store.folder(receipt), store.views / manifest.site
+        aside = store.data_dir / "set-aside" / f"{manifest.view}-{secrets.token_hex(3)}"
+        present = _clear_unlisted(folder, listed, store.checksums(manifest.view) or {}, aside)
+        write_whole(store.list_path(manifest.view), manifest.packed_list, flush=False)
+        linked = shared if shared and self._can_link(manifest.site, min(shared)) else set()
         if verify and not receipt.hashed:
-            for path in there.keys() - linked:
-                unstamp(f"{folder}/{path}")
+            for path in present.keys() - linked:
+                mark_unverified(f"{folder}/{path}")
         receipt = store.save(receipt, hashed=verify, commit=self._commit)
-        right = there.keys() - linked
+        right = present.keys() - linked
         for path in self._wrong_files(folder, listed, right, verify=verify):
             _move(folder / path, aside / path)
             right.remove(path)
         if aside.exists():
             moved = pluralize(len(scan(aside)), "extra or changed file")
-            self._progress.note(f"Moved {moved} from {recipe.view} to {aside}.")
+            self._progress.note(f"Moved {moved} from {manifest.view} to {aside}.")
 
-        writer = Writer(folder, store.drafts(recipe.site), listed, verify=verify)
+        writer = Writer(folder, store.drafts(manifest.site), listed, verify=verify)
         own = listed.keys() - shared
         writer.want(own - right)
         if writer.wanted or not receipt.was_whole:
-            archive = recipe.archive
-            index = Index(store.index_path(recipe.view), archive)
+            archive = manifest.archive
+            index = Index(store.index_path(manifest.view), archive)
             kept = KeptArchive(store.data_dir, archive) if self._options.keep_archives else None
             # Without hashes, only the archive's end shows which copy of a file is the last.
             to_the_end = not (receipt.was_whole and verify)
-            self._unpacker.unpack(Unpacking(archive, index, writer, own, to_the_end, kept))
+            self._unpacker.unpack(UnpackJob(archive, index, writer, own, to_the_end, kept))
         writer.want(shared - right)
         if linked:
-            self._link(site, folder, linked, there, store.drafts(recipe.site))
+            self._link(site, folder, linked, present, store.drafts(manifest.site))
         elif writer.wanted:
-            self._progress.note(f"{recipe.view} is a full copy: {site} cannot be linked to.")
+            self._progress.note(f"{manifest.view} is a full copy: {site} cannot be linked to.")
             self._copy(site, writer)
         return receipt
 
     def _wrong_files(
         self, folder: Path, listed: Checksums, paths: Collection[str], *, verify: bool
     ) -> list[str]:
-        """Hash the files that have no stamp, and stamp those that are right."""
-        unsure = sorted(path for path in paths if not is_stamped(os.stat(f"{folder}/{path}")))
-        trusted = ((path, listed[path]) for path in unsure)
+        """Hash the files not yet verified. Mark those that are right, and return the others."""
+        unverified = sorted(path for path in paths if not is_stamped(os.stat(f"{folder}/{path}")))
+        if verify:
+            checksums = hash_files(folder, unverified, self._on_bytes)
+        else:
+            checksums = ((path, listed[path]) for path in unverified)
         wrong = []
-        for path, checksum in hash_files(folder, unsure, self._on_bytes) if verify else trusted:
+        for path, checksum in checksums:
             if checksum == listed[path]:
                 stamp(f"{folder}/{path}")
             else:
@@ -132,12 +141,16 @@ class Installer:
         return wrong
 
     def _can_link(self, site: str, path: str) -> bool:
-        """A link to another user's file would have another owner than the files beside it."""
+        """Say whether a pair may share its site's files, by trying it with one.
+
+        A link to another user's file would have another owner than the files beside it.
+        """
         file = self._store.views / site / path
         if not self._store.installed(site) or os.geteuid() not in (0, file.stat().st_uid):
             return False
+        probe = self._store.drafts(site) / "probe"
         try:
-            os.link(file, probe := self._store.drafts(site) / "probe")
+            os.link(file, probe)
         except OSError as error:
             if not lacks_links(error):
                 raise
@@ -145,12 +158,14 @@ class Installer:
         probe.unlink()
         return True
 
-    def _link(self, site: Path, folder: Path, paths: set[str], there: States, drafts: Path) -> None:
+    def _link(
+        self, site: Path, folder: Path, paths: set[str], present: FileStates, drafts: Path
+    ) -> None:
         for path in sorted(paths):
             source, target = f"{site}/{path}", f"{folder}/{path}"
-            if path not in there:
+            if path not in present:
                 os.link(source, target)
-            elif not os.path.samestat(there[path], os.stat(source)):
+            elif not os.path.samestat(present[path], os.stat(source)):
                 os.link(source, drafts / "link")
                 os.replace(drafts / "link", target)
 
@@ -162,8 +177,8 @@ class Installer:
             raise Fault(f"{writer.mismatch(str(site))}. `earthrecord verify` checks that view.")
 
 
-def _clear_out(folder: Path, listed: Checksums, before: Checksums, aside: Path) -> States:
-    """Take out what has the wrong name or size, or belongs to the list before. Give the rest."""
+def _clear_unlisted(folder: Path, listed: Checksums, before: Checksums, aside: Path) -> FileStates:
+    """Take out the files of a wrong name or size, or of the list before. Return the rest."""
     states = scan(folder)
     for path, state in list(states.items()):
         checksum, old = listed.get(path), before.get(path)

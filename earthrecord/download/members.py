@@ -16,6 +16,8 @@ class Garbled(Fault):
 
 
 class Member(NamedTuple):
+    """One file of an archive."""
+
     path: str
     size_bytes: int
     span: Span
@@ -46,11 +48,12 @@ class Reader:
         return self.last_header
 
     def parts(self, size_bytes: int) -> Iterator[memoryview]:
-        """The next bytes, without a copy. Fewer come if the stream ends."""
+        """Yield the next bytes without copying them. Fewer come if the stream ends."""
         end = self._position + size_bytes
         while self._position < end:
             while self._position >= self._start + len(self._block):
-                if (following := next(self._blocks, None)) is None:
+                following = next(self._blocks, None)
+                if following is None:
                     return
                 self._start, self._block = following[0], memoryview(following[1])
             if self._position < self._start:
@@ -61,7 +64,7 @@ class Reader:
 
 
 def members(reader: Reader, span: Span) -> Iterator[Member]:
-    """The files in a span that starts at a header. At each, `reader` stands at its content."""
+    """Yield the files in a span that starts at a header. At each, `reader` is at its content."""
     start = span.start
     reader.seek(start)
     try:
@@ -74,11 +77,13 @@ def members(reader: Reader, span: Span) -> Iterator[Member]:
                 yield Member(path, 0, Span(start, end), same_as)
             elif not info.isdir():
                 _check_is_file(info, path, reader.name)
-                end += -(-info.size // tarfile.BLOCKSIZE) * tarfile.BLOCKSIZE
+                padding = -info.size % tarfile.BLOCKSIZE
+                end += info.size + padding
                 yield Member(path, info.size, Span(start, end))
             if end >= span.end:
                 return
-            reader.seek(start := end)
+            start = end
+            reader.seek(start)
         # tarfile takes a spoilt header for the end, which is really a block of zeros.
         if not any(reader.last_header):
             return

@@ -62,12 +62,13 @@ def _fetch(session: requests.Session, url: str, path: Path) -> None:
         with session.get(url, stream=True, timeout=30) as response, path.open("wb") as file:
             response.raise_for_status()
             for block in response.iter_content(1 << 20):
-                if file.write(block) and file.tell() > LARGEST_SMALL_FILE_BYTES:
+                file.write(block)
+                if file.tell() > LARGEST_SMALL_FILE_BYTES:
                     raise too_large(url)
     except requests.RequestException as error:
-        cause = (
-            f"status {error.response.status_code}" if error.response is not None else "no answer"
-        )
+        cause = "no answer"
+        if error.response is not None:
+            cause = f"status {error.response.status_code}"
         raise Fault(
             f"Could not fetch {url} ({cause}). Try again, or set EARTHRECORD_RESULTS_URL."
         ) from None

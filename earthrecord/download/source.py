@@ -32,6 +32,8 @@ class Unavailable(Fault):
 
 
 class Span(NamedTuple):
+    """A range of bytes in an archive."""
+
     start: int
     end: int
     """The first byte that is left out."""
@@ -43,6 +45,8 @@ Blocks = Generator[tuple[int, bytes], None, None]
 
 @dataclass(frozen=True)
 class Archive:
+    """A tar file at the source."""
+
     path: str
     size_bytes: int
     identity: str
@@ -50,45 +54,51 @@ class Archive:
 
 
 class Source(Protocol):
-    """Paths are those of the hub layout. Any thread may call."""
+    """Where a dataset comes from. Paths are those of the hub's layout. Any thread may call."""
 
     @property
     def name(self) -> str: ...
 
     def resolve(self, revision: str) -> str:
-        """The commit that `revision` stands for."""
+        """Find the commit that `revision` stands for."""
 
     def read(self, commit: str, path: str) -> bytes:
-        """A small file, whole."""
+        """Read a small file whole."""
 
-    def archive(self, commit: str, path: str) -> Archive: ...
+    def archive(self, commit: str, path: str) -> Archive:
+        """Look up an archive, without reading it."""
 
     def stream(self, commit: str, archive: Archive, spans: Sequence[Span]) -> Blocks:
-        """At least the bytes of the spans, which are in order and do not overlap."""
+        """Yield at least the bytes of the spans, which are in order and do not overlap."""
 
     def close(self) -> None:
-        """Also ends the streams that other threads are reading."""
+        """Release the source, and end the streams that other threads are reading."""
 
 
 def list_name(view: str) -> str:
+    """Name a view's checksum list at the source."""
     return f"checksums/{view}.jsonl.gz"
 
 
 def archive_name(view: str, site: str) -> str:
+    """Name a view's archive at the source."""
     return f"sites/{view}.tar" if view == site else f"altered/{view}.tar"
 
 
 def removals_name(view: str) -> str:
+    """Name the list of the site's files that a pair's view leaves out."""
     return f"altered/{view}.removed.txt"
 
 
 def split(spans: Sequence[Span], size_bytes: int) -> Iterator[Span]:
+    """Cut the spans into pieces of at most `size_bytes`."""
     for start, end in spans:
-        yield from (Span(at, min(at + size_bytes, end)) for at in range(start, end, size_bytes))
+        for piece_start in range(start, end, size_bytes):
+            yield Span(piece_start, min(piece_start + size_bytes, end))
 
 
 class FolderSource:
-    """Its commit is a hash of its questions, references and checksum lists."""
+    """A `Source` on disk. Its commit is a hash of its questions, references and checksum lists."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.resolve()
@@ -126,7 +136,7 @@ class FolderSource:
                 yield start, file.read(end - start)
 
     def close(self) -> None:
-        """Nothing stays open."""
+        """Do nothing, since no file stays open."""
 
     @contextmanager
     def _open_archive(self, path: str) -> Iterator[BinaryIO]:
@@ -150,4 +160,5 @@ class FolderSource:
 
 
 def too_large(path: str) -> InputError:
+    """Make the error for a file that is too large to be read whole."""
     return InputError(f"{path} is larger than the {LARGEST_SMALL_FILE_BYTES:,} bytes allowed.")

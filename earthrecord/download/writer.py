@@ -24,19 +24,23 @@ class Writer:
         """What came last for each path that did not match."""
 
     def want(self, paths: Iterable[str]) -> None:
+        """Set the paths that are to be written, and make their folders."""
         self.wanted = set(paths)
         for parent in sorted(folders_of(self.wanted)):
             (self.folder / parent).mkdir(exist_ok=True)
 
     def want_again(self, path: str) -> None:
+        """Remove a file, since the archive holds a later copy of it."""
         (self.folder / path).unlink(missing_ok=True)
         self.wanted.add(path)
 
     def copy(self, path: str, original: Path) -> None:
+        """Write a file from another on disk."""
         with original.open("rb", buffering=0) as file:
             self.write(path, iter(partial(file.read, 1 << 20), b""))
 
     def write(self, path: str, parts: Iterable[bytes | memoryview]) -> None:
+        """Write a file if it has the listed size and hash. Otherwise note it as rejected."""
         draft, listed = f"{self._drafts}/{self._name}-{next(self._numbers)}", self.listed[path]
         hasher, size_bytes = hashlib.sha256(), 0
         # A file object would double the system calls of a small file.
@@ -47,7 +51,8 @@ class Writer:
                     hasher.update(part)
                 size_bytes += len(part)
                 while part:
-                    part = part[os.write(file, part) :]
+                    written = os.write(file, part)
+                    part = part[written:]
         finally:
             os.close(file)
         found = Checksum(size_bytes, hasher.hexdigest() if self._verify else listed.sha256)
@@ -62,6 +67,7 @@ class Writer:
         self.rejected.pop(path, None)
 
     def mismatch(self, origin: str) -> str:
+        """Describe the first rejected file, which came from `origin`."""
         path, found = min(self.rejected.items())
         listed, others = self.listed[path], len(self.rejected) - 1
         if found.size_bytes != listed.size_bytes:

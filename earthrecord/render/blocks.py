@@ -12,6 +12,8 @@ _FIGURE = re.compile(r"[-+$]?[\d,.]*\d.*|-|")
 
 @dataclass(frozen=True)
 class Table:
+    """Cells of text under a header, with a title above and a note below."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     title: str = ""
@@ -21,27 +23,44 @@ class Table:
 
     @property
     def are_figures(self) -> list[bool]:
-        columns = zip(*self.rows, strict=True) if self.rows else [()] * len(self.header)
-        return [bool(i) and all(map(_FIGURE.fullmatch, cells)) for i, cells in enumerate(columns)]
+        """For each column, whether it holds only figures. The first always holds names."""
+        return [
+            column > 0 and all(_FIGURE.fullmatch(row[column]) for row in self.rows)
+            for column in range(len(self.header))
+        ]
+
+    @property
+    def alignments(self) -> list[str]:
+        """For each column, `right` if it holds figures and `left` if not."""
+        return ["right" if is_figure else "left" for is_figure in self.are_figures]
 
     def _repr_html_(self) -> str:
-        def row(tag: str, cells: Sequence[str]) -> str:
-            kinds = ["figure" if is_figure else "text" for is_figure in figures]
-            pairs = zip(kinds, map(html.escape, cells), strict=True)
-            return "<tr>" + "".join(f'<{tag} class="{k}">{c}</{tag}>' for k, c in pairs) + "</tr>"
-
-        figures = self.are_figures
-        return (
+        classes = ["figure" if is_figure else "text" for is_figure in self.are_figures]
+        body = "".join(_html_row("td", cells, classes) for cells in self.rows)
+        markup = (
             f"<table><caption>{html.escape(self.title)}</caption>"
-            f"<thead>{row('th', self.header)}</thead>"
-            f"<tbody>{''.join(row('td', cells) for cells in self.rows)}</tbody></table>"
-        ) + f'<p class="note">{html.escape(self.note)}</p>' * bool(self.note)
+            f"<thead>{_html_row('th', self.header, classes)}</thead>"
+            f"<tbody>{body}</tbody></table>"
+        )
+        if self.note:
+            markup += f'<p class="note">{html.escape(self.note)}</p>'
+        return markup
 
 
 Block = str | Table
+"""A paragraph or a table."""
+
+
+def _html_row(tag: str, cells: Sequence[str], classes: Sequence[str]) -> str:
+    parts = [
+        f'<{tag} class="{name}">{html.escape(cell)}</{tag}>'
+        for name, cell in zip(classes, cells, strict=True)
+    ]
+    return f"<tr>{''.join(parts)}</tr>"
 
 
 def as_html(blocks: Iterable[Block]) -> str:
+    """Write the blocks as HTML, with all their text escaped."""
     return "".join(
         f"<p>{html.escape(block)}</p>" if isinstance(block, str) else block._repr_html_()
         for block in blocks
@@ -49,20 +68,24 @@ def as_html(blocks: Iterable[Block]) -> str:
 
 
 def fixed(value: float | None, digits: int = 1) -> str:
+    """Write a number with so many decimals, or a dash for None."""
     return MISSING if value is None else f"{value:.{digits}f}"
 
 
 def signed(value: float | None) -> str:
-    return (
-        "0.0"
-        if value is not None and not round(value, 1)
-        else (MISSING if value is None else f"{value:+.1f}")
-    )
+    """Write a difference with its sign and one decimal, or a dash for None. Zero has no sign."""
+    if value is None:
+        return MISSING
+    if round(value, 1) == 0:
+        return "0.0"
+    return f"{value:+.1f}"
 
 
 def count(value: int | None) -> str:
+    """Write a whole number with commas between thousands, or a dash for None."""
     return MISSING if value is None else f"{value:,}"
 
 
 def bracketed(interval: Sequence[float] | None) -> str:
+    """Write an interval as `[low, high]`, or a dash for None."""
     return f"[{interval[0]:.1f}, {interval[1]:.1f}]" if interval else MISSING

@@ -1,66 +1,91 @@
 """Paragraphs and tables as Markdown and LaTeX. Whatever they hold stays text."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from earthrecord.render.blocks import Block, Table
 from earthrecord.support.checks import unknown
 
-_LATEX_WORDS = {
-    "\\": "textbackslash",
-    "~": "textasciitilde",
-    "^": "textasciicircum",
-    "<": "textless",
-    ">": "textgreater",
-    "|": "textbar",
-}
+_MARKDOWN_MARKS = re.compile(r"[\\`*_|<>&#~$]|\](?=[(\[:])")
+_LATEX_ESCAPES = str.maketrans(
+    {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # A row that began with a bracket would be read as an argument of the `\\` before it.
+        "[": "{[}",
+        "]": "{]}",
+        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+    }
+)
 
 
 def as_markup(blocks: Iterable[Block], name: str) -> str:
-    forms = {"markdown": _markdown, "latex": _latex}
-    if name not in forms:
-        raise unknown("format", name, ["text", *forms])
-    return "\n\n".join("\n".join(forms[name](block)) for block in blocks)
+    """Write the blocks in the format `markdown` or `latex`."""
+    writers = {"markdown": _as_markdown, "latex": _as_latex}
+    if name not in writers:
+        raise unknown("format", name, ["text", *writers])
+    return "\n\n".join(map(writers[name], blocks))
 
 
-def _markdown(block: Block) -> Iterator[str]:
-    def text(words: str) -> str:
-        words = re.sub(r"([\\`*_|<>&#~$]|\](?=[(\[:]))", r"\\\1", " ".join(words.split()))
-        return "".join(filter(str.isprintable, words))
-
-    def row(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(cells)} |"
-
-    if isinstance(block, str):
-        yield "  \n".join(map(text, block.split("\n")))
-        return
-    yield from (f"**{text(block.title)}**", "") if block.title else ()
-    yield row(map(text, block.header))
-    yield row("---:" if is_figure else "---" for is_figure in block.are_figures)
-    yield from (row(map(text, cells)) for cells in block.rows)
-    yield from ("", text(block.note)) if block.note else ()
+def _as_markdown(block: Block) -> str:
+    if isinstance(block, Table):
+        return _markdown_table(block)
+    return "  \n".join(map(_escape_markdown, block.split("\n")))
 
 
-def _latex(block: Block) -> Iterator[str]:
-    def escaped(found: re.Match[str]) -> str:
-        mark = found[0]
-        if mark in "[]":  # or a row could begin with an optional argument
-            return f"{{{mark}}}"
-        return f"\\{_LATEX_WORDS[mark]}{{}}" if mark in _LATEX_WORDS else f"\\{mark}"
+def _markdown_table(table: Table) -> str:
+    from tabulate import tabulate
 
-    def text(words: str) -> str:
-        plain = "".join(filter(str.isprintable, " ".join(words.split())))
-        return re.sub(r"[\\~^<>|&%$#_{}\[\]]", escaped, plain)
+    grid = tabulate(
+        [list(map(_escape_markdown, row)) for row in table.rows],
+        headers=list(map(_escape_markdown, table.header)),
+        tablefmt="pipe",
+        colalign=table.alignments,
+        disable_numparse=True,  # or 1.50 would be printed as 1.5
+    )
+    parts = [grid]
+    if table.title:
+        parts.insert(0, f"**{_escape_markdown(table.title)}**")
+    if table.note:
+        parts.append(_escape_markdown(table.note))
+    return "\n\n".join(parts)
 
-    def row(cells: Sequence[str]) -> str:
-        return " & ".join(map(text, cells)) + r" \\"
 
-    if not isinstance(block, Table):
-        yield "\n\n".join(map(text, block.split("\n")))
-        return
-    yield from (r"\begin{table}", r"\centering")
-    if block.title:
-        yield rf"\caption{{{text(f'{block.title}. {block.note}')}}}"
-    yield rf"\begin{{tabular}}{{{''.join('lr'[is_figure] for is_figure in block.are_figures)}}}"
-    yield from (r"\toprule", row(block.header), r"\midrule", *map(row, block.rows))
-    yield from (r"\bottomrule", r"\end{tabular}", r"\end{table}")
+def _escape_markdown(text: str) -> str:
+    return _MARKDOWN_MARKS.sub(r"\\\g<0>", _printable_line(text))
+
+
+def _as_latex(block: Block) -> str:
+    if isinstance(block, Table):
+        return _latex_table(block)
+    return "\n\n".join(map(_escape_latex, block.split("\n")))
+
+
+def _latex_table(table: Table) -> str:
+    # Not tabulate: its booktabs format does its own escaping, which lets `[` and `|` through.
+    columns = "".join("r" if is_figure else "l" for is_figure in table.are_figures)
+    lines = [r"\begin{table}", r"\centering"]
+    if table.title:
+        caption = _escape_latex(f"{table.title}. {table.note}")
+        lines.append(rf"\caption{{{caption}}}")
+    lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
+    lines += [_latex_row(table.header), r"\midrule"]
+    lines += map(_latex_row, table.rows)
+    lines += [r"\bottomrule", r"\end{tabular}", r"\end{table}"]
+    return "\n".join(lines)
+
+
+def _latex_row(cells: Sequence[str]) -> str:
+    return " & ".join(map(_escape_latex, cells)) + r" \\"
+
+
+def _escape_latex(text: str) -> str:
+    return _printable_line(text).translate(_LATEX_ESCAPES)
+
+
+def _printable_line(text: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(text.split())))

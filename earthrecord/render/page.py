@@ -15,7 +15,7 @@ _FOLDER = Path(__file__).parent / "templates"
 
 
 def render_page(template: Path, **values: Any) -> bytes:
-    """Only the page's own script may run, and nothing may be fetched."""
+    """Fill in a template. The page may run only its own script, and may fetch nothing."""
     environment = Environment(
         loader=FileSystemLoader([template.parent, _FOLDER]),
         autoescape=True,
@@ -28,7 +28,8 @@ def render_page(template: Path, **values: Any) -> bytes:
         "bracketed": bracketed,
         "blocks": lambda blocks: Markup(as_html(blocks)),
     }
-    style, script = ((_FOLDER / name).read_text("utf-8") for name in ("page.css", "page.js"))
+    style = (_FOLDER / "page.css").read_text("utf-8")
+    script = (_FOLDER / "page.js").read_text("utf-8")
     page = environment.get_template(template.name).render(
         style=Markup(style),
         script=Markup(script),

@@ -2,62 +2,88 @@
 
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 
 from earthrecord.progress import fit_to_terminal
 from earthrecord.render.blocks import Block, Table
 
-_GAP = "  "
+_GAP_WIDTH = 2
+"""The spaces that tabulate puts between columns."""
 _NARROWEST_CUT_COLUMN = 12
 
 
 def show(blocks: Iterable[Block]) -> None:
+    """Print the blocks on stdout."""
     print(render(blocks, is_terminal=sys.stdout.isatty()))
 
 
 def render(blocks: Iterable[Block], *, is_terminal: bool = False) -> str:
-    return "\n\n".join(
-        fit_to_terminal(block, is_terminal)
-        if isinstance(block, str)
-        else "\n".join(_table(block, is_terminal))
-        for block in blocks
-    )
+    """Write the blocks as plain text, with a blank line between them."""
+    texts = []
+    for block in blocks:
+        if isinstance(block, str):
+            texts.append(fit_to_terminal(block, is_terminal))
+        else:
+            texts.append(_render_table(block, is_terminal))
+    return "\n\n".join(texts)
 
 
-def _table(table: Table, is_terminal: bool) -> Iterator[str]:
-    header, *rows = (
-        [" ".join(fit_to_terminal(cell, False).split()) for cell in row]
-        for row in (table.header, *table.rows)
-    )
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    room = shutil.get_terminal_size().columns if is_terminal else sys.maxsize
+def _render_table(table: Table, is_terminal: bool) -> str:
+    rows = [list(map(_on_one_line, row)) for row in (table.header, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    line_width = shutil.get_terminal_size().columns if is_terminal else sys.maxsize
     if table.ends_in_prose:
-        left = room - sum(width + len(_GAP) for width in widths[:-1])
-        widths[-1] = min(widths[-1], max(left, _NARROWEST_CUT_COLUMN))
-        room = sys.maxsize
+        last_width = max(line_width - _width_with_gaps(widths[:-1]), _NARROWEST_CUT_COLUMN)
+        for row in rows:
+            row[-1] = _cut(row[-1], last_width)
+        groups = [list(range(len(widths)))]
+    else:
+        groups = _group_columns(widths, line_width)
+
+    parts = [_align(rows, table.alignments, columns) for columns in groups]
+    lines = ["\n\n".join(parts)]
     if table.title:
-        yield fit_to_terminal(table.title, is_terminal)
-    figures = table.are_figures
-    for number, columns in enumerate(_parts(widths, room)):
-        yield from [""] * bool(number)
-        for row in (header, ["-" * width for width in widths], *rows):
-            yield _GAP.join(_fitted(row[i], widths[i], figures[i]) for i in columns).rstrip()
+        lines.insert(0, fit_to_terminal(table.title, is_terminal))
     if table.note:
-        yield fit_to_terminal(table.note, is_terminal)
+        lines.append(fit_to_terminal(table.note, is_terminal))
+    return "\n".join(lines)
 
 
-def _parts(widths: list[int], room: int) -> list[list[int]]:
-    """A table that is too wide comes in parts, each with the first column."""
-    parts = [[0]]
-    for index in range(1, len(widths)):
-        needed = sum(widths[i] + len(_GAP) for i in parts[-1]) + widths[index]
-        if needed > room and len(parts[-1]) > 1:
-            parts.append([0])
-        parts[-1].append(index)
-    return parts
+def _group_columns(widths: list[int], line_width: int) -> list[list[int]]:
+    """Split the columns into groups that each fit on a line. Each repeats the first column."""
+    groups = [[0]]
+    for column in range(1, len(widths)):
+        needed = _width_with_gaps(widths[earlier] for earlier in groups[-1]) + widths[column]
+        if needed > line_width and len(groups[-1]) > 1:
+            groups.append([0])
+        groups[-1].append(column)
+    return groups
 
 
-def _fitted(cell: str, width: int, is_figure: bool) -> str:
-    if len(cell) > width:
-        return cell[: width - 3] + "..."
-    return cell.rjust(width) if is_figure else cell.ljust(width)
+def _align(rows: list[list[str]], alignments: Sequence[str], columns: list[int]) -> str:
+    """Lay out some columns of the rows, of which the first is the header."""
+    from tabulate import tabulate
+
+    # The header goes in as a row, since tabulate widens each column by two for a real one.
+    text = tabulate(
+        [[row[column] for column in columns] for row in rows],
+        tablefmt="simple",
+        colalign=[alignments[column] for column in columns],
+        disable_numparse=True,  # or 1.50 would be printed as 1.5
+    )
+    rule, header, *body, _closing_rule = text.split("\n")
+    return "\n".join([header, rule, *body])
+
+
+def _on_one_line(cell: str) -> str:
+    return " ".join(fit_to_terminal(cell, is_terminal=False).split())
+
+
+def _width_with_gaps(widths: Iterable[int]) -> int:
+    return sum(width + _GAP_WIDTH for width in widths)
+
+
+def _cut(cell: str, width: int) -> str:
+    if len(cell) <= width:
+        return cell
+    return cell[: width - 3] + "..."

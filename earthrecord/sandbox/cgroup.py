@@ -22,7 +22,7 @@ _LARGEST_PAGE_BYTES = 64 << 10
 
 
 def relies_on_cgroup(claimed: Conditions) -> bool:
-    """Whether any limit is said to be held by the kernel."""
+    """Say whether the backend claims that the kernel holds any of the limits."""
     return confirm_limits(claimed, "") != claimed
 
 
@@ -48,7 +48,7 @@ def confirm_limits(claimed: Conditions, shown: str) -> Conditions:
 
 
 def _number(text: str | None) -> float:
-    """NaN, which is close to nothing, for a missing file and for `max` or -1."""
+    """Read a limit. Return NaN, which equals no limit, for a missing file, `max` or -1."""
     return int(text) if text and text.isdecimal() else math.nan
 
 

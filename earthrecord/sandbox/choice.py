@@ -9,7 +9,6 @@ from earthrecord.progress import Progress
 from earthrecord.records import Conditions
 from earthrecord.sandbox.image import image_tag
 from earthrecord.sandbox.probes import isolation
-from earthrecord.sandbox.remedies import with_remedy
 from earthrecord.sandbox.session import Sandbox
 from earthrecord.sandbox.spec import HOST_ENVIRONMENT, SandboxSpec
 from earthrecord.support.checks import unknown
@@ -27,6 +26,29 @@ ISOLATING_BACKENDS = BACKENDS[:-1]
 
 MOST_RUNS_AT_ONCE = 8
 
+_NO_NAMESPACES = (
+    "This system keeps ordinary users from making namespaces. On Ubuntu 24.04, an administrator "
+    "can run `sysctl kernel.apparmor_restrict_unprivileged_userns=0`, or add an AppArmor profile "
+    "for the program; elsewhere, raise user.max_user_namespaces. Most containers forbid it too."
+)
+_FOLDER_NOT_SHARED = (
+    "The engine cannot see the data folder. With Docker Desktop, add it under Settings > "
+    "Resources > File sharing; with another VM, move it into your home folder."
+)
+_REMEDIES = {
+    "RTM_NEWADDR": _NO_NAMESPACES,
+    "uid map": _NO_NAMESPACES,
+    "namespace": _NO_NAMESPACES,
+    "setgroups": _NO_NAMESPACES,
+    "Mounts denied": _FOLDER_NOT_SHARED,
+    "bind source path does not exist": _FOLDER_NOT_SHARED,
+    "the view is empty": _FOLDER_NOT_SHARED,
+    "exec format error": "The image is for another processor. Run `earthrecord sandbox build`.",
+    "no room left": "Free some space, or set TMPDIR (for Docker, its data root) to a larger disk.",
+    "Permission denied: '/data'": "Let the sandbox's user read the view: `chmod -R a+rX` on it.",
+}
+"""The next step for failures that are known only by these words in their message."""
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -38,18 +60,19 @@ class Choice:
 
     @property
     def fitting_runs(self) -> int:
-        """How many can use all their memory at once."""
+        """How many runs can use all their memory at once."""
         each = self.conditions.memory_bytes or self.spec.resources.memory_bytes
         return max(1, self.host_memory_bytes // each)
 
 
 def check_backend_name(name: str) -> None:
+    """Raise unless the name is `auto` or that of a backend."""
     if name not in ("auto", *BACKENDS):
         raise unknown("sandbox", name, ("auto", *BACKENDS))
 
 
 def start_sandbox(spec: SandboxSpec) -> Sandbox:
-    """A fresh sandbox. Close it, or use it in a `with`."""
+    """Start a fresh sandbox. Close it, or use it in a `with`."""
     module = importlib.import_module(f"{__package__}.backends.{_MODULES[spec.backend]}")
     return Sandbox(module.launch, spec)
 
@@ -77,7 +100,7 @@ def choose_sandbox(
         try:
             if backend == "docker" and build_image and not spec.image:
                 _ensure_image(progress)
-            choice = _try(spec)
+            choice = _try_sandbox(spec)
         except (PrerequisiteError, Fault) as error:
             failures.append(f"{backend}: {with_remedy(error)}")
             continue
@@ -97,6 +120,7 @@ def choose_sandbox(
 
 
 def _candidates(wanted: SandboxSpec, trusted_code: bool) -> tuple[str, ...]:
+    """List the backends to try, in order."""
     if wanted.image == HOST_ENVIRONMENT:
         if wanted.backend == "docker":
             raise InputError("Docker cannot run the host's Python. Leave out --image host.")
@@ -117,7 +141,8 @@ def _ensure_image(progress: Progress) -> None:
         build_image(progress=progress)
 
 
-def _try(spec: SandboxSpec) -> Choice:
+def _try_sandbox(spec: SandboxSpec) -> Choice:
+    """Start a sandbox and probe it. Raise if it fails, or does not isolate as it claims."""
     with start_sandbox(spec) as sandbox:
         broken = [claim for claim, holds in isolation(sandbox, spec).items() if not holds]
         if spec.gpus and sandbox.run(["sh", "-c", "ls /dev/nvidia[0-9]* || ls /dev/dxg"]).status:
@@ -131,6 +156,7 @@ def _try(spec: SandboxSpec) -> Choice:
 
 
 def describe(conditions: Conditions) -> str:
+    """Say in a sentence which backend, packages and limits a sandbox has."""
     if not conditions.isolated:
         return "none. Commands run as plain processes with no isolation and no limits."
     environment = conditions.environment
@@ -138,13 +164,20 @@ def describe(conditions: Conditions) -> str:
         environment = "the host's Python environment"
     elif conditions.host_system:
         environment += " and the host's system programs"
-    memory, work = (
-        format_size(size or 0, base=1024)
-        for size in (conditions.memory_bytes, conditions.work_bytes)
-    )
+    memory = format_size(conditions.memory_bytes or 0, base=1024)
+    work = format_size(conditions.work_bytes or 0, base=1024)
     cpus = f"{conditions.cpus:g} CPUs" if conditions.cpus else "no CPU limit"
-    polled = " (held by polling)" * ("memory_bytes" in conditions.polled)
+    polled = " (held by polling)" if "memory_bytes" in conditions.polled else ""
     return (
         f"{conditions.backend}, on {environment}, with {cpus}, {memory} of memory{polled} "
         f"and {work} in /work."
     )
+
+
+def with_remedy(error: Exception) -> str:
+    """Return an error's message, followed by the next step if its wording is a known one."""
+    message = str(error)
+    for words, remedy in _REMEDIES.items():
+        if words in message:
+            return f"{message} {remedy}"
+    return message

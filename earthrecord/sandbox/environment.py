@@ -11,22 +11,29 @@ from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.sandbox.image import PREFIX, image_tag
 from earthrecord.support.places import bundled, cache_dir
-from earthrecord.support.temp_folders import owned_folder, sweep_folders
+from earthrecord.support.temp_folders import owned_folder, remove_orphaned_folders
 
 
 def environment_folder() -> Path:
+    """Name the folder in the cache where the pinned environment is, or will be."""
     return cache_dir() / "environments" / image_tag().partition(":")[2]
 
 
 def built_environment() -> Path | None:
-    return folder if (folder := environment_folder()).is_dir() else None
+    """Return the pinned environment's folder, or None if it has not been built."""
+    folder = environment_folder()
+    return folder if folder.is_dir() else None
 
 
 def build_environment(image: Iterable[bytes] | None, progress: Progress) -> Path:
-    """Unpack the image's files, given as a tar stream. Without them, install its packages."""
+    """Build the pinned environment, and return its folder.
+
+    `image` is the Docker image's files as a tar stream. Without it, micromamba installs the
+    packages.
+    """
     folder = environment_folder()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    sweep_folders(folder.parent)
+    remove_orphaned_folders(folder.parent)
     with owned_folder(folder.parent) as scratch:
         draft = scratch / "root"
         draft.mkdir()

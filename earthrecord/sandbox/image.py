@@ -1,4 +1,4 @@
-"""The pinned environment's recipe in docker/, and the names that follow from its content."""
+"""The files in docker/ that define the pinned environment, and the names made from them."""
 
 import hashlib
 from functools import cache
@@ -19,21 +19,21 @@ _PACKAGE_FILES = ("environment.yml", "pins.txt")
 
 @cache
 def pinned_environment() -> str:
-    """What a record says of a run that had exactly the pinned packages."""
+    """Name the pinned packages, as the record of a run that had exactly those does."""
     return f"pinned:{_hash(_PACKAGE_FILES)}"
 
 
 @cache
 def image_tag() -> str:
-    """A changed recipe has another tag, so a stale image is never taken for it."""
+    """Name our image after its files, so that a stale image is never taken for it."""
     return f"earthrecord-sandbox:{_hash(('Dockerfile', *_PACKAGE_FILES))}"
 
 
 def _hash(names: tuple[str, ...]) -> str:
-    lines = (
-        line.strip()
-        for name in names
-        for line in (bundled("docker") / name).read_text().splitlines()
-        if line.strip() and not line.lstrip().startswith("#")
-    )
+    """Hash files of docker/, without their comments, blank lines and indentation."""
+    lines = []
+    for name in names:
+        for line in map(str.strip, (bundled("docker") / name).read_text().splitlines()):
+            if line and not line.startswith("#"):
+                lines.append(line)
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:12]

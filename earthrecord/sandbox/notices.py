@@ -8,25 +8,29 @@ from earthrecord.support.formatting import format_size
 
 
 class Notices:
+    """Collects the guest's reports of limits, as sentences for the agent's next tool result."""
+
     def __init__(self, conditions: Conditions) -> None:
         self.memory_kills = 0
         self.met_a_limit = False
         self._conditions = conditions
-        self._untold: dict[str, None] = {}
+        self._pending: dict[str, None] = {}
         self._lock = threading.Lock()
 
     def add(self, event: Header) -> None:
+        """Record one event that the guest has reported."""
         with self._lock:
             self.met_a_limit = True
             self.memory_kills += event.get("kills", 0)
-            self._untold[self._words(event)] = None
+            self._pending[self._describe(event)] = None
 
     def take(self) -> list[str]:
+        """Return each sentence that has not been taken yet, once."""
         with self._lock:
-            untold, self._untold = self._untold, {}
-        return list(untold)
+            pending, self._pending = self._pending, {}
+        return list(pending)
 
-    def _words(self, event: Header) -> str:
+    def _describe(self, event: Header) -> str:
         if event["event"] == "memory":
             size = format_size(self._conditions.memory_bytes or 0, base=1024)
             return f"Out of memory: a process was killed. The memory limit is {size} in all."

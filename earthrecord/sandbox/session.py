@@ -52,6 +52,8 @@ OnOutput = Callable[[int, bytes], object]
 
 @dataclass(frozen=True)
 class CommandResult:
+    """How a command ended, and what it wrote."""
+
     status: int
     stdout: bytes
     stderr: bytes
@@ -59,7 +61,7 @@ class CommandResult:
 
 
 class Sandbox:
-    """Use it as a context manager. Any thread may call it, and calls run side by side.
+    """A running sandbox, to be used as a context manager. Calls from threads run side by side.
 
     Once it has raised Fault it stays broken.
     """
@@ -84,10 +86,10 @@ class Sandbox:
             # Sent any sooner, a request could be swallowed by the loader's buffer.
             while not self._started.wait(HEARTBEAT_S / 10):
                 self._raise_if_broken()
-            self._ask({"env": dict(launch.environ)})
-            self.conditions = self._really_held(launch.conditions)
+            self._request({"env": dict(launch.environ)})
+            self.conditions = self._confirmed_conditions(launch.conditions)
             self.notices = Notices(self.conditions)
-            self._ask({"limits": _limits(self.conditions, launch, spec)})
+            self._request({"limits": _guest_limits(self.conditions, launch, spec)})
         except BaseException:
             self.close()
             raise
@@ -99,7 +101,8 @@ class Sandbox:
         self.close()
 
     def close(self) -> None:
-        self._break("was closed")
+        """End the sandbox and remove all that it wrote. A second call does nothing."""
+        self._mark_broken("was closed")
         with self._closing:
             if not self._closed:
                 self._outbox.put(None)
@@ -108,7 +111,7 @@ class Sandbox:
 
     def check(self) -> None:
         """Raise Fault unless the sandbox has worked all along and still answers."""
-        self._ask({})
+        self._request({})
 
     def run(
         self,
@@ -135,7 +138,7 @@ class Sandbox:
             "streams_output": on_output is not None,
             "more_input": not isinstance(stdin, bytes),
         }
-        reply, body = self._ask(request, stdin, on_output)
+        reply, body = self._request(request, stdin, on_output)
         split = reply["stdout_bytes"]
         return CommandResult(reply["status"], body[:split], body[split:], reply["timed_out"])
 
@@ -167,9 +170,10 @@ class Sandbox:
         return content
 
     def write_file(self, path: str, content: bytes) -> None:
+        """Write a file as the agent would, making its folders. Raise OSError if that fails."""
         self._file_script(_WRITE_SCRIPT, path, content, 1)
 
-    def _really_held(self, claimed: Conditions) -> Conditions:
+    def _confirmed_conditions(self, claimed: Conditions) -> Conditions:
         """Correct the backend's limits to those that the kernel or polling can hold."""
         held = claimed
         if cgroup.relies_on_cgroup(claimed):
@@ -181,6 +185,7 @@ class Sandbox:
         return held
 
     def _file_script(self, script: str, path: str, stdin: bytes, max_bytes: int) -> bytes:
+        """Run a script on a file and return its output. Raise its exit status as an OSError."""
         result = self.run(
             ["sh", "-c", script, "sh", path, str(max_bytes)],
             stdin=stdin,
@@ -193,21 +198,25 @@ class Sandbox:
             raise OSError(number, os.strerror(number), path)
         return result.stdout
 
-    def _ask(
+    def _request(
         self,
         request: Header,
         stdin: bytes | Iterable[bytes] = b"",
         on_output: OnOutput | None = None,
     ) -> _Message:
+        """Send the guest a request, and wait for its reply."""
         number, reply = next(self._ids), Future[_Message]()
         self._waiting[number] = reply, on_output
         try:
             self._raise_if_broken()
-            self._outbox.put(
-                pack({**request, "id": number}, stdin if isinstance(stdin, bytes) else b"")
-            )
-            if not isinstance(stdin, bytes):
-                threading.Thread(target=self._pass_on, args=(number, stdin), daemon=True).start()
+            header = {**request, "id": number}
+            if isinstance(stdin, bytes):
+                self._outbox.put(pack(header, stdin))
+            else:
+                self._outbox.put(pack(header))
+                threading.Thread(
+                    target=self._forward_input, args=(number, stdin), daemon=True
+                ).start()
             while True:
                 self._raise_if_broken()
                 with suppress(TimeoutError):
@@ -215,22 +224,25 @@ class Sandbox:
         finally:
             del self._waiting[number]
 
-    def _pass_on(self, number: int, chunks: Iterable[bytes]) -> None:
+    def _forward_input(self, number: int, chunks: Iterable[bytes]) -> None:
         for chunk in chunks:
             self._outbox.put(pack({"id": number, "more_input": True}, chunk))
         self._outbox.put(pack({"id": number, "more_input": False}))
 
     def _write(self) -> None:
-        """In a thread of its own, since a write to a stalled engine blocks without end."""
+        """Send the outbox, in a thread of its own: a write to a stalled engine never returns."""
         with suppress(OSError, ValueError):  # the listener reports why the guest is gone
             while data := self._outbox.get():
                 self._channel.send(data)
 
     def _listen(self) -> None:
+        """Read the guest's messages until it ends."""
         inbox = bytearray()
         try:
             for chunk in self._channel.receive():
-                silence_s, self._heard_at = time.monotonic() - self._heard_at, time.monotonic()
+                now = time.monotonic()
+                silence_s = now - self._heard_at
+                self._heard_at = now
                 if self._started.is_set():
                     self.longest_silence_s = max(self.longest_silence_s, silence_s)
                 inbox += chunk
@@ -238,16 +250,16 @@ class Sandbox:
                     self._started.set()
                     self._receive(header, body)
         except Exception as error:
-            self._break(f"could not be reached ({error})")
+            self._mark_broken(f"could not be reached ({error})")
         else:
             said = self._channel.errors.strip()
             verb = "died" if self._started.is_set() else "did not start"
-            self._break(f"{verb}: {said}" if said else verb)
+            self._mark_broken(f"{verb}: {said}" if said else verb)
 
     def _receive(self, header: Header, body: bytes) -> None:
         reply, on_output = self._waiting.get(header.get("id", -1), (None, None))
         if header.get("event") == "host_disk":
-            self._break(f"has no room left: the host's disk under {header['path']} is full")
+            self._mark_broken(f"has no room left: the host's disk under {header['path']} is full")
         elif "event" in header:
             self.notices.add(header)
         elif on_output and "stream" in header:
@@ -256,7 +268,8 @@ class Sandbox:
             with suppress(InvalidStateError):
                 reply.set_result((header, body))
 
-    def _break(self, cause: str) -> None:
+    def _mark_broken(self, cause: str) -> None:
+        """Fail every waiting and later call. Only the first cause is kept."""
         if self._fault is None:
             self._fault = f"The {self.conditions.backend} sandbox {cause.rstrip('.')}."
             for reply, _ in list(self._waiting.values()):
@@ -265,12 +278,13 @@ class Sandbox:
 
     def _raise_if_broken(self) -> None:
         if time.monotonic() - self._heard_at > SILENCE_LIMIT_S:
-            self._break(f"gave no sign of life for {SILENCE_LIMIT_S:.0f} s")
+            self._mark_broken(f"gave no sign of life for {SILENCE_LIMIT_S:.0f} s")
         if self._fault:
             raise Fault(self._fault)
 
 
-def _limits(conditions: Conditions, launch: Launch, spec: SandboxSpec) -> Header | None:
+def _guest_limits(conditions: Conditions, launch: Launch, spec: SandboxSpec) -> Header | None:
+    """Make the message that tells the guest its limits. Plain processes have none."""
     if not conditions.isolated:
         return None
     folders = {WORK: spec.resources.work_bytes, **launch.folder_limits}

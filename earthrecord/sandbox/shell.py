@@ -17,7 +17,7 @@ sys.exit(os.waitstatus_to_exitcode(pty.spawn(["bash", "-c", sys.argv[1]])))
 
 
 def interact(sandbox: Sandbox, command: str | None = None) -> int:
-    """Run a command, or a shell, on this process's standard streams. Gives its exit status."""
+    """Run a command, or a shell, on this process's standard streams. Return its exit status."""
     typed = iter(lambda: os.read(0, 1 << 16), b"")
     if command is not None or not sys.stdin.isatty():
         argv = ["bash"] if command is None else ["bash", "-c", command]

@@ -55,10 +55,11 @@ class SandboxSpec(BaseModel, frozen=True):
 class Channel(Protocol):
     """The standard streams of a running guest server."""
 
-    def send(self, data: bytes) -> None: ...
+    def send(self, data: bytes) -> None:
+        """Write to the guest's stdin."""
 
     def receive(self) -> Iterator[bytes]:
-        """Its output, until it ends."""
+        """Yield the guest's stdout, until it ends."""
 
     def close(self) -> None:
         """End the sandbox and remove all that it wrote."""
@@ -70,6 +71,8 @@ class Channel(Protocol):
 
 @dataclass(frozen=True)
 class Launch:
+    """What a backend hands over once it has started the guest."""
+
     channel: Channel
     conditions: Conditions
     environ: Mapping[str, str]
@@ -83,6 +86,8 @@ class Launch:
 
 
 class Backend(Protocol):
+    """The function `launch` of a module in `backends`."""
+
     def __call__(self, spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
         """Run `python3 *guest_arguments` in a fresh sandbox.
 
@@ -91,6 +96,7 @@ class Backend(Protocol):
 
 
 def agent_environ(cpus: float, work: str = WORK) -> dict[str, str]:
+    """Make the environment variables that every backend gives the agent's commands."""
     # A CPU quota does not change os.cpu_count(), so libraries would start too many threads.
     threads = str(max(1, int(cpus)))
     return {

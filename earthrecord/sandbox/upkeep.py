@@ -12,14 +12,16 @@ from earthrecord.sandbox.choice import ISOLATING_BACKENDS
 from earthrecord.sandbox.environment import build_environment, built_environment
 from earthrecord.support.checks import unknown
 from earthrecord.support.files import StrPath
-from earthrecord.support.temp_folders import sweep_folders
-from earthrecord.views.staging import sweep_staged
+from earthrecord.support.temp_folders import remove_orphaned_folders
+from earthrecord.views.disguise import remove_orphaned_staging
 
 _PROGRAMS = ("bwrap", "apptainer")
 
 
 @dataclass(frozen=True)
 class Built:
+    """What `build_sandbox` built, or found built already."""
+
     image: str | None
     """For Docker."""
     folder: Path | None
@@ -39,7 +41,9 @@ def build_sandbox(
     progress = progress or Progress()
     if backend not in ("auto", *ISOLATING_BACKENDS):
         raise unknown("sandbox", backend, ("auto", *ISOLATING_BACKENDS))
-    wants_folder = any(map(shutil.which, _PROGRAMS)) if backend == "auto" else backend != "docker"
+    wants_folder = backend != "docker"
+    if backend == "auto":
+        wants_folder = any(map(shutil.which, _PROGRAMS))
     if backend not in ("auto", "docker") and (folder := built_environment()):
         return Built(None, folder)
     image = None
@@ -58,10 +62,10 @@ def build_sandbox(
 
 def clean(data_dir: StrPath = "data", *, containers: bool = True) -> int:
     """Remove what killed processes left behind, and give the number of things removed."""
-    removed = sweep_folders() + sweep_staged(data_dir)
+    removed = remove_orphaned_folders() + remove_orphaned_staging(data_dir)
     if containers:
-        from earthrecord.sandbox.backends.docker import sweep_containers
+        from earthrecord.sandbox.backends.docker import remove_orphaned_containers
 
         with suppress(PrerequisiteError):
-            removed += sweep_containers()
+            removed += remove_orphaned_containers()
     return removed

@@ -34,7 +34,7 @@ def whole_file(path: Path, *, replace: bool = True, flush: bool = True) -> Itera
         if replace:
             draft.replace(path)
         else:
-            _claim(draft, path)
+            _rename_unless_taken(draft, path)
         if flush:
             _flush_to_disk(path.parent)
     except OSError as error:
@@ -48,6 +48,7 @@ def whole_file(path: Path, *, replace: bool = True, flush: bool = True) -> Itera
 def write_whole(
     path: Path, content: str | bytes, *, replace: bool = True, flush: bool = True
 ) -> None:
+    """Write a file through a draft. The options are those of `whole_file`."""
     with whole_file(path, replace=replace, flush=flush) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
 
@@ -55,7 +56,8 @@ def write_whole(
 @contextmanager
 def whole_folder(path: Path) -> Iterator[Path]:
     """Give an empty draft to fill; it takes the name `path`, which must be free or empty."""
-    (draft := path.resolve().with_name(f".draft-{secrets.token_hex(8)}")).mkdir(parents=True)
+    draft = path.resolve().with_name(f".draft-{secrets.token_hex(8)}")
+    draft.mkdir(parents=True)
     try:
         yield draft
         draft.rename(path.resolve())
@@ -64,20 +66,26 @@ def whole_folder(path: Path) -> Iterator[Path]:
 
 
 def open_to_all(folder: Path) -> None:
-    """Let a sandbox's user read it, whatever the umask."""
+    """Let a sandbox's user read a folder and its files, whatever the umask."""
     for parent, _, names in os.walk(folder):
         Path(parent).chmod(0o755)
-        for path in (Path(parent, name) for name in names):
-            if (mode := path.stat().st_mode) & 0o444 != 0o444 and path.stat().st_nlink == 1:
-                path.chmod(mode | 0o444)
+        for name in names:
+            path = Path(parent, name)
+            state = path.stat()
+            is_readable = state.st_mode & 0o444 == 0o444
+            # A file with other links may be a user's own, whose mode must stay.
+            if not is_readable and state.st_nlink == 1:
+                path.chmod(state.st_mode | 0o444)
 
 
 def write_json(path: Path, value: object, *, replace: bool = True) -> None:
+    """Write a value as an indented JSON file."""
     # The standard encoder keeps whatever a model may submit: NaN, huge integers, half a character.
     write_whole(path, json.dumps(value, indent=1) + "\n", replace=replace)
 
 
 def write_json_lines(path: Path, rows: Iterable[object], *, flush: bool = True) -> None:
+    """Write a JSON Lines file, with one row on each line."""
     write_whole(path, "".join(json.dumps(row) + "\n" for row in rows), flush=flush)
 
 
@@ -89,11 +97,11 @@ def check_is_file(path: StrPath) -> None:
 
 
 def lacks_links(error: OSError) -> bool:
-    """Whether a link failed because the file system or the file's owner does not allow it."""
+    """Say whether a link failed because the file system or the file's owner forbids links."""
     return error.errno in _NO_LINKS
 
 
-def _claim(draft: Path, path: Path) -> None:
+def _rename_unless_taken(draft: Path, path: Path) -> None:
     try:
         os.link(draft, path)
     except OSError as error:
@@ -116,6 +124,7 @@ def _flush_to_disk(path: Path) -> None:
 
 
 def remove_tree(folder: Path) -> None:
+    """Remove a folder with all that it holds, even if it is locked or very deep."""
     with suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():

@@ -14,30 +14,45 @@ _FORMS = {
 
 
 class NumberReader:
-    """`1,234` is read by how the file's other numbers are written, or else refused."""
+    """Reads the numbers of one file.
+
+    `1,234` is read by how the file's other numbers are written, or else refused.
+    """
 
     def __init__(self, texts: Iterable[str], delimiter: str | None) -> None:
-        self._marks = set()
+        self._decimal_marks = set()
         for text in map(_tidy, texts):
             fits = [mark for mark in _FORMS if mark in text and _FORMS[mark].fullmatch(text)]
             if not _COULD_BE_THOUSANDS.fullmatch(text):
-                self._marks.update(fits)
-        self._marks = self._marks or {"," if delimiter == ";" else "."}
+                self._decimal_marks.update(fits)
+        if not self._decimal_marks:
+            # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
+            self._decimal_marks = {"," if delimiter == ";" else "."}
 
     def read(self, text: str) -> int | float | None:
-        """None if it is no number. Raises ValueError if it could be two."""
+        """Read a number. Return None if it is none, and raise ValueError if it could be two."""
         text = _tidy(text)
-        if (doubt := _COULD_BE_THOUSANDS.fullmatch(text)) and self._marks != {doubt[1]}:
+        ambiguous = _COULD_BE_THOUSANDS.fullmatch(text)
+        if ambiguous and self._decimal_marks != {ambiguous[1]}:
             raise ValueError(
                 f"{text!r} could be a decimal or hold a separator of thousands. "
                 "Write it without that separator, or with a fourth decimal"
             )
-        for mark in [doubt[1]] if doubt else _FORMS:
+        marks = [ambiguous[1]] if ambiguous else list(_FORMS)
+        for mark in marks:
             if _FORMS[mark].fullmatch(text) and re.match(r"[+-]?[.,]?\d", text):
-                plain = text.replace("," if mark == "." else ".", "").replace(",", ".")
-                return int(plain) if re.fullmatch(r"[+-]?\d{1,300}", plain) else float(plain)
+                return _to_number(text, mark)
         return None
 
 
 def _tidy(text: str) -> str:
+    """Remove the spaces and apostrophes between thousands, and make the minus sign plain."""
     return _GROUP_SPACES.sub("", text.strip().replace("\u2212", "-"))
+
+
+def _to_number(text: str, decimal_mark: str) -> int | float:
+    thousands_mark = "," if decimal_mark == "." else "."
+    plain = text.replace(thousands_mark, "").replace(decimal_mark, ".")
+    if re.fullmatch(r"[+-]?\d{1,300}", plain):
+        return int(plain)
+    return float(plain)

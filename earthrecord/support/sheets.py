@@ -4,7 +4,9 @@ import csv
 import io
 import json
 import re
+import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,10 +18,14 @@ from earthrecord.support.text import LARGEST_TEXT_BYTES, read_json, read_json_li
 
 _DELIMITERS = ",;\t|"
 _MOST_LINES_ABOVE_HEADER = 50
+_LONGEST_CELL = 1 << 24
+_CELL_LIMIT_LOCK = threading.Lock()
 _FORMULA_START = re.compile(r"[\s']*[=+@-]|[\t\r]")
 
 
 class Row(NamedTuple):
+    """One row of a sheet. `place` names its file and line, for messages."""
+
     place: str
     cells: dict[str, Any]
     """By `column_key` of their headers."""
@@ -27,6 +33,8 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Sheet:
+    """The rows of one file, and how the file was written."""
+
     rows: list[Row]
     is_json: bool = False
     """In JSON, text is text. Elsewhere a number may be written as text."""
@@ -34,37 +42,41 @@ class Sheet:
 
 
 def column_key(header: object) -> str:
+    """Reduce a header to lower case with underscores, so that `Model name` is `model_name`."""
     return re.sub(r"[\s_-]+", "_", str(header).strip("\ufeff \t\xa0").casefold())
 
 
 def read_sheet(
     path: Path, key_columns: Collection[str], on_damage: Callable[[str], None] | None = None
 ) -> Sheet:
-    """A CSV file's header is the first row that has one of `key_columns`.
+    """Read a table. A CSV file's header is the first row that has one of `key_columns`.
 
     Args:
         on_damage: As for `read_json_lines`.
     """
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix == ".parquet":
-        return Sheet(list(_rows(_parquet(path))))
+        return Sheet(list(_keyed_rows(_read_parquet_rows(path))))
     if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a workbook. Save its sheet as CSV.")
     start = next((line.lstrip()[0] for line in read_lines(path) if line.strip()), "")
     if suffix in (".csv", ".tsv") or (start not in ("{", "[") and suffix != ".jsonl"):
-        return _csv(path, key_columns)
-    return Sheet(list(_rows(_json(path, key_columns, on_damage))), is_json=True)
+        with _long_cells_allowed():
+            return _read_csv(path, key_columns)
+    return Sheet(list(_keyed_rows(_read_json_rows(path, key_columns, on_damage))), is_json=True)
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    """No cell becomes a formula, and the mark at the start tells Excel that it is UTF-8."""
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(map(_as_text, columns))
-    writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+    """Write a CSV file in which no cell is a formula, marked as UTF-8 for Excel."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_guard_formula, columns))
+    writer.writerows([_guard_formula(row.get(column)) for column in columns] for row in rows)
     write_whole(path, text.getvalue().encode("utf-8-sig", errors="replace"))
 
 
-def _as_text(value: object) -> object:
+def _guard_formula(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
     if not isinstance(value, str):
         return value
     # A spreadsheet that splits at semicolons would see a cell begin after each.
@@ -72,7 +84,7 @@ def _as_text(value: object) -> object:
     return f"'{value}" if _FORMULA_START.match(value) else value
 
 
-def _rows(found: Iterable[tuple[str, Any]]) -> Iterator[Row]:
+def _keyed_rows(found: Iterable[tuple[str, Any]]) -> Iterator[Row]:
     for place, row in found:
         if not isinstance(row, dict):
             raise InputError(f"{place}: each row must be an object, in braces.")
@@ -82,9 +94,10 @@ def _rows(found: Iterable[tuple[str, Any]]) -> Iterator[Row]:
         yield Row(place, cells)
 
 
-def _json(
+def _read_json_rows(
     path: Path, key_columns: Collection[str], on_damage: Callable[[str], None] | None
 ) -> Iterator[tuple[str, Any]]:
+    """Yield the place and the value of each row of a JSON or JSON Lines file."""
     try:
         document = read_json(path)
     except InputError as error:
@@ -93,8 +106,8 @@ def _json(
             raise
         document = None
     if document is None:  # outside the handler, whose error holds the whole text
-        lines = read_json_lines(path, on_damage)
-        yield from ((f"{path}, line {number}", row) for number, row in lines)
+        for number, row in read_json_lines(path, on_damage):
+            yield f"{path}, line {number}", row
         return
     if isinstance(document, dict):
         lists = [value for value in document.values() if isinstance(value, list)]
@@ -104,40 +117,53 @@ def _json(
             document = lists[0]
         else:
             raise InputError(f"{path} must hold a list of rows, or one object on each line.")
-    yield from ((f"{path}, item {number}", row) for number, row in enumerate(document, start=1))
+    for number, row in enumerate(document, start=1):
+        yield f"{path}, item {number}", row
 
 
-def _parquet(path: Path) -> Iterator[tuple[str, Any]]:
+def _read_parquet_rows(path: Path) -> Iterator[tuple[str, Any]]:
     import pyarrow
     from pyarrow import parquet
 
     too_large = InputError(f"{path} unpacks to more than {format_size(LARGEST_TEXT_BYTES)}.")
     try:
         check_is_file(path)
-        file, number, size_bytes = parquet.ParquetFile(path), 0, 0
+        file = parquet.ParquetFile(path)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
-        if (
-            sum(group.total_byte_size + 50 * group.num_rows for group in groups)
-            > LARGEST_TEXT_BYTES
-        ):
+        stated_bytes = sum(group.total_byte_size + 50 * group.num_rows for group in groups)
+        if stated_bytes > LARGEST_TEXT_BYTES:
             raise too_large
+        number = size_bytes = 0
         for batch in file.iter_batches(64):
-            if (size_bytes := size_bytes + batch.nbytes + 100 * len(batch)) > LARGEST_TEXT_BYTES:
+            size_bytes += batch.nbytes + 100 * len(batch)
+            if size_bytes > LARGEST_TEXT_BYTES:
                 raise too_large
             for row in batch.to_pylist(maps_as_pydicts="strict"):
-                yield f"{path}, row {(number := number + 1)}", row
+                number += 1
+                yield f"{path}, row {number}", row
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"Cannot read {path} as Parquet: {error}") from None
 
 
-def _csv(path: Path, key_columns: Collection[str]) -> Sheet:
-    csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
+@contextmanager
+def _long_cells_allowed() -> Iterator[None]:
+    """Raise the csv module's limit on a cell, and put it back: it holds for the whole process."""
+    with _CELL_LIMIT_LOCK:
+        before = csv.field_size_limit()
+        csv.field_size_limit(max(before, _LONGEST_CELL))
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
+
+
+def _read_csv(path: Path, key_columns: Collection[str]) -> Sheet:
     lines = list(read_lines(path))
     for start, line in enumerate(lines[:_MOST_LINES_ABOVE_HEADER]):
         if len(line) > csv.field_size_limit():
             raise InputError(f"{path}, line {start + 1} is too long to be a header or a title.")
         headers = {
-            delimiter: [column_key(cell) for cell in next(_reader([line], delimiter), [])]
+            delimiter: [column_key(cell) for cell in next(_csv_reader([line], delimiter), [])]
             for delimiter in _DELIMITERS
         }
         fitting = [d for d in headers if not set(key_columns).isdisjoint(headers[d])]
@@ -148,7 +174,7 @@ def _csv(path: Path, key_columns: Collection[str]) -> Sheet:
     raise InputError(f"{path} has no header with a column named {' or '.join(key_columns)}.")
 
 
-def _reader(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
+def _csv_reader(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
@@ -157,7 +183,7 @@ def _csv_rows(
 ) -> Iterator[Row]:
     if twice := sorted({name for name in header if name and header.count(name) > 1}):
         raise InputError(f"{path}, line {start + 1}: there are two columns {format_list(twice)}.")
-    reader = _reader(lines[start + 1 :], delimiter, strict=True)
+    reader = _csv_reader(lines[start + 1 :], delimiter, strict=True)
     try:
         for cells in reader:
             place = f"{path}, line {start + 1 + reader.line_num}"
@@ -171,11 +197,12 @@ def _csv_rows(
                     f"Put quotes around any value that holds {json.dumps(delimiter)}."
                 )
             cells += [""] * (len(header) - len(cells))
-            yield Row(place, {n: _unguarded(c) for n, c in zip(header, cells, strict=False) if n})
+            pairs = zip(header, cells, strict=False)
+            yield Row(place, {name: _unguard_formula(cell) for name, cell in pairs if name})
     except csv.Error as error:
         raise InputError(f"{path}, line {start + 1 + reader.line_num}: {error}.") from None
 
 
-def _unguarded(cell: str) -> str:
-    """Without the apostrophe that kept it from being a formula."""
+def _unguard_formula(cell: str) -> str:
+    """Remove the apostrophe that kept a cell from being a formula."""
     return cell[1:] if cell.startswith("'") and _FORMULA_START.match(cell[1:]) else cell

@@ -1,4 +1,4 @@
-"""Marks what a process must remove when it ends, so that others can if it is killed first."""
+"""Temporary folders named after their process, so that others can remove them if it is killed."""
 
 import hashlib
 import os
@@ -13,66 +13,74 @@ from pathlib import Path
 
 from earthrecord.support.files import remove_tree
 
-_MARK = re.compile(r"([0-9a-f]{8})-(\d+)-(\d+)")
+_TAG = re.compile(r"([0-9a-f]{8})-(\d+)-(\d+)")
 
 
-def owner_mark() -> str:
-    """This machine, this process and its time of start, since process numbers are used again."""
-    return f"{_machine()}-{os.getpid()}-{_started(os.getpid())}"
+def process_tag() -> str:
+    """Name this process by machine, number and start time, since numbers are used again."""
+    return f"{_machine_id()}-{os.getpid()}-{_start_time(os.getpid())}"
 
 
-def is_dead(mark: str) -> bool:
-    """False whenever that cannot be known, as for a process of another machine."""
-    parts = _MARK.search(mark)
-    if not parts or parts[1] != _machine():
+def has_process_ended(name: str) -> bool:
+    """Say whether the process whose tag is part of `name` has ended.
+
+    Return False whenever that cannot be known, as for a process of another machine.
+    """
+    tag = _TAG.search(name)
+    if not tag or tag[1] != _machine_id():
         return False
+    pid, start_time = int(tag[2]), int(tag[3])
     try:
-        os.kill(int(parts[2]), 0)
+        os.kill(pid, 0)
     except ProcessLookupError:
         return True
     except (PermissionError, OverflowError):
         pass
-    return _started(int(parts[2])) not in (None, int(parts[3]))
+    return _start_time(pid) not in (None, start_time)
 
 
-def make_owned_folder(parent: Path | None = None) -> Path:
-    """Private, and by default among the temporary files."""
-    return Path(tempfile.mkdtemp(prefix=f"earthrecord-{owner_mark()}-", dir=parent))
+def make_temp_folder(parent: Path | None = None) -> Path:
+    """Make a private folder, by default among the temporary files. The caller removes it."""
+    return Path(tempfile.mkdtemp(prefix=f"earthrecord-{process_tag()}-", dir=parent))
 
 
 @contextmanager
 def owned_folder(parent: Path | None = None) -> Iterator[Path]:
-    folder = make_owned_folder(parent)
+    """Make a private folder as `make_temp_folder` does, and remove it afterwards."""
+    folder = make_temp_folder(parent)
     try:
         yield folder
     finally:
         remove_tree(folder)
 
 
-def sweep_folders(parent: Path | None = None) -> int:
-    """Remove this user's folders whose owner is dead, and give their number."""
+def remove_orphaned_folders(parent: Path | None = None) -> int:
+    """Remove this user's folders whose process has ended, and return their number."""
     removed = 0
     with suppress(OSError):
         for folder in Path(parent or tempfile.gettempdir()).glob("earthrecord-*"):
             with suppress(OSError):
                 is_ours = not folder.is_symlink() and folder.stat().st_uid == os.geteuid()
-                if is_ours and is_dead(folder.name):
+                if is_ours and has_process_ended(folder.name):
                     remove_tree(folder)
                     removed += 1
     return removed
 
 
 @cache
-def _machine() -> str:
-    """Containers may share a host name, yet not see each other's processes."""
+def _machine_id() -> str:
+    """Identify the machine together with its process namespace.
+
+    Containers may share a host name, yet not see each other's processes.
+    """
     place = socket.gethostname()
     with suppress(OSError):
         place += os.readlink("/proc/self/ns/pid")
     return hashlib.sha256(place.encode()).hexdigest()[:8]
 
 
-def _started(pid: int) -> int | None:
-    """-1 for a process that has ended, and None for one that is hidden from us."""
+def _start_time(pid: int) -> int | None:
+    """Find when a process started. Return -1 if it has ended, and None if it is hidden."""
     if sys.platform == "linux":  # psutil's figure moves when the clock is set
         with suppress(OSError):
             fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()

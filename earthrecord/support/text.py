@@ -37,16 +37,16 @@ _MARKED_ENCODINGS = (
 
 
 def read_lines(path: Path, most_bytes: int = LARGEST_TEXT_BYTES) -> Iterator[str]:
-    """UTF-8, or whatever a byte-order mark announces, with any line ending; gzipped if .gz."""
+    """Yield the lines of a text file, which is unpacked if its name ends in .gz.
+
+    It may have any line ending. It is UTF-8, unless a byte-order mark says otherwise.
+    """
     try:
         check_is_file(path)
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as source:
-            file = _within_limits(source, path, most_bytes)
-            start = file.read(4)
+            file = _check_limits(source, path, most_bytes)
+            encoding = _encoding_of(file.read(4))
             file.seek(0)
-            encoding = next(
-                (name for marks, name in _MARKED_ENCODINGS if start.startswith(marks)), "utf-8-sig"
-            )
             errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
             with io.TextIOWrapper(file, encoding, errors) as text:
                 for number, line in enumerate(text, start=1):
@@ -60,6 +60,13 @@ def read_lines(path: Path, most_bytes: int = LARGEST_TEXT_BYTES) -> Iterator[str
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
+def _encoding_of(first_bytes: bytes) -> str:
+    for marks, encoding in _MARKED_ENCODINGS:
+        if first_bytes.startswith(marks):
+            return encoding
+    return "utf-8-sig"
+
+
 def _check_is_text(line: str, path: Path, number: int) -> None:
     if "\0" in line:
         raise InputError(f"{path} is not UTF-8 text: it holds zero bytes. Save it as UTF-8.")
@@ -67,8 +74,8 @@ def _check_is_text(line: str, path: Path, number: int) -> None:
         raise InputError(f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8.")
 
 
-def _within_limits(file: Any, path: Path, most_bytes: int) -> BinaryIO:
-    """Measures it without holding it, and gives it back from its start."""
+def _check_limits(file: Any, path: Path, most_bytes: int) -> BinaryIO:
+    """Measure a file without holding it in memory, and return it wound back to its start."""
     size_bytes = parts = values = 0
     while chunk := file.read(1 << 20):
         size_bytes += len(chunk)
@@ -87,16 +94,17 @@ def _within_limits(file: Any, path: Path, most_bytes: int) -> BinaryIO:
 
 
 def read_text(path: Path, most_bytes: int = LARGEST_TEXT_BYTES) -> str:
+    """Read a whole text file, as `read_lines` does."""
     return "".join(read_lines(path, most_bytes))
 
 
 def read_json_lines(
     path: Path, on_damage: Callable[[str], None] | None = None
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object with its line number. Blank lines are skipped.
+    """Yield each object of a JSON Lines file with its line number. Skip blank lines.
 
     Args:
-        on_damage: Is told of each line that is no object, which is then no error.
+        on_damage: Called with the problem of each line that holds no object, in place of raising.
     """
     for number, line in enumerate(read_lines(path), start=1):
         if not line.strip():
@@ -128,7 +136,9 @@ def _json_line(line: str, place: str) -> dict[str, Any]:
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value = dict(pairs)
-    for key, item in pairs if len(value) < len(pairs) else ():
+    if len(value) == len(pairs):
+        return value
+    for key, item in pairs:
         if value[key] is not item and value[key] != item:
             raise ValueError(f"the key {key!r} is given twice, with different values")
     return value
@@ -138,7 +148,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
 
 
 def parse_json(text: str) -> Any:
-    """Raises ValueError, also for a repeated key and for deep nesting."""
+    """Parse JSON. Raise ValueError if it is not valid, repeats a key or is nested too deep."""
     try:
         value = _DECODER.decode(text)
     except RecursionError:
@@ -149,15 +159,18 @@ def parse_json(text: str) -> Any:
 
 
 def is_too_deep(value: object, most: int = MOST_DEPTH) -> bool:
+    """Say whether lists and objects are nested more than `most` deep."""
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(most):
         inner = chain.from_iterable(v.values() if isinstance(v, dict) else v for v in level)
-        if not (level := [each for each in inner if isinstance(each, (dict, list))]):
+        level = [each for each in inner if isinstance(each, (dict, list))]
+        if not level:
             return False
     return True
 
 
 def read_json(path: Path) -> Any:
+    """Read a JSON file. An error names the line and the column."""
     try:
         return parse_json(read_text(path))
     except json.JSONDecodeError as error:
@@ -170,7 +183,7 @@ def read_json(path: Path) -> Any:
 
 
 def validated(model: type[Model], value: object, place: str) -> Model:
-    """`value` as a `model`, or an error that names `place` and each field at fault."""
+    """Make a `model` of `value`, or raise an error that names `place` and each field at fault."""
     try:
         return model.model_validate(value)
     except ValidationError as error:

@@ -17,9 +17,10 @@ _MOST_VALUES = 1_000_000
 
 
 def read_yaml(path: Path) -> Any:
-    """YAML 1.2, in which `yes` and `no` are words. Lists and maps know their lines (`.lc`)."""
+    """Read YAML 1.2, in which `yes` and `no` are words. Lists and maps know their lines."""
     try:
-        _check_size(text := read_text(path, _LARGEST_BYTES), path)
+        text = read_text(path, _LARGEST_BYTES)
+        _check_size(text, path)
         return YAML().load(text)
     except InputError:
         raise
@@ -33,7 +34,10 @@ def read_yaml(path: Path) -> Any:
 
 
 def _check_size(text: str, path: Path) -> None:
-    """Before anything is built: aliases let a small file stand for billions of values."""
+    """Refuse a file that is empty, too deep or too large, before anything is built from it.
+
+    Aliases let a small file stand for billions of values.
+    """
     sizes: dict[str | None, float] = {}
     opened: list[tuple[str | None, float]] = []
     values: float = 0
@@ -59,23 +63,28 @@ def _check_size(text: str, path: Path) -> None:
 
 
 def plain(value: Any) -> Any:
-    """Without YAML's own types. Keys become text, as in JSON."""
+    """Convert YAML's own types to Python's. Keys become text, as in JSON."""
     if isinstance(value, dict):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list):
         return [plain(item) for item in value]
-    kind = next((kind for kind in (bool, int, float) if isinstance(value, kind)), str)
-    return None if value is None else kind(value)
+    if value is None:
+        return None
+    for kind in (bool, int, float):
+        if isinstance(value, kind):
+            return kind(value)
+    return str(value)
 
 
 def line_of(document: Any, place: Sequence[str | int]) -> int:
-    """Of the value that these keys lead to, or of the last one on the way that exists."""
+    """Find the line of the value that these keys lead to, or of the last one that exists."""
     line = 0
     for key in place:
         try:
-            keys = {str(each): each for each in document} if isinstance(document, dict) else None
-            own = keys[str(key)] if keys is not None else key
-            line, document = document.lc.data[own][0], document[own]
+            own_key: object = key
+            if isinstance(document, dict):  # `plain` made its keys text
+                own_key = {str(each): each for each in document}[str(key)]
+            line, document = document.lc.data[own_key][0], document[own_key]
         except (AttributeError, KeyError, IndexError, TypeError):
             break
     return int(line) + 1

@@ -11,7 +11,7 @@ LARGEST_MEMBER_BYTES = 1_000_000_000
 
 
 def check_members(path: Path) -> None:
-    """A file that is no zip counts as its own one member."""
+    """Refuse a zip file with a member too large to unpack. Any other file is one member."""
     check_is_file(path)
     sizes = [path.stat().st_size]
     if zipfile.is_zipfile(path):
@@ -19,6 +19,6 @@ def check_members(path: Path) -> None:
             sizes = [member.file_size for member in archive.infolist()]
     if max(sizes, default=0) > LARGEST_MEMBER_BYTES:
         raise InputError(
-            f"{path} unpacks to a part of {format_size(max(sizes))}, and "
-            f"{format_size(LARGEST_MEMBER_BYTES)} is the most."
+            f"{path} unpacks to a part of {format_size(max(sizes))}, "
+            f"which is more than the {format_size(LARGEST_MEMBER_BYTES)} allowed."
         )

@@ -26,6 +26,8 @@ _MOST_LINES = 2_000_000
 
 
 class Checksum(NamedTuple):
+    """The size and the hash of one file."""
+
     size_bytes: int
     sha256: str
 
@@ -33,18 +35,18 @@ class Checksum(NamedTuple):
 Checksums = Mapping[str, Checksum]
 """By path, relative to the view and with forward slashes."""
 
-States = Mapping[str, os.stat_result]
+FileStates = Mapping[str, os.stat_result]
 OnBytes = Callable[[int], None]
 
 
-class _Line(BaseModel, strict=True):
+class _ListedFile(BaseModel, strict=True):
     path: str
     size_bytes: int = Field(alias="bytes", ge=0)
     sha256: str = Field(pattern="^[0-9a-fA-F]{64}$")
 
 
 def path_in_view(name: str, place: str) -> str:
-    """`name` without `./` and spare slashes; "" for the view itself."""
+    """Normalise a path inside a view, or raise if it leads out. The view itself is ""."""
     parts = [part for part in name.split("/") if part not in ("", ".")]
     if name.startswith("/") or ".." in parts or "\\" in name or "\0" in name:
         raise InputError(f"{place}: {name!r} is not a path inside the view.")
@@ -52,21 +54,19 @@ def path_in_view(name: str, place: str) -> str:
 
 
 def parse_checksums(packed: bytes, place: str) -> dict[str, Checksum]:
-    """The list in a `.jsonl.gz` file's bytes."""
+    """Read a checksum list from the bytes of its `.jsonl.gz` file."""
     checksums: dict[str, Checksum] = {}
-    for number, text in _lines(packed, place):
+    for number, text in _unpacked_lines(packed, place):
         where = f"{place}, line {number}"
         try:
-            line = _Line.model_validate_json(text)
+            line = _ListedFile.model_validate_json(text)
         except ValidationError:
             try:
-                line = validated(_Line, json.loads(text), where)
+                line = validated(_ListedFile, json.loads(text), where)
             except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
                 raise InputError(f"{where}: not valid JSON.") from None
-        path, checksum = (
-            path_in_view(line.path, where),
-            Checksum(line.size_bytes, line.sha256.lower()),
-        )
+        path = path_in_view(line.path, where)
+        checksum = Checksum(line.size_bytes, line.sha256.lower())
         if not path or checksums.setdefault(path, checksum) != checksum:
             raise InputError(f"{where}: {line.path!r} is no file name, or is listed twice.")
     if not checksums:
@@ -77,15 +77,17 @@ def parse_checksums(packed: bytes, place: str) -> dict[str, Checksum]:
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:
-    """Every folder above the paths, with "" for the view itself."""
+    """Collect every folder above the paths, with "" for the view itself."""
     folders: set[str] = set()
     for path in paths:
-        while (path := path.rpartition("/")[0]) not in folders:
-            folders.add(path)
+        folder = path.rpartition("/")[0]
+        while folder not in folders:
+            folders.add(folder)
+            folder = folder.rpartition("/")[0]
     return folders
 
 
-def _lines(packed: bytes, place: str) -> Iterator[tuple[int, bytes]]:
+def _unpacked_lines(packed: bytes, place: str) -> Iterator[tuple[int, bytes]]:
     try:
         with gzip.open(io.BytesIO(packed)) as file:
             lines = iter(lambda: file.readline(_LONGEST_LINE_BYTES), b"")
@@ -102,7 +104,7 @@ def _lines(packed: bytes, place: str) -> Iterator[tuple[int, bytes]]:
 
 
 def pack_checksums(checksums: Checksums) -> bytes:
-    """The same list always gives the same bytes."""
+    """Write a checksum list as a `.jsonl.gz` file. The same list always gives the same bytes."""
     lines = (
         json.dumps({"path": path, "bytes": size_bytes, "sha256": sha256}) + "\n"
         for path, (size_bytes, sha256) in sorted(checksums.items())
@@ -111,13 +113,13 @@ def pack_checksums(checksums: Checksums) -> bytes:
 
 
 def digest(checksums: Checksums) -> str:
-    """One hash for a whole list, whatever its order or compression."""
+    """Make one hash of a whole list, whatever its order or compression."""
     lines = (f"{path}\0{size}\0{sha256}\n" for path, (size, sha256) in sorted(checksums.items()))
     return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
 
 
 def scan(folder: Path, prefix: str = "") -> dict[str, os.stat_result]:
-    """Everything below `folder` but the folders themselves. Links are not followed."""
+    """Find the state of everything below `folder` but its folders. Links are not followed."""
     states = {}
     with os.scandir(folder / prefix) as entries:
         for entry in entries:
@@ -129,27 +131,29 @@ def scan(folder: Path, prefix: str = "") -> dict[str, os.stat_result]:
 
 
 def is_clutter(path: str) -> bool:
-    """Whether it is one of the files that macOS leaves in any folder or archive."""
+    """Say whether this is one of the files that macOS leaves in any folder or archive."""
     name = path.rpartition("/")[2]
     return name == ".DS_Store" or name.startswith("._")
 
 
-def without_clutter(states: States, listed: Container[str] = ()) -> dict[str, os.stat_result]:
-    """The files that belong to a view. One that its list names does, whatever it is called."""
+def without_clutter(states: FileStates, listed: Container[str] = ()) -> dict[str, os.stat_result]:
+    """Leave out the files from macOS, unless they are `listed`."""
     return {path: s for path, s in states.items() if path in listed or not is_clutter(path)}
 
 
-def signature(states: States) -> str:
-    """Changes when a file is added, removed or written, and needs no file to be read."""
+def signature(states: FileStates) -> str:
+    """Hash the files' names, sizes and times, to notice any change without reading them."""
     lines = (f"{path}\0{s.st_size}\0{s.st_mtime_ns}\n" for path, s in sorted(states.items()))
     return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
 
 
 def has_size(state: os.stat_result | None, checksum: Checksum) -> bool:
+    """Say whether there is a plain file, of the listed size."""
     return state is not None and S_ISREG(state.st_mode) and state.st_size == checksum.size_bytes
 
 
 def hash_file(path: str | Path, on_bytes: OnBytes | None = None) -> Checksum:
+    """Hash one file. `on_bytes` is told the size of each chunk that is read."""
     hasher, size_bytes = hashlib.sha256(), 0
     with open(path, "rb", buffering=0) as file:
         while chunk := file.read(_CHUNK_BYTES):
@@ -163,7 +167,7 @@ def hash_file(path: str | Path, on_bytes: OnBytes | None = None) -> Checksum:
 def hash_files(
     folder: Path, paths: Iterable[str], on_bytes: OnBytes | None = None
 ) -> Iterator[tuple[str, Checksum]]:
-    """Each path with its checksum, in order, hashed on several cores."""
+    """Hash files on several cores, and yield each path with its checksum, in order."""
     pool = ThreadPoolExecutor(min(8, usable_cores()))
     try:
         yield from pool.map(lambda path: (path, hash_file(f"{folder}/{path}", on_bytes)), paths)
@@ -188,16 +192,16 @@ class Differences:
         )
 
 
-def compare(listed: Checksums, states: States, hashed: Checksums | None = None) -> Differences:
-    """By name and size, and by content for the files in `hashed`."""
+def compare(listed: Checksums, states: FileStates, hashed: Checksums | None = None) -> Differences:
+    """Compare a folder with its list: by name and size, and by content for those in `hashed`."""
     hashed = hashed or {}
+    changed = []
+    for path in listed.keys() & states.keys():
+        has_other_hash = path in hashed and hashed[path] != listed[path]
+        if has_other_hash or not has_size(states[path], listed[path]):
+            changed.append(path)
     return Differences(
         missing=sorted(listed.keys() - states.keys()),
         extra=sorted(states.keys() - listed.keys()),
-        changed=sorted(
-            path
-            for path, checksum in listed.items()
-            if path in states
-            and not (has_size(states[path], checksum) and hashed.get(path, checksum) == checksum)
-        ),
+        changed=sorted(changed),
     )

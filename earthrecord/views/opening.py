@@ -1,4 +1,4 @@
-"""Views: the folders that agents see."""
+"""Opening the views that a study uses: checked, hashed, and kept from changing meanwhile."""
 
 import hashlib
 import os
@@ -17,7 +17,7 @@ from earthrecord.support.formatting import format_list, pluralize
 from earthrecord.support.places import cache_dir
 from earthrecord.views.checksums import (
     Checksums,
-    States,
+    FileStates,
     compare,
     digest,
     hash_files,
@@ -26,8 +26,7 @@ from earthrecord.views.checksums import (
     signature,
     without_clutter,
 )
-from earthrecord.views.disguise import is_marked_used, is_stamped, stamp
-from earthrecord.views.staging import nameless
+from earthrecord.views.disguise import is_marked_used, is_stamped, stage_under_random_name, stamp
 from earthrecord.views.store import Receipt, Store
 
 _BAR_FROM_BYTES = 500_000_000
@@ -35,6 +34,8 @@ _BAR_FROM_BYTES = 500_000_000
 
 @dataclass(frozen=True)
 class View:
+    """A folder that agents see, opened for a study."""
+
     name: str
     folder: Path
     sha256: str
@@ -48,15 +49,18 @@ class View:
 
 
 def view_status(data_dir: StrPath, view: str) -> str:
-    """`here`, `partial`, `outdated` or `missing`, without a look at the files."""
+    """Say whether a view is `here`, `partial`, `outdated` or `missing`, reading no file of it."""
     store = Store(data_dir)
     if not (store.views / view).is_dir():
         return "partial" if store.receipt(view) else "missing"
     receipt, pin = store.installed(view), store.pin()
-    return "outdated" if receipt and pin and receipt.commit not in (None, pin.commit) else "here"
+    if receipt and pin and receipt.commit not in (None, pin.commit):
+        return "outdated"
+    return "here"
 
 
 def has_view(data_dir: StrPath, view: str) -> bool:
+    """Say whether a view is whole, and of the data folder's commit."""
     return view_status(data_dir, view) == "here"
 
 
@@ -67,7 +71,7 @@ def open_views(
     progress: Progress,
     recorded: Mapping[str, str | None] | None = None,
 ) -> Iterator[dict[str, View]]:
-    """The views, each checked and identified by its content. No download changes them meanwhile.
+    """Check each view and hash its content. No download changes them until the block ends.
 
     Args:
         recorded: The hashes that the views have in a study's earlier runs.
@@ -77,8 +81,10 @@ def open_views(
         for name in names:
             stack.enter_context(store.using(name))
             view = _open(store, name, (recorded or {}).get(name), progress)
-            tree = stack.enter_context(nameless(data_dir, view.folder))
-            views[name] = replace(view, folder=tree or view.folder, name_hidden=bool(tree))
+            if not store.holds(view.folder):
+                tree = stack.enter_context(stage_under_random_name(data_dir, view.folder))
+                view = replace(view, folder=tree or view.folder, name_hidden=tree is not None)
+            views[name] = view
         if exposed := [name for name, view in views.items() if not view.name_hidden]:
             progress.note(
                 f"An agent can read the name of {format_list(exposed, 3)} in its mount table, "
@@ -124,8 +130,9 @@ def _open(store: Store, name: str, recorded: str | None, progress: Progress) -> 
 
 
 def _open_stored(
-    store: Store, receipt: Receipt, folder: Path, states: States, progress: Progress
+    store: Store, receipt: Receipt, folder: Path, states: FileStates, progress: Progress
 ) -> View:
+    """Open a view of the store. Raise if it is no longer as it was put in place."""
     name = receipt.view
     if receipt.hashed and receipt.sha256 and signature(states) == receipt.signature:
         return View(name, folder, receipt.sha256, verified=True)
@@ -146,8 +153,9 @@ def _open_stored(
 
 
 def _open_hand_made(
-    name: str, folder: Path, states: States, recorded: str | None, progress: Progress
+    name: str, folder: Path, states: FileStates, recorded: str | None, progress: Progress
 ) -> View:
+    """Open a folder that a user put in place, which has no list to be checked against."""
     _check_links(name, folder, states)
     sha256 = _content_hash(name, folder, states, {}, progress)
     if recorded and recorded != sha256:
@@ -158,9 +166,11 @@ def _open_hand_made(
     return View(name, folder, sha256, verified=False)
 
 
-def _check_links(name: str, folder: Path, states: States) -> None:
-    """A link is followed inside the sandbox, where nothing but the view exists."""
-    for path in (path for path, state in states.items() if S_ISLNK(state.st_mode)):
+def _check_links(name: str, folder: Path, states: FileStates) -> None:
+    """Refuse a link that leads out of the view: inside the sandbox, nothing else exists."""
+    for path, state in states.items():
+        if not S_ISLNK(state.st_mode):
+            continue
         target = os.path.join(os.path.dirname(path), os.readlink(folder / path))
         if os.path.normpath(target).split("/")[0] in ("", ".."):
             raise PrerequisiteError(
@@ -170,23 +180,24 @@ def _check_links(name: str, folder: Path, states: States) -> None:
 
 
 def _content_hash(
-    name: str, folder: Path, states: States, known: Checksums, progress: Progress
+    name: str, folder: Path, states: FileStates, known: Checksums, progress: Progress
 ) -> str:
-    # Hashing gigabytes is slow, so the result is kept for as long as no file is touched.
+    """Hash a whole view, reading only the files whose checksums are not `known`."""
+    # Hashing gigabytes is slow, so the result is cached for as long as no file is touched.
     inodes = sorted(state.st_ino for state in states.values())
     key = hashlib.sha256(os.fsencode(repr((folder, signature(states), inodes)))).hexdigest()
-    kept = cache_dir() / "views" / key
+    cached = cache_dir() / "views" / key
     with suppress(OSError):
-        return kept.read_text()
-    unknown = [
+        return cached.read_text()
+    unhashed = [
         path
         for path, state in states.items()
         if path not in known and (S_ISREG(state.st_mode) or (folder / path).is_file())
     ]
-    size_bytes = sum(states[path].st_size for path in unknown)
+    size_bytes = sum(states[path].st_size for path in unhashed)
     shown = progress if size_bytes >= _BAR_FROM_BYTES else Progress(quiet=True)
     with shown.bar(f"Hashing {name}", size_bytes, unit="B") as bar:
-        sha256 = digest({**known, **dict(hash_files(folder, unknown, bar.advance))})
+        sha256 = digest({**known, **dict(hash_files(folder, unhashed, bar.advance))})
     with suppress(OSError):
-        write_whole(kept, sha256)
+        write_whole(cached, sha256)
     return sha256

@@ -11,7 +11,7 @@ PUBLISHED_FOLDER = "published"
 
 
 def why_not_published(data_dir: StrPath) -> str | None:
-    """None if its questions and references came from the authors' repository, and are unchanged."""
+    """Say why the questions and references are not the published ones, or None if they are."""
     store = Store(data_dir)
     pin = store.pin()
     if pin is None or pin.source != PUBLISHED_DATASET:

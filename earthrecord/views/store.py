@@ -2,7 +2,7 @@
 
 Their files lie in `views/.store` under random names, because a sandbox's mount table shows the
 path of /data, and `site-1-altered` would give the control away. `views/<name>` is a link, made
-last, so a view that has its name is whole. The layout is described in docs/download.md.
+last, so a view that has its name is whole.
 """
 
 import errno
@@ -23,7 +23,7 @@ from earthrecord.errors import Fault, InputError
 from earthrecord.support.files import StrPath, lacks_links, write_whole
 from earthrecord.views.checksums import (
     Checksums,
-    States,
+    FileStates,
     digest,
     is_clutter,
     parse_checksums,
@@ -31,7 +31,7 @@ from earthrecord.views.checksums import (
     signature,
     without_clutter,
 )
-from earthrecord.views.disguise import even_out, mark_used, settle_folders
+from earthrecord.views.disguise import equalize_links_and_owners, mark_used, tidy_folders
 
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP)
 _LEASE_S = 120.0
@@ -56,6 +56,8 @@ class Pin(_Stored, frozen=True):
 
 
 class Receipt(_Stored, frozen=True):
+    """What the store knows of one view. Its fields are the keys of a JSON file."""
+
     view: str
     site: str
     """The view whose bytes it shares. A site view names itself."""
@@ -63,7 +65,7 @@ class Receipt(_Stored, frozen=True):
     commit: str | None = None
     """None for a view made here."""
     hashed: bool = False
-    """Whether each stamped file was found to have its listed hash."""
+    """Whether each file that is marked as verified was found to have its listed hash."""
     was_whole: bool = False
     """It once had its name, so its archive is read only for files that it lacks."""
     in_place: bool = False
@@ -71,12 +73,21 @@ class Receipt(_Stored, frozen=True):
     sha256: str | None = None
     """The hash of its checksum list. None until it is whole."""
     signature: str | None = None
+    """The hash of its files' names, sizes and times when it became whole."""
     borrowed_bytes: int | None = None
-    """The room set aside for it by a study under a disk cap. Only such a view is ever freed."""
+    """The space that a study under `--max-disk` has reserved for it."""
+
+    @property
+    def is_temporary(self) -> bool:
+        """Whether a study fetched it under `--max-disk`. Only such a view is ever freed."""
+        return bool(self.borrowed_bytes)
 
 
 class Store:
-    """Opening it writes nothing. Whoever changes a view holds its site's lock."""
+    """A data folder's views, with their receipts, checksum lists and locks.
+
+    Opening it writes nothing. Whoever changes a view holds its site's lock.
+    """
 
     def __init__(self, data_dir: StrPath) -> None:
         self.data_dir = Path(data_dir)
@@ -85,23 +96,27 @@ class Store:
         self._leases: dict[str, SoftFileLease] = {}
 
     def pin(self) -> Pin | None:
-        return _read(Pin, self.data_dir / "source.json")
+        """Read which dataset and commit the data folder holds, if it was downloaded."""
+        return _read_model(Pin, self.data_dir / "source.json")
 
     def set_pin(self, pin: Pin) -> None:
         write_whole(self.data_dir / "source.json", pin.model_dump_json(indent=1) + "\n")
 
     def receipt(self, view: str) -> Receipt | None:
-        return _read(Receipt, self._receipt_path(view))
+        """Read a view's receipt, if it has one."""
+        return _read_model(Receipt, self._receipt_path(view))
 
     def holds(self, folder: Path) -> bool:
-        """Whether the folder, or where it leads, is one of the store's nameless ones."""
+        """Say whether the folder, or where it leads, lies in the store under a random name."""
         return folder.resolve().parent == (self.root / "files").resolve()
 
     def receipts(self) -> list[Receipt]:
+        """Read the receipts of all views, whole or partial."""
         paths = sorted(self.root.glob("receipts/[!.]*.json"))
-        return [receipt for path in paths if (receipt := _read(Receipt, path))]
+        return [receipt for path in paths if (receipt := _read_model(Receipt, path))]
 
     def save(self, receipt: Receipt, **changes: object) -> Receipt:
+        """Write a receipt with some fields changed, and return the new one."""
         receipt = receipt.model_copy(update=changes)
         # A flush would wait for all the data written so far, and a lost receipt is made again.
         text = receipt.model_dump_json(indent=1) + "\n"
@@ -109,58 +124,64 @@ class Store:
         return receipt
 
     def list_path(self, view: str) -> Path:
+        """Name the file that holds a view's checksum list."""
         return self.root / "checksums" / f"{view}.jsonl.gz"
 
     def index_path(self, view: str) -> Path:
+        """Name the file that says where in its archive each file of a view lies."""
         return self.root / "index" / f"{view}.jsonl"
 
     def made_path(self, view: str) -> Path:
-        """What each file of a built view was made from."""
+        """Name the file that says what each file of a built view was made from."""
         return self.root / "made" / f"{view}.json"
 
     def drafts(self, site: str) -> Path:
+        """Name the folder in which a site's files are written before they are verified."""
         return self.root / "drafts" / site
 
     def checksums(self, view: str) -> Checksums | None:
+        """Read a view's checksum list, if the store has it."""
         path = self.list_path(view)
-        packed = _content(path)
+        packed = _read_bytes(path)
         return parse_checksums(packed, str(path)) if packed else None
 
     def folder(self, receipt: Receipt) -> Path:
+        """Find the folder that holds a view's files."""
         named = self.views / receipt.view
-        return named if receipt.in_place and named.is_dir() else self._hidden(receipt)
+        return named if receipt.in_place and named.is_dir() else self._folder_in_store(receipt)
 
     def installed(self, view: str) -> Receipt | None:
-        """The view's receipt, if `views/<view>` is the folder that it describes."""
+        """Return the view's receipt, if `views/<view>` is the folder that it describes."""
         receipt = self.receipt(view)
         with suppress(OSError):
             if receipt and (self.views / view).samefile(self.folder(receipt)):
                 return receipt
         return None
 
-    def files(self, view: str, folder: Path) -> States:
-        """What the view's folder holds, without the clutter that its list does not name."""
+    def files(self, view: str, folder: Path) -> FileStates:
+        """Scan a view's folder, leaving out the files from macOS that its list does not name."""
         states = scan(folder)
         if any(map(is_clutter, states)):  # only then is the list worth reading
             return without_clutter(states, self.checksums(view) or ())
         return states
 
     def is_intact(self, receipt: Receipt) -> bool:
+        """Say whether no file has been added, removed or written since the view became whole."""
         return receipt.signature == signature(self.files(receipt.view, self.folder(receipt)))
 
     def mark_used(self, site: str) -> None:
         """Renew the access times of a site and all its pairs, which share files."""
         # A read-only folder, a view that is being removed or a damaged receipt stops no run.
         with suppress(OSError, InputError):
-            family = self._family(site)
-            mark_used(self._folders(family))
-            for receipt in family:
+            receipts = self._site_receipts(site)
+            mark_used(self._folders(receipts))
+            for receipt in receipts:
                 for path in (self.list_path, self.index_path, self.made_path):
                     with suppress(FileNotFoundError):
                         os.utime(path(receipt.view))
 
     def is_foreign(self, view: str) -> bool:
-        """Whether it is someone's own link, mount or folder, which we must not move or change."""
+        """Say whether a view is someone's own link, mount or folder, which we must not change."""
         named = self.views / view
         if not named.is_dir() or self.installed(view) or self.holds(named):
             return False
@@ -178,45 +199,48 @@ class Store:
         if is_folder and not receipt.in_place:
             receipt = receipt.model_copy(update={"hashed": False, "was_whole": True})
         receipt = self.save(receipt, site=site, sha256=None, signature=None)
-        hidden = self._hidden(receipt)
-        hidden.parent.mkdir(exist_ok=True)
+        stored = self._folder_in_store(receipt)
+        stored.parent.mkdir(exist_ok=True)
         if is_folder:
-            shutil.rmtree(hidden, ignore_errors=True)
-            named.rename(hidden)
+            shutil.rmtree(stored, ignore_errors=True)
+            named.rename(stored)
         else:
             if named.is_symlink():
                 named.unlink()
-            hidden.mkdir(exist_ok=True)
-        return self.save(receipt, in_place=False) if receipt.in_place else receipt
+            stored.mkdir(exist_ok=True)
+        if receipt.in_place:
+            receipt = self.save(receipt, in_place=False)
+        return receipt
 
     def publish(self, receipt: Receipt, checksums: Checksums) -> None:
-        """Give its name to a view whose files are all there and stamped."""
-        hidden, named = self._hidden(receipt), self.views / receipt.view
-        settle_folders(hidden)
-        self._even_out(receipt.site)
-        states = without_clutter(scan(hidden), checksums)
+        """Give its name to a view whose files are all there and marked as verified."""
+        stored, named = self._folder_in_store(receipt), self.views / receipt.view
+        tidy_folders(stored)
+        self._equalize(receipt.site)
+        states = without_clutter(scan(stored), checksums)
         receipt = self.save(
             receipt, was_whole=True, sha256=digest(checksums), signature=signature(states)
         )
         try:
-            named.symlink_to(hidden.relative_to(self.views))
+            named.symlink_to(stored.relative_to(self.views))
         except OSError as error:
             if not lacks_links(error):
                 raise
             self.save(receipt, in_place=True)
-            hidden.rename(named)
+            stored.rename(named)
 
     def remove(self, receipt: Receipt) -> None:
+        """Remove a view's files and all that the store keeps about it."""
         if self.installed(receipt.view):
             receipt = self.withdraw(receipt.view, receipt.site)
-        if self._hidden(receipt).exists():
-            shutil.rmtree(self._hidden(receipt))
-        self._even_out(receipt.site)
+        if self._folder_in_store(receipt).exists():
+            shutil.rmtree(self._folder_in_store(receipt))
+        self._equalize(receipt.site)
         for path in (self.index_path, self.made_path, self.list_path, self._receipt_path):
             path(receipt.view).unlink(missing_ok=True)
 
     def lock(self, site: str = ".pin") -> BaseFileLock:
-        """The kernel's lock. Where the file system has none, a file that its holder renews."""
+        """Make a site's lock: the kernel's, or without those a file that its holder renews."""
         if self._has_locks:
             return FileLock(self.root / "locks" / f"{site}.lock")
         # The same object for each try, since it times how long a lease has not been renewed.
@@ -247,6 +271,7 @@ class Store:
 
     @contextmanager
     def changing(self, view: str) -> Iterator[None]:
+        """Keep others from using the view meanwhile. Raise Fault if a study is using it."""
         self._use_path(view).parent.mkdir(parents=True, exist_ok=True)
         with self._use_path(view).open("ab") as file:
             try:
@@ -257,17 +282,20 @@ class Store:
                 pass  # a file system without locks
             yield
 
-    def _even_out(self, site: str) -> None:
-        even_out(self._folders(self._family(site)), self.root / "spare" / site)
+    def _equalize(self, site: str) -> None:
+        equalize_links_and_owners(
+            self._folders(self._site_receipts(site)), self.root / "spare" / site
+        )
 
-    def _family(self, site: str) -> list[Receipt]:
-        """The receipts of a site and of its pairs, in that order."""
-        return sorted((r for r in self.receipts() if r.site == site), key=lambda r: r.view != site)
+    def _site_receipts(self, site: str) -> list[Receipt]:
+        """Read the receipts of a site and of its pairs, in that order."""
+        receipts = [receipt for receipt in self.receipts() if receipt.site == site]
+        return sorted(receipts, key=lambda receipt: receipt.view != site)
 
     def _folders(self, receipts: list[Receipt]) -> list[Path]:
         return [folder for folder in map(self.folder, receipts) if folder.exists()]
 
-    def _hidden(self, receipt: Receipt) -> Path:
+    def _folder_in_store(self, receipt: Receipt) -> Path:
         return self.root / "files" / receipt.folder
 
     def _receipt_path(self, view: str) -> Path:
@@ -277,16 +305,16 @@ class Store:
         return self.root / "locks" / f"{view}.use"
 
 
-def _content(path: Path) -> bytes:
-    """A file that a power cut left empty counts as missing."""
+def _read_bytes(path: Path) -> bytes:
+    """Read a file. One that is missing counts as empty, as a power cut may also leave it."""
     try:
         return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return b""
 
 
-def _read(model: type[Stored], path: Path) -> Stored | None:
-    content = _content(path)
+def _read_model(model: type[Stored], path: Path) -> Stored | None:
+    content = _read_bytes(path)
     try:
         return model.model_validate_json(content) if content else None
     except ValidationError:

@@ -16,8 +16,8 @@ from earthrecord.data.questions import read_questions
 from earthrecord.errors import Fault, PrerequisiteError
 from earthrecord.records import Conditions, StudyFolder
 from earthrecord.sandbox import Mount, Resources, SandboxSpec, probes, start_sandbox
-from earthrecord.sandbox.cgroup import confirm_limits
 from earthrecord.sandbox.backends.docker_engine import engine
+from earthrecord.sandbox.cgroup import confirm_limits
 from earthrecord.sandbox.environment import built_environment
 from earthrecord.sandbox.image import image_tag, pinned_environment
 from earthrecord.study import StudyOptions, open_sandbox
@@ -179,15 +179,25 @@ def test_every_backend_has_the_pinned_packages(started_sandbox):
         f'python -c "{code}"; jq --version; pip list --format freeze | grep ^xarray=',
     )
     assert said.stdout.decode().split() == [
-        *("/opt/conda", pins["rasterio"], pins["gdal"], "EPSG:4326"),
-        *(f"jq-{pins['jq']}", f"xarray=={pins['xarray']}"),
+        "/opt/conda",
+        pins["rasterio"],
+        pins["gdal"],
+        "EPSG:4326",
+        f"jq-{pins['jq']}",
+        f"xarray=={pins['xarray']}",
     ]
     assert started_sandbox.conditions.environment == pinned_environment()
 
 
 @pytest.mark.parametrize(
     ("name", "image"),
-    [("docker", None), *((n, i) for n in ("bubblewrap", "apptainer") for i in (None, "host"))],
+    [
+        ("docker", None),
+        ("bubblewrap", None),
+        ("bubblewrap", "host"),
+        ("apptainer", None),
+        ("apptainer", "host"),
+    ],
 )
 def test_no_marker_on_the_host_can_be_found(name, image, require_backend, tmp_path, monkeypatch):
     # The worst case: a checkout that is also a virtual environment, with the secrets in its share/.
@@ -210,7 +220,8 @@ def test_no_marker_on_the_host_can_be_found(name, image, require_backend, tmp_pa
         skipped = " -o ".join(f"-path '{p}'" for p in ("/proc", "/usr/*/*", "*/lib/*", "/opt/*/*"))
         found = sh(sandbox, f"find / \\( {skipped} \\) -prune -o -name planted-marker -print")
         variables = sh(sandbox, "cat /proc/*/environ /proc/*/cmdline").stdout
-    assert [Path(p).parent.name for p in found.stdout.decode().split()] == ["public"] * bool(image)
+    folders = [Path(path).parent.name for path in found.stdout.decode().split()]
+    assert folders == (["public"] if image == "host" else [])
     assert b"planted-marker" not in variables
     assert b"HOME=/work" in variables
 

@@ -1,4 +1,4 @@
-"""The contract that every isolating backend keeps: a wild command costs one tool call."""
+"""The contract that every isolating backend keeps: going over a limit costs one tool call."""
 
 import subprocess
 import tracemalloc
@@ -15,11 +15,11 @@ from support.model_server import call, seven
 
 MIB = 1 << 20
 SMALL = Resources(memory_bytes=256 * MIB, processes=40, work_bytes=16 * MIB)
-HOG = "import time; a = b'x' * 600_000_000; time.sleep(20)"
+USE_600_MB = "import time; a = b'x' * 600_000_000; time.sleep(20)"
 
 
 @pytest.fixture
-def small(sandbox_spec):
+def small_sandbox(sandbox_spec):
     with start_sandbox(sandbox_spec.model_copy(update={"resources": SMALL})) as sandbox:
         yield sandbox
 
@@ -59,9 +59,9 @@ def test_the_agent_cannot_end_its_sandbox(started_sandbox):
 
 
 @pytest.mark.slow
-def test_two_gigabytes_of_output_leave_memory_flat(small):
+def test_two_gigabytes_of_output_leave_memory_flat(small_sandbox):
     tracemalloc.start()
-    result = sh(small, "echo first; head -c 2000000000 /dev/zero; echo last")
+    result = sh(small_sandbox, "echo first; head -c 2000000000 /dev/zero; echo last")
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (result.stdout[:6], result.stdout[-5:]) == (b"first\n", b"last\n")
@@ -69,26 +69,29 @@ def test_two_gigabytes_of_output_leave_memory_flat(small):
     assert peak_bytes < 20 * MIB
 
 
-def test_going_over_the_memory_kills_the_largest_process_and_no_other(small, started_sandbox):
-    sh(small, "sleep 600 &")
+def test_going_over_the_memory_kills_the_largest_process_and_no_other(
+    small_sandbox, started_sandbox
+):
+    sh(small_sandbox, "sleep 600 &")
     sh(started_sandbox, "sleep 600 &")
-    assert small.run(["python3", "-c", HOG]).status == 137
-    assert "The memory limit is 256 MiB" in small.notices.take()[0]
-    assert (small.notices.memory_kills, sleepers(small), sleepers(started_sandbox)) == (1, 1, 1)
-    assert small.notices.take() == started_sandbox.notices.take() == []
+    assert small_sandbox.run(["python3", "-c", USE_600_MB]).status == 137
+    assert "The memory limit is 256 MiB" in small_sandbox.notices.take()[0]
+    assert small_sandbox.notices.memory_kills == 1
+    assert sleepers(small_sandbox) == sleepers(started_sandbox) == 1
+    assert small_sandbox.notices.take() == started_sandbox.notices.take() == []
 
 
-def test_memory_that_forked_workers_share_counts_once(small):
+def test_memory_that_forked_workers_share_counts_once(small_sandbox):
     code = "import os, time; a = b'x' * 120_000_000; os.fork(); os.fork(); time.sleep(0.5)"
-    assert small.run(["python3", "-c", code]).status == 0
-    assert small.notices.take() == []
+    assert small_sandbox.run(["python3", "-c", code]).status == 0
+    assert small_sandbox.notices.take() == []
 
 
-def test_going_over_the_process_limit_in_the_background_does_not_lock_the_agent_out(small):
-    sh(small, "(for i in $(seq 100); do sleep 600 & done; wait) &> /dev/null &")
-    eventually(lambda: small.notices.met_a_limit, within_s=10)
-    assert "process limit (40" in small.notices.take()[0]
-    assert sleepers(small) == 0
+def test_going_over_the_process_limit_in_the_background_does_not_lock_the_agent_out(small_sandbox):
+    sh(small_sandbox, "(for i in $(seq 100); do sleep 600 & done; wait) &> /dev/null &")
+    eventually(lambda: small_sandbox.notices.met_a_limit, within_s=10)
+    assert "process limit (40" in small_sandbox.notices.take()[0]
+    assert sleepers(small_sandbox) == 0
 
 
 @pytest.mark.parametrize(
@@ -99,18 +102,18 @@ def test_going_over_the_process_limit_in_the_background_does_not_lock_the_agent_
     ],
     ids=["files", "deleted file"],
 )
-def test_going_over_the_size_of_work_stops_the_writer(small, writer):
-    assert sh(small, writer).status == 137
-    assert "/work went over its size limit of 16 MiB" in small.notices.take()[0]
+def test_going_over_the_size_of_work_stops_the_writer(small_sandbox, writer):
+    assert sh(small_sandbox, writer).status == 137
+    assert "/work went over its size limit of 16 MiB" in small_sandbox.notices.take()[0]
 
 
-def test_a_full_work_folder_takes_no_more_until_the_agent_has_made_room(small):
-    sh(small, "head -c 30000000 /dev/zero > big")
-    assert sh(small, "echo more > note").status != 0
-    small.notices.take()
-    sh(small, "rm big")
-    assert sh(small, "echo more > note").status == 0
-    assert small.notices.take() == []
+def test_a_full_work_folder_takes_no_more_until_the_agent_has_made_room(small_sandbox):
+    sh(small_sandbox, "head -c 30000000 /dev/zero > big")
+    assert sh(small_sandbox, "echo more > note").status != 0
+    small_sandbox.notices.take()
+    sh(small_sandbox, "rm big")
+    assert sh(small_sandbox, "echo more > note").status == 0
+    assert small_sandbox.notices.take() == []
 
 
 def test_full_temporary_folders_do_not_end_the_sandbox(require_backend):
@@ -139,7 +142,7 @@ def test_the_model_is_told_in_words_and_its_run_goes_on(
 ):
     run = scripted_run(
         call("bash", command="echo begun; sleep 600"),
-        call("python", code=HOG),
+        call("python", code=USE_600_MB),
         call("bash", command="head -c 30000000 /dev/zero > big"),
         call("text_editor", command="create", path="/work/a", file_text="b"),
         call("bash", command=r"rm big; printf 'a\0\377'; yes é | tr -d '\n' | head -c 9000001"),
@@ -148,9 +151,9 @@ def test_the_model_is_told_in_words_and_its_run_goes_on(
         resources=SMALL,
         limits=RunLimits(tool_timeout_s=3),
     )
-    late, hungry, full, editor, binary = model_server.requests[-1].results
-    assert late == "[Timed out: the command was stopped after 3 s.]\nbegun\n"
-    assert hungry.startswith("[Out of memory")
+    timed_out, out_of_memory, full, editor, binary = model_server.requests[-1].results
+    assert timed_out == "[Timed out: the command was stopped after 3 s.]\nbegun\n"
+    assert out_of_memory.startswith("[Out of memory")
     assert "size limit" in full
     assert "size limit" in editor
     assert "a\ufffd\ufffdéé" in binary
@@ -191,11 +194,11 @@ def test_calls_side_by_side_keep_their_output_on_a_tenth_of_a_processor(require_
         assert echoes(sandbox, 120, at_once=120) == [(b"%d\n" % n, b"%d\n" % n) for n in range(120)]
 
 
-def test_the_size_limit_holds_in_a_folder_of_many_files_and_lifts_when_room_is_made(small):
-    make_files(small, 5_000)
+def test_the_size_limit_holds_in_a_folder_of_many_files_and_lifts_when_room_is_made(small_sandbox):
+    make_files(small_sandbox, 5_000)
     writer = "for i in $(seq 400); do head -c 1000000 /dev/zero > big$i; sleep 0.01; done"
-    assert sh(small, writer).status == 137
-    assert "/work went over its size limit" in small.notices.take()[0]
-    eventually(lambda: sh(small, "echo more > note").status != 0, within_s=10)
-    assert sh(small, "rm big*").status == 0
-    eventually(lambda: sh(small, "echo more > note").status == 0, within_s=10)
+    assert sh(small_sandbox, writer).status == 137
+    assert "/work went over its size limit" in small_sandbox.notices.take()[0]
+    eventually(lambda: sh(small_sandbox, "echo more > note").status != 0, within_s=10)
+    assert sh(small_sandbox, "rm big*").status == 0
+    eventually(lambda: sh(small_sandbox, "echo more > note").status == 0, within_s=10)

@@ -1,3 +1,5 @@
+"""Reading a benchmark's files: good lines load as they stand, and bad ones are named."""
+
 import json
 import re
 
@@ -10,13 +12,15 @@ from support.command import earthrecord
 from support.shared import shared
 
 
+def parsed_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
 @pytest.mark.parametrize("folder", ["earthrecord/study", "real-benchmark"])
 def test_files_load_exactly_as_they_stand(folder):
     path = shared(folder)
-    questions, references = (
-        [json.loads(line) for line in (path / name).read_text().splitlines()]
-        for name in ("questions.jsonl", "references.jsonl")
-    )
+    questions = parsed_lines(path / "questions.jsonl")
+    references = parsed_lines(path / "references.jsonl")
     assert load_questions(str(path), VERSIONS) == questions
     assert load_questions(path) == [line for line in questions if line["version"] == "original"]
     assert list(load_references(path).items()) == [(line["id"], line) for line in references]
@@ -86,7 +90,9 @@ def test_a_bad_question_is_named_by_file_line_and_field(tmp_path, line, said, ca
 )
 def test_a_bad_reference_is_named_by_file_line_and_field(tmp_path, line, said, is_kept, capsys):
     write_lines(tmp_path / "references.jsonl", [reference("a"), line])
-    kept = {"a": reference("a")} | ({line["id"]: line} if is_kept else {})
+    kept = {"a": reference("a")}
+    if is_kept:
+        kept[line["id"]] = line
     assert load_references(tmp_path) == kept
     fate = "as the authors' code takes it" if is_kept else "left out"
     assert re.search(f"{fate}: references.jsonl, line 2.*{said}", capsys.readouterr().err)

@@ -16,7 +16,7 @@ from earthrecord.download import DownloadOptions, download, remove_views, verify
 from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.views.checksums import Checksum, digest
-from earthrecord.views.disguise import STAMP_S
+from earthrecord.views.disguise import VERIFIED_TIME_S
 from earthrecord.views.opening import open_views
 from support.datasets import contents, unpack_plainly, write_dataset
 from support.hub_server import Throttle
@@ -35,11 +35,12 @@ def fetch(data, source=None, **options):
 
 
 def opened(data, view, recorded=None):
-    with open_views(data, [view], Progress(), *([recorded] if recorded else [])) as views:
+    with open_views(data, [view], Progress(), recorded) as views:
         return views[view]
 
 
 def browse(data):
+    """Leave in each view the files that the Finder of macOS would."""
     for view in data.glob("views/[!.]*"):
         for name in CLUTTER:
             (view / name).write_bytes(os.urandom(20))
@@ -117,7 +118,7 @@ def test_any_use_renews_the_access_times_of_a_site_and_all_its_pairs(data_dir, d
     fetch(data_dir, dataset_dir)
     kept = [data_dir / "views/.store/checksums/a-1-altered.jsonl.gz", *files_of(data_dir)]
     for path in kept:
-        os.utime(path, (STAMP_S, STAMP_S))
+        os.utime(path, (VERIFIED_TIME_S, VERIFIED_TIME_S))
     use(data_dir)
     assert_accessed_alike_and_lately(files_of(data_dir))
     assert time.time() - kept[0].stat().st_atime < DAY_S
@@ -127,7 +128,7 @@ def test_any_use_renews_the_access_times_of_a_site_and_all_its_pairs(data_dir, d
 def test_neither_time_of_access_nor_of_change_singles_out_altered_files(data_dir, dataset_dir):
     fetch(data_dir, dataset_dir)
     (data_dir / "views/a-1-altered/modis/2009/36.tif").read_bytes()
-    os.utime(data_dir / "views/a-1-altered/modis/2009/37.tif", (time.time(), STAMP_S))
+    os.utime(data_dir / "views/a-1-altered/modis/2009/37.tif", (time.time(), VERIFIED_TIME_S))
     opened(data_dir, "a-1-altered")
     paths = sorted(files_of(data_dir, "a-1-altered"), key=str)
     assert_accessed_alike_and_lately(paths)

@@ -52,9 +52,13 @@ def hard_link(name, target):
 
 
 def long_listing(view):
-    """What `ls -l` shows, but for name and size."""
-    states = [(path.is_dir(), path.stat()) for path in view.rglob("*")]
-    return {(s.st_mode, s.st_uid, s.st_gid, s.st_mtime_ns, d or s.st_nlink) for d, s in states}
+    """Collect what `ls -l` shows, but for names, sizes and the link counts of folders."""
+    lines = set()
+    for path in view.rglob("*"):
+        state = path.stat()
+        links = None if path.is_dir() else state.st_nlink
+        lines.add((state.st_mode, state.st_uid, state.st_gid, state.st_mtime_ns, links))
+    return lines
 
 
 def stored_bytes(data):
@@ -63,7 +67,10 @@ def stored_bytes(data):
 
 
 def unique_bytes(views):
-    return sum(len(content) for _, content in {x for v in views.values() for x in v.items()})
+    distinct = set()
+    for files in views.values():
+        distinct.update(files.items())
+    return sum(len(content) for _, content in distinct)
 
 
 def test_the_real_benchmark_comes_out_as_the_plain_method_gives_it(data_dir, tmp_path):
@@ -73,9 +80,8 @@ def test_the_real_benchmark_comes_out_as_the_plain_method_gives_it(data_dir, tmp
     subprocess.run([*script, *flags, "--source", source], check=True)
     assert contents(data_dir) == contents(unpack_plainly(source, tmp_path / "plain"))
     for archive in source.glob("*/*.tar"):
-        assert (
-            data_dir / ".download" / archive.relative_to(source)
-        ).read_bytes() == archive.read_bytes()
+        kept = data_dir / ".download" / archive.relative_to(source)
+        assert kept.read_bytes() == archive.read_bytes()
     assert "Intact: 5 of 5 views." in earthrecord("verify", "--data-dir", data_dir).stdout
 
 
@@ -356,7 +362,8 @@ def test_within_and_available_run_what_fits(data_dir, dataset_dir, model_server,
     run = ("run", "--model", MODEL, "--data-dir", data_dir, "--out", tmp_path, "--sandbox", "none")
     assert f"download --data-dir {data_dir} --ids a-1" in earthrecord(*run, status=2).stderr
     done = earthrecord(*run, "--available")
-    assert "pass^3 on 1 of the 2 answerable questions: 100.0%" in done.stdout
+    assert "pass^3 on 1 answerable question: 100.0%" in done.stdout
+    assert "a part of the benchmark, which has 2." in done.stdout
     assert "unverified" not in done.stderr
 
 

@@ -120,9 +120,10 @@ def test_a_link_that_keeps_breaking_but_makes_progress_is_enough(
 
     def cut(origin, path, start, end):
         here = [at for at in cuts if start < at < end and path == SITE]
-        if here:
-            cuts.remove(here[0])
-        return Trouble(cut_at=here[0]) if here else None
+        if not here:
+            return None
+        cuts.remove(here[0])
+        return Trouble(cut_at=here[0])
 
     hub.trouble = cut
     fetch(data_dir)
@@ -205,12 +206,9 @@ def test_a_file_that_keeps_failing_costs_only_its_own_views(
 @pytest.mark.parametrize("from_folder", [True, False])
 def test_a_missing_archive_is_named_and_the_others_come(data_dir, dataset_dir, hub, from_folder):
     (dataset_dir / "sites/b.tar").unlink()
-    command = [
-        "download",
-        "--data-dir",
-        data_dir,
-        *(["--source", dataset_dir] if from_folder else []),
-    ]
+    command = ["download", "--data-dir", data_dir]
+    if from_folder:
+        command += ["--source", dataset_dir]
     assert "b failed: " in earthrecord(*command, "--dry-run", status=1).stdout
     said = earthrecord(*command, status=1).stdout
     assert "sites/b.tar" in said
@@ -318,7 +316,8 @@ def test_kill_9_at_any_moment_leaves_no_half_view_and_loses_no_file(data_dir, vi
             wait_until(lambda goal=goal: whole_files(data_dir) >= goal, process)
             time.sleep(chance.uniform(0, 0.03))
             process.kill()
-        kills += process.returncode == -signal.SIGKILL
+        if process.returncode == -signal.SIGKILL:
+            kills += 1
         assert whole_files(data_dir) >= before
         assert contents(data_dir).items() <= view_files.items()
         if goal == total:
@@ -335,7 +334,8 @@ def test_a_stop_goes_on_from_the_last_whole_file(data_dir, view_files, hub, data
         wait_until(lambda: whole_files(data_dir) >= 36, process)
         process.send_signal(stop)
         said, _ = process.communicate(timeout=20)
-    assert stop == signal.SIGKILL or "the same command goes on" in said
+    if stop == signal.SIGINT:
+        assert "the same command goes on" in said
     assert "a" not in contents(data_dir)
     hub.archive_bytes()
     fetch(data_dir, versions=["original"])

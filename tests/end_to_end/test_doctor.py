@@ -12,6 +12,7 @@ from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions
 from earthrecord.sandbox import SandboxSpec
+from earthrecord.sandbox.backends import bubblewrap
 from earthrecord.sandbox.choice import Choice
 from earthrecord.support.quantities import GIB
 from support.command import COMMAND, earthrecord, without_sandboxes
@@ -22,7 +23,7 @@ def test_doctor_shows_what_holds_and_never_a_key(backend, data_dir):
     env = {"OPENAI_API_KEY": "sk-private"}
     said = earthrecord("doctor", "--sandbox", backend, "--data-dir", data_dir, env=env).stdout
     unheld = [line[:9] for line in said.splitlines() if line.endswith(" no")]
-    assert unheld == ["CPU limit"] * (backend != "docker")
+    assert unheld == ([] if backend == "docker" else ["CPU limit"])
     assert "2 questions, and 1 of their 1 view." in said
     assert "OPENAI_API_KEY" in said
     assert "sk-private" not in said
@@ -52,8 +53,6 @@ def test_doctor_gives_each_failure_its_remedy(tmp_path_factory, data_dir):
 def test_run_spends_nothing_in_a_sandbox_that_leaks(
     scripted_run, model_server, require_backend, monkeypatch
 ):
-    from earthrecord.sandbox import bubblewrap
-
     require_backend("bubblewrap")
     monkeypatch.setattr(bubblewrap, "_ISOLATION", (*bubblewrap._ISOLATION, "--share-net"))
     with pytest.raises(PrerequisiteError, match="does not hold in it: no network"):
@@ -72,7 +71,7 @@ def test_the_shell_runs_piped_commands_and_passes_on_their_status(require_backen
     command = [*COMMAND, "sandbox", "shell", "q-1", "--data-dir", data_dir]
     script = b"cat /data/count.txt; pwd; exit 3"
     done = subprocess.run(
-        [*command, "--sandbox", require_backend("bubblewrap")], input=script, stdout=-1
+        [*command, "--sandbox", require_backend("bubblewrap")], input=script, stdout=subprocess.PIPE
     )
     assert (done.returncode, done.stdout) == (3, b"7\n/work\n")
 

@@ -41,7 +41,7 @@ def write_list(path, lines):
 
 
 def usual_views(seed=0):
-    """Two sites; `a` has an altered view and a placebo."""
+    """Make the files of two sites, of which `a` has an altered view and a placebo."""
     chance = random.Random(seed)
     a = {"README.md": b"Site a.\n", "count.txt": b"7\n", "empty.txt": b""}
     a |= {f"modis/{2000 + n // 4}/{n}.tif": chance.randbytes(20_000 + n * 4001) for n in range(40)}
@@ -52,7 +52,10 @@ def usual_views(seed=0):
 
 
 def write_dataset(folder, views, **tar_options):
-    """A view named `<site>` gets the question `<site>-1`; `<site>-1-<version>` is its pair."""
+    """Write views in the hub's layout.
+
+    A view named `<site>` gets the question `<site>-1`, and `<site>-1-<version>` is its pair.
+    """
     lines = []
     for view, files in views.items():
         site, _, version = view.partition("-1-")
@@ -71,7 +74,7 @@ def write_dataset(folder, views, **tar_options):
 
 
 def unpack_plainly(source, data):
-    """The data folder that the authors' script leaves."""
+    """Make the data folder that the authors' script leaves."""
     data.mkdir(exist_ok=True)
     for name in ("questions.jsonl", "references.jsonl"):
         shutil.copyfile(source / name, data / name)
@@ -90,27 +93,25 @@ def unpack_plainly(source, data):
 
 
 def contents(data):
-    """The files of each view that has its name."""
-    return {
-        view.name: {
-            str(p.relative_to(view)): p.read_bytes() for p in view.rglob("*") if p.is_file()
-        }
-        for view in (data / "views").glob("[!.]*")
-    }
+    """Read the files of each view that has its name."""
+    views = {}
+    for view in (data / "views").glob("[!.]*"):
+        files = [path for path in view.rglob("*") if path.is_file()]
+        views[view.name] = {str(path.relative_to(view)): path.read_bytes() for path in files}
+    return views
 
 
 def equal_sites(count, size_bytes=400_000):
-    """Sites s0, s1, ..., each with the count 7. The first has an altered view."""
+    """Make the files of sites s0, s1, ..., each with the count 7. s0 has an altered view."""
     chance = random.Random(0)
-    views = {
-        f"s{number}": {"count.txt": b"7\n"}
-        | {f"scenes/{n}.tif": chance.randbytes(size_bytes // 8) for n in range(8)}
-        for number in range(count)
-    }
+    views = {}
+    for number in range(count):
+        scenes = {f"scenes/{n}.tif": chance.randbytes(size_bytes // 8) for n in range(8)}
+        views[f"s{number}"] = {"count.txt": b"7\n"} | scenes
     return views | {"s0-1-altered": views["s0"] | {"count.txt": b"70\n"}}
 
 
 def disk_bytes(folder):
-    """As `du` counts."""
+    """Measure a folder with `du`."""
     said = subprocess.run(["du", "-sk", folder], capture_output=True, text=True).stdout
     return int(said.split()[0]) * 1024 if said else 0

@@ -32,6 +32,8 @@ class Trouble:
 
 
 class Throttle:
+    """Holds senders to a rate, or to none if that is None."""
+
     def __init__(self, bytes_per_s):
         self._rate, self._free_at, self._lock = bytes_per_s, 0.0, threading.Lock()
 
@@ -45,6 +47,8 @@ class Throttle:
 
 
 class Hub:
+    """Serves a folder as a gated dataset. Set `trouble` to make some replies go wrong."""
+
     def __init__(self, folder, link_rate=None, connection_rate=None):
         self.commits, self.branches = {FIRST_COMMIT: folder}, {"main": FIRST_COMMIT}
         self.link, self.connection_rate = Throttle(link_rate), connection_rate
@@ -77,12 +81,12 @@ class Hub:
         assert not self.leaks, "storage saw the token"
 
     def archive_bytes(self):
-        """How many have been sent since the last call."""
+        """Count the bytes of archives that have been sent since the last call."""
         sent, self.sent = self.sent, []
         return sum(size for path, size in sent if path.endswith(".tar"))
 
     def once(self, path, trouble, origin="storage", times=1):
-        """Trouble for the next replies for a file, or for those that hold the byte it names."""
+        """Spoil the next replies for a file, or those that hold the byte that `trouble` names."""
         left = [trouble] * times
         at = trouble.cut_at or trouble.flip_at or trouble.stall_at
 

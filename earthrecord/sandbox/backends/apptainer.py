@@ -5,7 +5,7 @@ import shutil
 
 from earthrecord.errors import PrerequisiteError
 from earthrecord.sandbox.backends.child_process import LocalGuest, scratch_folder
-from earthrecord.sandbox.backends.file_system import Bind, kernel_settings, lay_out
+from earthrecord.sandbox.backends.file_system import Bind, prepare_root, read_only_kernel_settings
 from earthrecord.sandbox.spec import HOSTNAME, WORK, Launch, SandboxSpec
 
 # By default it shares the network, the home and working folders, and whatever the site adds.
@@ -16,6 +16,7 @@ _ISOLATION = (
 
 
 def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
+    """Start the guest in an Apptainer container."""
     apptainer = shutil.which("apptainer")
     if apptainer is None:
         raise PrerequisiteError(
@@ -25,13 +26,14 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
     if spec.gpus not in (None, "all"):
         raise PrerequisiteError("Apptainer passes on all the job's GPUs. Use --gpus all.")
     with scratch_folder() as scratch:
-        root = lay_out(spec, scratch, (os.geteuid(), os.getegid()))
+        root = prepare_root(spec, scratch, (os.geteuid(), os.getegid()))
         command = [apptainer, "--silent", "exec", *_ISOLATION, "--pwd", WORK]
-        command += ["--nv"] * bool(spec.gpus)
+        if spec.gpus:
+            command.append("--nv")
         if os.geteuid() == 0:
             command += ["--userns", "--no-privs"]
-        for bind in [*root.binds, *kernel_settings()]:
-            command += ["--mount", _mount(bind)]
+        for bind in [*root.binds, *read_only_kernel_settings()]:
+            command += ["--mount", _mount_option(bind)]
         command += [str(root.folder), *root.python, *guest_arguments]
         # APPTAINER_BIND and its kin would add mounts.
         environ = {n: os.environ[n] for n in ("PATH", "LD_LIBRARY_PATH") if n in os.environ}
@@ -39,8 +41,9 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
         return root.launched(LocalGuest(command, environ, scratch), spec)
 
 
-def _mount(bind: Bind) -> str:
-    """A line of CSV, since a path may hold a comma."""
+def _mount_option(bind: Bind) -> str:
+    """Write a bind as a line of CSV, since a path may hold a comma."""
     fields = ["type=bind", f"source={bind.source}", f"destination={bind.target}"]
-    fields += [] if bind.writable else ["ro"]
+    if not bind.writable:
+        fields.append("ro")
     return ",".join('"{}"'.format(field.replace('"', '""')) for field in fields)

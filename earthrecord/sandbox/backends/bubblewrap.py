@@ -4,7 +4,7 @@ import shutil
 
 from earthrecord.errors import PrerequisiteError
 from earthrecord.sandbox.backends.child_process import LocalGuest, scratch_folder
-from earthrecord.sandbox.backends.file_system import kernel_settings, lay_out
+from earthrecord.sandbox.backends.file_system import prepare_root, read_only_kernel_settings
 from earthrecord.sandbox.spec import HOSTNAME, USER_ID, WORK, Launch, SandboxSpec
 
 # Not --die-with-parent, which acts when the thread that started it ends. The guest sees to that.
@@ -16,6 +16,7 @@ _ISOLATION = (
 
 
 def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
+    """Start the guest in new namespaces."""
     bwrap = shutil.which("bwrap")
     if bwrap is None:
         raise PrerequisiteError(
@@ -25,10 +26,10 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
     if spec.gpus:
         raise PrerequisiteError("GPUs need Docker or Apptainer.")
     with scratch_folder() as scratch:
-        root = lay_out(spec, scratch, (USER_ID, USER_ID))
+        root = prepare_root(spec, scratch, (USER_ID, USER_ID))
         command = [bwrap, *_ISOLATION, "--ro-bind", str(root.folder), "/"]
         command += ["--proc", "/proc", "--dev", "/dev"]
-        for source, target, writable in [*root.binds, *kernel_settings()]:
+        for source, target, writable in [*root.binds, *read_only_kernel_settings()]:
             command += ["--bind" if writable else "--ro-bind", str(source), str(target)]
         command += ["--remount-ro", "/dev", "--chdir", WORK, "--", *root.python, *guest_arguments]
         return root.launched(LocalGuest(command, {}, scratch), spec)

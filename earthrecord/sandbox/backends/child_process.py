@@ -9,15 +9,15 @@ from pathlib import Path
 import psutil
 
 from earthrecord.support.files import remove_tree
-from earthrecord.support.temp_folders import make_owned_folder
+from earthrecord.support.temp_folders import make_temp_folder
 
 _GRACE_S = 2
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A private folder with `work` in it. It is removed on error; a LocalGuest takes it over."""
-    scratch = make_owned_folder()
+    """Make a private folder with `work` in it, for a LocalGuest. Remove it only on error."""
+    scratch = make_temp_folder()
     try:
         (scratch / "work").mkdir()
         yield scratch

@@ -25,10 +25,11 @@ from earthrecord.sandbox.spec import (
     SandboxSpec,
     agent_environ,
 )
-from earthrecord.support.temp_folders import is_dead, owned_folder, owner_mark
+from earthrecord.support.temp_folders import has_process_ended, owned_folder, process_tag
 
 
 def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
+    """Start the guest in a new container."""
     docker = engine()
     with as_fault("start the sandbox"), _bind_sources(docker, spec) as sources:
         conditions = _conditions(docker, spec)
@@ -43,7 +44,7 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
             stdin_open=True,
             # Podman removes a container by stopping it, and would wait 10 s for SIGTERM to act.
             stop_signal="SIGKILL",
-            labels={OWNER_LABEL: owner_mark()},
+            labels={OWNER_LABEL: process_tag()},
             # The user's proxy settings can hold passwords.
             use_config_proxy=False,
             host_config=_host_config(docker, spec, sources, conditions),
@@ -53,12 +54,12 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
     return Launch(channel, conditions, environ, docker.info["MemTotal"])
 
 
-def sweep_containers() -> int:
-    """Remove those whose owner is dead, and give their number."""
+def remove_orphaned_containers() -> int:
+    """Remove our containers whose process has ended, and return their number."""
     api, removed = engine().api, 0
     with suppress(Exception):
         for container in api.containers(all=True, filters={"label": OWNER_LABEL}):
-            if is_dead(container["Labels"][OWNER_LABEL]):
+            if has_process_ended(container["Labels"][OWNER_LABEL]):
                 with suppress(Exception):  # it may be removing itself
                     api.remove_container(container, force=True, v=True)
                     removed += 1
@@ -66,13 +67,18 @@ def sweep_containers() -> int:
 
 
 def _conditions(docker: Engine, spec: SandboxSpec) -> Conditions:
+    """Work out the image and the limits that this engine can give the sandbox."""
     image = spec.image or image_tag()
     image_id = docker.image_id(image)
     if image_id is None:
         remedy = "Pull or build it." if spec.image else "Run `earthrecord sandbox build`."
         raise PrerequisiteError(f"Docker does not have the image {image}. {remedy}")
     info, asked = docker.info, spec.resources
-    kernels = {"memory_bytes": "MemoryLimit", "processes": "PidsLimit"}
+    polled = []
+    if not docker.offers("MemoryLimit"):
+        polled.append("memory_bytes")
+    if not docker.offers("PidsLimit"):
+        polled.append("processes")
     return Conditions(
         backend="docker",
         isolated=True,
@@ -81,13 +87,13 @@ def _conditions(docker: Engine, spec: SandboxSpec) -> Conditions:
         memory_bytes=min(asked.memory_bytes, info["MemTotal"]),
         processes=asked.processes,
         work_bytes=asked.work_bytes,
-        polled=(*(name for name in kernels if not docker.offers(kernels[name])), "work_bytes"),
+        polled=(*polled, "work_bytes"),
     )
 
 
 @contextmanager
 def _bind_sources(docker: Engine, spec: SandboxSpec) -> Iterator[dict[str, str]]:
-    """The host's paths by their place inside, for as long as the container takes to start."""
+    """Map each place inside to its host path. The paths last until the block ends."""
     # Not an empty file of ours, which an engine in a VM or on another machine could not see.
     sources = {SYSTEM_PROFILE: "/dev/null"}
     with ExitStack() as stack:
@@ -111,6 +117,14 @@ def _host_config(
     memory_bytes = None if "memory_bytes" in conditions.polled else conditions.memory_bytes
     # These folders are memory. Full, they must leave enough for a command that deletes a file.
     most_bytes = (conditions.memory_bytes or spec.resources.memory_bytes) // 3
+    tmpfs = {
+        path: f"size={min(size_bytes, most_bytes)},mode=1777"
+        for path, size_bytes in TEMPORARY_FOLDERS.items()
+    }
+    tmpfs["/var/tmp"] += ",exec"
+    security_options = ["no-new-privileges"]
+    if docker.has_option("selinux"):
+        security_options.append("label=disable")  # relabelling would change the user's files
     gpus = -1 if spec.gpus == "all" else int(spec.gpus or 0)
     return docker.api.create_host_config(
         device_requests=[DeviceRequest(count=gpus, capabilities=[["gpu"]])] if gpus else None,
@@ -120,13 +134,9 @@ def _host_config(
         dns_search=["."],
         read_only=True,
         cap_drop=["ALL"],
-        # Relabelling for SELinux would change the user's files.
-        security_opt=["no-new-privileges", *["label=disable"] * docker.has_option("selinux")],
+        security_opt=security_options,
         mounts=[*binds, DockerMount(WORK, None, type="volume")],
-        tmpfs={
-            path: f"size={min(size_bytes, most_bytes)},mode=1777" + ",exec" * (path == "/var/tmp")
-            for path, size_bytes in TEMPORARY_FOLDERS.items()
-        },
+        tmpfs=tmpfs,
         nano_cpus=int(conditions.cpus * 1e9) if conditions.cpus else None,
         mem_limit=memory_bytes,
         memswap_limit=memory_bytes if docker.info.get("SwapLimit") else None,
@@ -137,6 +147,8 @@ def _host_config(
 
 
 class _Container:
+    """The standard streams of a container, which this starts."""
+
     def __init__(self, docker: Engine, container_id: str) -> None:
         self._api, self._id = docker.api, container_id
         self.errors = ""

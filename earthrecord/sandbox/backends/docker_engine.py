@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -23,7 +24,7 @@ from earthrecord.sandbox.backends.docker_errors import (
 )
 from earthrecord.sandbox.image import image_tag
 from earthrecord.support.places import bundled
-from earthrecord.support.temp_folders import owner_mark
+from earthrecord.support.temp_folders import process_tag
 
 OWNER_LABEL = "org.earthrecord.owner"
 
@@ -32,6 +33,8 @@ _connecting = threading.Lock()
 
 
 class Engine:
+    """A connection to Docker or Podman, and what it says of itself."""
+
     def __init__(self) -> None:
         try:
             check_context()
@@ -47,13 +50,15 @@ class Engine:
         return "BuildahVersion" in self.info
 
     def has_option(self, name: str) -> bool:
+        """Say whether the engine has a security option, such as `selinux`."""
         return any(f"name={name}" in option for option in self.info.get("SecurityOptions") or ())
 
     def offers(self, limit: str) -> bool:
-        """Whether the limit may be asked for. Only the container's cgroup shows that it holds."""
+        """Say whether a limit may be asked for. Only the container's cgroup shows if it holds."""
         return bool(self.info.get(limit)) and self.info.get("CgroupDriver") != "none"
 
     def image_id(self, image: str) -> str | None:
+        """Look up an image's id. Return None if the engine does not have the image."""
         with as_fault(f"look up the image {image}"):
             try:
                 return str(self.api.inspect_image(image)["Id"])
@@ -62,6 +67,7 @@ class Engine:
 
 
 def engine() -> Engine:
+    """Connect to the engine, once for each value of DOCKER_HOST."""
     with _connecting:
         return _engine_at(os.environ.get("DOCKER_HOST"))
 
@@ -72,16 +78,25 @@ def _engine_at(_host: str | None) -> Engine:
 
 
 def image_files() -> Iterator[bytes]:
-    """Our image's file system, as a tar stream."""
+    """Yield our image's file system, as a tar stream."""
     api = engine().api
     with as_fault("export the image"):
-        container = api.create_container(image_tag(), labels={OWNER_LABEL: owner_mark()})
+        container = api.create_container(image_tag(), labels={OWNER_LABEL: process_tag()})
         try:
             yield from api.export(container)
         finally:
             api.remove_container(container, force=True, v=True)
 
 
+@contextmanager
+def _without_credential_warnings() -> Iterator[None]:
+    """Silence the SDK's warning of a missing credential helper, which our error explains."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"docker\.credentials")
+        yield
+
+
+@_without_credential_warnings()
 def build_image(
     base_image: str | None = None, progress: Progress | None = None, platform: str | None = None
 ) -> str:
@@ -89,8 +104,6 @@ def build_image(
     progress = progress or Progress()
     api = engine().api
     base_image = base_image or os.environ.get("EARTHRECORD_BASE_IMAGE")
-    # The SDK warns of a missing credential helper, which our error explains.
-    warnings.filterwarnings("ignore", module=r"docker\.credentials")
     progress.note(f"Building the image {image_tag()}. It takes a few minutes, once.")
     last_lines: deque[str] = deque(maxlen=15)
     try:

@@ -31,6 +31,7 @@ def as_fault(doing: str) -> Iterator[None]:
 
 
 def cause_of(error: Exception) -> str:
+    """Put an error of the SDK in words."""
     if isinstance(error, DockerException | OSError):
         return str(getattr(error, "explanation", None) or error)
     return f"{type(error).__name__}: {error}"
@@ -49,7 +50,7 @@ def check_context() -> None:
 
 
 def check_credential_helpers() -> None:
-    """Raise if one is broken. A build asks them all, even for a public base image."""
+    """Raise if a credential helper is broken. A build asks them all, even for public images."""
     try:
         load_config().get_all_credentials()
     except Exception as error:
@@ -61,6 +62,7 @@ def check_credential_helpers() -> None:
 
 
 def why_no_connection(error: Exception) -> str:
+    """Explain why the engine could not be reached, and what to do about it."""
     # The SDK wraps the error of its first request.
     if any(isinstance(each, RequestException) for each in (error, error.__cause__)):
         return _why_unreachable(error)
@@ -86,11 +88,11 @@ def _why_unreachable(error: Exception) -> str:
             "DOCKER_CERT_PATH, or those of the context in use."
         )
     said = f"No Docker engine answers{where}."
-    runtime = os.environ.get("XDG_RUNTIME_DIR")
-    sockets = {"Rootless Docker": "docker.sock", "Podman": "podman/podman.sock"} if runtime else {}
-    for name, socket in sockets.items():
-        if (path := Path(str(runtime), socket)).is_socket() and host != f"unix://{path}":
-            return f"{said} {name} has a socket: run `export DOCKER_HOST=unix://{path}`."
+    if runtime := os.environ.get("XDG_RUNTIME_DIR"):
+        for name, socket in (("Rootless Docker", "docker.sock"), ("Podman", "podman/podman.sock")):
+            path = Path(runtime, socket)
+            if path.is_socket() and host != f"unix://{path}":
+                return f"{said} {name} has a socket: run `export DOCKER_HOST=unix://{path}`."
     if shutil.which("podman"):
         return (
             f"{said} To use Podman, run `systemctl --user enable --now podman.socket` and "

@@ -40,6 +40,8 @@ _SCRATCH_FOLDERS = {**TEMPORARY_FOLDERS, "/dev/shm": GIB}
 
 
 class Bind(NamedTuple):
+    """A host file or folder, and its place inside the sandbox."""
+
     source: Path
     target: Path
     writable: bool = False
@@ -47,6 +49,8 @@ class Bind(NamedTuple):
 
 @dataclass(frozen=True)
 class Root:
+    """A sandbox's file system, ready to be mounted."""
+
     folder: Path
     """Holds nothing but mount points and links."""
     binds: list[Bind]
@@ -55,33 +59,40 @@ class Root:
     conditions: Conditions
 
     def launched(self, channel: Channel, spec: SandboxSpec) -> Launch:
+        """Describe the sandbox that has been started on this root."""
         environ = agent_environ(min(spec.resources.cpus, usable_cores()))
         return Launch(channel, self.conditions, environ, host_memory_bytes(), _SCRATCH_FOLDERS)
 
 
-def lay_out(spec: SandboxSpec, scratch: Path, user: tuple[int, int]) -> Root:
-    """`user` is the user and group that commands will have."""
+def prepare_root(spec: SandboxSpec, scratch: Path, user: tuple[int, int]) -> Root:
+    """Make a sandbox's root in `scratch`. `user` is the user and group of its commands."""
     built = None if spec.image == HOST_ENVIRONMENT else built_environment()
     if built:
         shown, environ = {Path(PREFIX): built / PREFIX.lstrip("/")}, ENVIRON
     else:
         shown, environ = host_python(scratch)
     system = built if built and (built / "usr").exists() else None
-    for name in _IMAGE_SYSTEM if system else _HOST_SYSTEM:
+    system_paths = _IMAGE_SYSTEM if system else _HOST_SYSTEM
+    for name in system_paths:
         shown[Path("/", name)] = Path(system or "/", name)
 
     folder = scratch / "root"
-    binds = list(_programs(shown, folder))
+    binds = list(_bind_programs(shown, folder))
     # Our own package holds the sample's generator, and so its answers.
-    binds += _masks([*spec.hidden, Path(earthrecord.__file__).parent], binds, scratch / "empty")
-    binds += [*_system_files(scratch, *user), *_scratch_folders(scratch)]
+    binds += _hide_folders(
+        [*spec.hidden, Path(earthrecord.__file__).parent], binds, scratch / "empty"
+    )
+    binds += [*_write_system_files(scratch, *user), *_make_scratch_folders(scratch)]
     binds += [Bind(mount.source.resolve(), Path(mount.target)) for mount in spec.mounts]
     for name in ("proc", "dev"):
         (folder / name).mkdir(parents=True)
     for source, target, _ in binds:
         point = folder / target.relative_to("/")
         point.parent.mkdir(parents=True, exist_ok=True)
-        point.mkdir(exist_ok=True) if source.is_dir() else point.touch()
+        if source.is_dir():
+            point.mkdir(exist_ok=True)
+        else:
+            point.touch()
 
     conditions = Conditions(
         backend=spec.backend,
@@ -100,7 +111,8 @@ def lay_out(spec: SandboxSpec, scratch: Path, user: tuple[int, int]) -> Root:
     return Root(folder, binds, ["/usr/bin/env", "-i", *variables, "python3"], conditions)
 
 
-def _programs(shown: dict[Path, Path], root: Path) -> Iterator[Bind]:
+def _bind_programs(shown: dict[Path, Path], root: Path) -> Iterator[Bind]:
+    """Yield a bind for each topmost path that exists. A link such as /bin stays a link."""
     present = {target: source for target, source in shown.items() if source.exists()}
     for target, source in sorted(present.items()):
         if any(parent in present for parent in target.parents):
@@ -113,20 +125,19 @@ def _programs(shown: dict[Path, Path], root: Path) -> Iterator[Bind]:
             yield Bind(source.resolve(), target)
 
 
-def _masks(secrets: Iterable[Path], binds: list[Bind], empty: Path) -> list[Bind]:
-    """An empty folder over each secret one that lies among the programs."""
+def _hide_folders(secrets: Iterable[Path], binds: list[Bind], empty: Path) -> list[Bind]:
+    """Bind an empty folder over each secret one that lies among the programs."""
     empty.mkdir()
     folders = {path.resolve() for path in secrets if path.is_dir()}
-    places = {
-        bind.target / secret.relative_to(bind.source)
-        for secret in folders
-        for bind in binds
-        if bind.source in secret.parents
-    }
+    places = set()
+    for secret in folders:
+        for bind in binds:
+            if bind.source in secret.parents:
+                places.add(bind.target / secret.relative_to(bind.source))
     return [Bind(empty, place) for place in sorted(places) if places.isdisjoint(place.parents)]
 
 
-def _system_files(scratch: Path, user: int, group: int) -> Iterator[Bind]:
+def _write_system_files(scratch: Path, user: int, group: int) -> Iterator[Bind]:
     texts = {
         "/etc/passwd": f"agent:x:{user}:{group}::{WORK}:/bin/bash\n",
         "/etc/group": f"agent:x:{group}:\n",
@@ -141,7 +152,7 @@ def _system_files(scratch: Path, user: int, group: int) -> Iterator[Bind]:
         yield Bind(source, Path(path))
 
 
-def _scratch_folders(scratch: Path) -> Iterator[Bind]:
+def _make_scratch_folders(scratch: Path) -> Iterator[Bind]:
     for path in (WORK, *_SCRATCH_FOLDERS):
         folder = scratch / path.strip("/").replace("/", "-")
         folder.mkdir(exist_ok=True)
@@ -149,9 +160,11 @@ def _scratch_folders(scratch: Path) -> Iterator[Bind]:
         yield Bind(folder, Path(path), writable=True)
 
 
-def kernel_settings() -> list[Bind]:
-    """Root may write these without any capability, so they are bound again read-only."""
+def read_only_kernel_settings() -> list[Bind]:
+    """Bind again, read-only, the parts of /proc that root may write with no capability."""
     names = ("sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi")
     is_root = os.geteuid() == 0 or os.access("/proc/sys/kernel/core_pattern", os.W_OK)  # or mapped
-    paths = [Path("/proc", name) for name in names] if is_root else []
+    if not is_root:
+        return []
+    paths = [Path("/proc", name) for name in names]
     return [Bind(path, path) for path in paths if path.exists()]

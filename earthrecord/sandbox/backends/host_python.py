@@ -17,7 +17,7 @@ _AGENTS_FOLDERS = (DATA, WORK, *TEMPORARY_FOLDERS)
 
 
 def host_python(scratch: Path) -> tuple[dict[Path, Path], dict[str, str]]:
-    """Host paths by their place inside, and the variables that go with them.
+    """Lay out this Python. Return the host's paths by their place inside, and its variables.
 
     `python3` inside is a small virtual environment, written to `scratch`, over the host's.
     """
@@ -33,19 +33,24 @@ def host_python(scratch: Path) -> tuple[dict[Path, Path], dict[str, str]]:
         libraries = [environ.get("LD_LIBRARY_PATH"), sysconfig.get_config_var("LIBDIR")]
         environ["LD_LIBRARY_PATH"] = ":".join(filter(None, libraries))
     environ["PATH"] = f"{LAUNCHER}/bin:{sys.prefix}/bin:{SYSTEM_PATH}"
-    return binds, {
-        name: ":".join(str(_inside(Path(part))) for part in value.split(":") if part)
-        for name, value in environ.items()
-    }
+    return binds, {name: _paths_inside(value) for name, value in environ.items()}
 
 
 def _inside(path: Path) -> Path:
-    """Clusters keep software under /work and /data, names that belong to the agent in here."""
+    """Find a host path's place inside.
+
+    Clusters keep software under /work and /data, which in here are the agent's folders.
+    """
     taken = any(path.is_relative_to(folder) for folder in _AGENTS_FOLDERS)
     return Path("/host", *path.parts[1:]) if taken else path
 
 
+def _paths_inside(search_path: str) -> str:
+    return ":".join(str(_inside(Path(part))) for part in search_path.split(":") if part)
+
+
 def _write_launcher(folder: Path, interpreter: Path, packages: list[Path]) -> Path:
+    """Write a virtual environment that runs the host's interpreter with its packages."""
     site_packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
     site_packages.mkdir(parents=True)
     lines = (f"import site; site.addsitedir({str(_inside(path))!a})\n" for path in packages)

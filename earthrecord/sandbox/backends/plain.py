@@ -14,6 +14,7 @@ from earthrecord.support.machine import host_memory_bytes, usable_cores
 
 
 def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
+    """Start the guest as a child process, with no isolation."""
     with scratch_folder() as scratch:
         moved = {WORK: str(scratch / "work")}
         for mount in spec.mounts:
@@ -42,7 +43,7 @@ def _write_home(folder: Path, search_path: str) -> Path:
 
 
 def _environ() -> dict[str, str]:
-    """Enough to make `python3` this very interpreter, with its packages, and no key."""
+    """Pick the variables that make `python3` this very interpreter. No key is among them."""
     passed_on = (*LIBRARY_VARIABLES, "PYTHONPATH")
     return {
         "PATH": f"{os.path.dirname(sys.executable)}:{os.environ.get('PATH', os.defpath)}",

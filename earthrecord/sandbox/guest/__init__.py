@@ -20,11 +20,12 @@ module.main()"""
 
 @cache
 def sources() -> bytes:
-    """The first bytes on its stdin."""
+    """Pack the guest's modules, as the first bytes for its stdin."""
     folder = Path(__file__).parent
     texts = [(f"{__name__}.{m}", (folder / f"{m}.py").read_text("utf-8")) for m in _MODULES]
     return json.dumps(texts).encode()
 
 
 def python_arguments() -> list[str]:
+    """Make the arguments with which `python3` reads `sources()` and runs the server."""
     return ["-I", "-S", "-c", _LOADER.format(size=len(sources()))]

@@ -14,11 +14,14 @@ _SLACK_BYTES = 1 << 20
 
 
 class Folder:
-    """A large one is walked seldom, but at once if its disk has lost enough room to matter."""
+    """A folder with a size limit.
+
+    A large one is walked seldom, but at once if its disk has lost enough space to matter.
+    """
 
     def __init__(self, path: str, limit_bytes: int) -> None:
-        self.path, self.limit = path, limit_bytes
-        self.free = self._free_when_measured = _free_bytes(path)
+        self.path, self.limit_bytes = path, limit_bytes
+        self.free_bytes = self._free_when_measured = _free_bytes(path)
         self._size = 0
         self._tolerated: float = limit_bytes
         self._walk: _Walk | None = None
@@ -30,9 +33,10 @@ class Folder:
 
     @property
     def is_full(self) -> bool:
+        """Whether it is over its limit."""
         # Until a walk has shown otherwise, room that the disk has gained was made in here.
-        freed = max(0, self.free - self._free_when_measured) if self.is_measuring else 0
-        return self._size - freed > self.limit
+        freed = max(0, self.free_bytes - self._free_when_measured) if self.is_measuring else 0
+        return self._size - freed > self.limit_bytes
 
     @property
     def has_grown(self) -> bool:
@@ -41,15 +45,17 @@ class Folder:
 
     @property
     def may_have_grown(self) -> bool:
-        return self._largest_size > self._tolerated
+        """Whether it has grown too far, if all that the disk has lost went into it."""
+        return self._largest_possible_size > self._tolerated
 
     def update(self, pids: Collection[int]) -> None:
         """Walk a little further, if a walk is under way or is called for."""
-        self.free = _free_bytes(self.path)
-        if not self._walk and (self._largest_size > self.limit or time.monotonic() >= self._due):
+        self.free_bytes = _free_bytes(self.path)
+        is_due = self._largest_possible_size > self.limit_bytes or time.monotonic() >= self._due
+        if is_due and not self._walk:
             self._walk = _Walk(self.path)
         if self._walk and self._walk.advance(pids):
-            self._take(self._walk)
+            self._finish_walk(self._walk)
 
     def tolerate_what_is_left(self) -> None:
         """Measure it afresh once its writers are dead, and let it stay that large."""
@@ -57,22 +63,24 @@ class Folder:
         self.update(())
 
     @property
-    def _largest_size(self) -> int:
-        return self._size + max(0, self._free_when_measured - self.free)
+    def _largest_possible_size(self) -> int:
+        return self._size + max(0, self._free_when_measured - self.free_bytes)
 
-    def _take(self, walk: "_Walk") -> None:
+    def _finish_walk(self, walk: "_Walk") -> None:
         self._size, self._free_when_measured = walk.size, walk.free_at_start
         self._due = time.monotonic()
         if walk.steps > 1:  # a small folder is measured at every look, and so after every call
             self._due += _REST_PER_SECOND_WALKED * walk.spent_s
         self._walk = None
-        if self._size <= self.limit:
-            self._tolerated = self.limit
+        if self._size <= self.limit_bytes:
+            self._tolerated = self.limit_bytes
         elif self._tolerated == math.inf:
             self._tolerated = self._size + _SLACK_BYTES
 
 
 class _Walk:
+    """One measurement of a folder, made in steps."""
+
     def __init__(self, top: str) -> None:
         self.size, self.steps, self.spent_s = 0, 0, 0.0
         self.free_at_start = _free_bytes(top)

@@ -11,6 +11,7 @@ _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else lambda *argumen
 
 
 def become_init() -> None:
+    """Make this process the one that adopts orphans and that commands cannot inspect."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _prctl(_PR_SET_NAME, b"init", 0, 0, 0)
     _prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)  # commands share our user, but must not reach our streams
@@ -18,6 +19,7 @@ def become_init() -> None:
 
 
 def become_command() -> None:
+    """Prepare a new child process to run a command."""
     # Children that detach come back to the command, so a time-out can find them all.
     _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     _prctl(_PR_SET_DUMPABLE, 1, 0, 0, 0)  # or its own files in /proc are closed to it
@@ -26,19 +28,23 @@ def become_command() -> None:
         os.write(os.open("/proc/self/oom_score_adj", os.O_WRONLY), b"1000")
 
 
-def others() -> list[int]:
-    """Every process but this one. Empty where there is no /proc."""
-    names = os.listdir("/proc") if sys.platform == "linux" else ()
+def other_pids() -> list[int]:
+    """List every process but this one. The list is empty where there is no /proc."""
+    if sys.platform != "linux":
+        return []
+    names = os.listdir("/proc")
     return [int(name) for name in names if name.isdigit() and int(name) != os.getpid()]
 
 
 def kill_command(pid: int) -> None:
+    """Kill a command with all that it started."""
     send_signal({pid}, signal.SIGSTOP)
     _kill_below(pid)
     send_signal({-pid, pid}, signal.SIGKILL)
 
 
 def kill_all() -> None:
+    """Kill every process of the sandbox but this one."""
     if os.getpid() == 1:  # the sandbox has its own process numbers, so -1 reaches nothing outside
         send_signal({-1}, signal.SIGKILL)
     else:
@@ -46,13 +52,14 @@ def kill_all() -> None:
 
 
 def send_signal(pids: set[int], number: int) -> None:
+    """Signal each process that still exists. A negative number stands for a group."""
     for pid in pids:
         with suppress(ProcessLookupError, PermissionError):
             os.kill(pid, number)
 
 
 def _kill_below(root: int) -> None:
-    """Stop them all first, so that none can fork faster than they are killed."""
+    """Kill a process's descendants. Stop them first, or they could fork faster than they die."""
     stopped: set[int] = set()
     while fresh := _descendants(root) - stopped:
         stopped |= fresh
@@ -62,12 +69,12 @@ def _kill_below(root: int) -> None:
 
 def _descendants(root: int) -> set[int]:
     children: dict[int, list[int]] = {}
-    for pid in others():
+    for pid in other_pids():
         with suppress(OSError, ValueError), open(f"/proc/{pid}/stat", "rb") as file:
             state, parent = file.read().rpartition(b")")[2].split()[:2]
             if state != b"Z":
                 children.setdefault(int(parent), []).append(pid)
     found = list(children.get(root, ()))
-    for pid in found:
+    for pid in found:  # the list grows as it is read
         found += children.get(pid, ())
     return set(found)

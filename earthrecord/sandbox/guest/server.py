@@ -39,9 +39,9 @@ class Output:
 
     def add(self, chunk: bytes) -> None:
         self.size += len(chunk)
-        room = self.half - len(self.head)
-        self.head += chunk[:room]
-        self.tail += chunk[room:]
+        head_space = self.half - len(self.head)
+        self.head += chunk[:head_space]
+        self.tail += chunk[head_space:]
         del self.tail[: -self.half]
 
     def value(self) -> bytes:
@@ -51,6 +51,8 @@ class Output:
 
 
 class Call:
+    """One running command, with its input, its output and its deadline."""
+
     def __init__(self, request: Header, environ: dict[str, str], watch: Watch | None) -> None:
         def prepare() -> None:
             become_command()
@@ -87,6 +89,8 @@ class Call:
 
 
 class Server:
+    """Runs calls side by side, in one loop over all their pipes."""
+
     def __init__(self) -> None:
         self.environ = dict(os.environ)
         self.watch: Watch | None = None
@@ -102,22 +106,23 @@ class Server:
         self.selector.register(child_ended, selectors.EVENT_READ, lambda fd: os.read(fd, 4096))
 
     def serve(self) -> None:
+        """Handle requests until stdin closes, which raises EOFError."""
         heartbeat = 0.0
         while True:
             if time.monotonic() >= heartbeat:
                 self.send({})
                 heartbeat = time.monotonic() + HEARTBEAT_S
-            look_at = float("inf")
+            check_at = float("inf")
             if self.watch and (self.has_children or self.watch.is_measuring):
-                look_at = self.watch.due
-            wake_at = min([heartbeat, look_at, *(call.deadline for call in self.calls.values())])
+                check_at = self.watch.due
+            wake_at = min([heartbeat, check_at, *(call.deadline for call in self.calls.values())])
             for key, _ in self.selector.select(max(0, wake_at - time.monotonic())):
                 key.data(key.fileobj)
             self.reap()
             self.stop_overdue_commands()
             ended = [call for call in self.calls.values() if call.has_ended]
-            if ended or time.monotonic() >= look_at:
-                self.look(remind=bool(ended))
+            if ended or time.monotonic() >= check_at:
+                self.check_limits(remind=bool(ended))
             for call in ended:
                 self.reply(call)
 
@@ -125,11 +130,13 @@ class Server:
         sys.stdout.buffer.write(pack(header, body))
         sys.stdout.buffer.flush()
 
-    def look(self, *, remind: bool) -> None:
-        for event in self.watch.check(remind=remind) if self.watch else ():
-            self.send(event)
+    def check_limits(self, *, remind: bool) -> None:
+        if self.watch:
+            for event in self.watch.check(remind=remind):
+                self.send(event)
 
     def read_requests(self, descriptor: int) -> None:
+        """Act on what the host has sent: a command, more input for one, or settings."""
         chunk = os.read(descriptor, _CHUNK_BYTES)
         if not chunk:
             raise EOFError
@@ -147,10 +154,11 @@ class Server:
                     self.take_input(call, body, request["more_input"])
 
     def start(self, request: Header) -> None:
+        """Start a command, or reply that it cannot be started."""
         try:
             call = Call(request, self.environ, self.watch)
         except (OSError, ValueError, subprocess.SubprocessError) as error:
-            self.look(remind=True)
+            self.check_limits(remind=True)
             reply = {"id": request["id"], "status": 127, "timed_out": False, "stdout_bytes": 0}
             self.send(reply, f"Cannot start the command: {error}\n".encode(errors="replace"))
             return
@@ -163,6 +171,7 @@ class Server:
             self.selector.register(pipe, selectors.EVENT_READ, lambda pipe: self.drain(call, pipe))
 
     def take_input(self, call: Call, body: bytes, more: bool) -> None:
+        """Queue bytes for a command's stdin. `more` says whether others will follow."""
         pipe = call.process.stdin
         if pipe and not pipe.closed:
             call.unsent += body
@@ -171,8 +180,10 @@ class Server:
                 self.selector.register(pipe, selectors.EVENT_WRITE, lambda _: self.feed(call, pipe))
 
     def feed(self, call: Call, pipe: IO[bytes]) -> None:
+        """Write as much of the queued input as the pipe takes."""
         try:
-            del call.unsent[: pipe.write(call.unsent[: 1 << 16]) or 0]
+            written = pipe.write(call.unsent[: 1 << 16]) or 0
+            del call.unsent[:written]
         except BrokenPipeError:
             call.unsent, call.more_input = bytearray(), False
         if not call.unsent:
@@ -181,6 +192,7 @@ class Server:
                 pipe.close()
 
     def drain(self, call: Call, pipe: IO[bytes], most_bytes: int = _CHUNK_BYTES) -> None:
+        """Read from a command's stdout or stderr, and send or keep what came."""
         # A background job's pipe is emptied even after its call, or the job would block or die.
         chunk = pipe.read(most_bytes)
         if not chunk:
@@ -192,10 +204,14 @@ class Server:
             call.outputs[pipe].add(chunk)
 
     def reap(self) -> None:
+        """Collect every child that has ended, and note the status of those that are calls."""
         try:
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if call := self.calls.get(ended[0]):
-                    call.process.returncode = os.waitstatus_to_exitcode(ended[1])
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if not pid:
+                    break
+                if call := self.calls.get(pid):
+                    call.process.returncode = os.waitstatus_to_exitcode(status)
                     call.deadline = time.monotonic() + _LINGER_S
             self.has_children = True
         except ChildProcessError:
@@ -216,8 +232,10 @@ class Server:
         stdout, stderr = (output.value() for output in call.outputs.values())
         call.outputs, call.streams_output = {}, False
         status = call.process.returncode
+        if status < 0:
+            status = 128 - status  # as a shell reports death by a signal
         reply = {"id": call.id, "timed_out": call.timed_out, "stdout_bytes": len(stdout)}
-        self.send({**reply, "status": status if status >= 0 else 128 - status}, stdout + stderr)
+        self.send({**reply, "status": status}, stdout + stderr)
 
 
 def _unread_bytes(pipe: IO[bytes]) -> int:

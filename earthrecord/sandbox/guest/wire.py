@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 Header = dict[str, Any]
+"""A message's JSON. An empty one is a heartbeat, and `id` joins a reply to its request."""
 
 HEARTBEAT_S = 1.0
 
@@ -13,6 +14,7 @@ _LENGTHS = struct.Struct(">II")
 
 
 def pack(header: Header, body: bytes = b"") -> bytes:
+    """Encode one message."""
     text = json.dumps(header).encode()
     return _LENGTHS.pack(len(text), len(body)) + text + body
 

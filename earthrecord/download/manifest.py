@@ -1,4 +1,4 @@
-"""How the source says that a view is made."""
+"""What the source says about a view: its checksum list, its archive and the files that it drops."""
 
 import os
 from dataclasses import dataclass
@@ -9,7 +9,12 @@ from earthrecord.views.checksums import Checksums, is_clutter, parse_checksums, 
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Manifest:
+    """All that is needed to make one view.
+
+    A pair's view is its site's, less the paths that are `removed`, plus its own archive.
+    """
+
     view: str
     site: str
     packed_list: bytes
@@ -18,28 +23,31 @@ class Recipe:
     archive: Archive
 
     def checksums(self) -> Checksums:
+        """Unpack the view's checksum list."""
         return parse_checksums(self.packed_list, list_name(self.view))
 
-    def contents(self, of_site: Checksums) -> tuple[Checksums, set[str]]:
-        """The view's list, and the paths whose bytes it takes from its site."""
+    def contents(self, site_checksums: Checksums) -> tuple[Checksums, set[str]]:
+        """Return the view's checksum list, and the paths whose bytes it takes from its site."""
         if self.view == self.site:
-            return of_site, set()
+            return site_checksums, set()
         listed = self.checksums()
-        kept = {path for path in of_site if not self._removes(path)}
+        kept = {path for path in site_checksums if not self._removes(path)}
         if extra := [path for path in kept - listed.keys() if not is_clutter(path)]:
             raise InputError(
                 f"{removals_name(self.view)} does not remove {min(extra)!r}, "
                 f"but {list_name(self.view)} lacks it."
             )
-        return listed, {path for path in kept if of_site[path] == listed.get(path)}
+        return listed, {path for path in kept if site_checksums[path] == listed.get(path)}
 
     def _removes(self, path: str) -> bool:
+        """Say whether the path, or a folder above it, is among those removed."""
         while path and path not in self.removed:
             path = os.path.dirname(path)
         return bool(path)
 
 
-def fetch_recipe(source: Source, commit: str, view: str, site: str) -> Recipe:
+def fetch_manifest(source: Source, commit: str, view: str, site: str) -> Manifest:
+    """Fetch a view's lists, and ask for the size of its archive."""
     packed_list, removed = source.read(commit, list_name(view)), []
     if view != site:
         name = removals_name(view)
@@ -49,4 +57,4 @@ def fetch_recipe(source: Source, commit: str, view: str, site: str) -> Recipe:
             for number, line in enumerate(lines, start=1)
         ]
     archive = source.archive(commit, archive_name(view, site))
-    return Recipe(view, site, packed_list, frozenset(removed), archive)
+    return Manifest(view, site, packed_list, frozenset(removed), archive)
