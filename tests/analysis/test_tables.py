@@ -136,10 +136,11 @@ def test_the_behaviour_table(results):
     assert table["good"]["right_in_one_or_two"] == 1
 
 
-def test_a_model_that_is_never_wrong_has_no_auroc():
-    runs = [run for run in all_runs() if run["question"] == "a"]
+@pytest.mark.parametrize("name", ["a", "d"])
+def test_a_model_that_is_always_right_or_always_wrong_has_no_auroc(name):
+    runs = [run for run in all_runs() if run["question"] == name]
     table = analysis.behavior_table(StrictResults(runs, QUESTIONS, REFERENCES))
-    assert table["good"]["auroc"] is None
+    assert table["bad"]["auroc"] is None
 
 
 def test_a_pair_is_held_if_it_could_be_guessed_and_beyond_if_not(results):
@@ -188,6 +189,26 @@ def test_pair_outcomes_are_pooled_over_models_and_grouped_by_satellite(results):
         "placebo_moved_share": 50,
         "changed_answers_with_alteration": {"with": 3, "against": 1},
     }
+
+
+@pytest.mark.parametrize(
+    ("alteration", "changed"),
+    [
+        ({"type": "Landsat 8 NDVI"}, {"with": 1}),
+        ({"type": "Terra snow"}, {"against": 1}),
+        ({"type": "Terra snow", "push": -1}, {"with": 1}),
+        ({"type": "Landsat 8 to 7"}, {}),
+    ],
+)
+def test_a_changed_direction_counts_by_the_push_and_an_abstention_not_at_all(alteration, changed):
+    runs = []
+    for version, letters in (("original", "IXI"), ("altered", "DDX")):
+        run = {"model": "m", "setting": "record", "version": version, "question": "d"}
+        for number, letter in enumerate(letters, start=1):
+            runs.append(run | {"pass": number, "answer": {"direction": WORDS[letter]}})
+    questions = [QUESTIONS[0], {"id": "d", "version": "altered", "alteration": alteration}]
+    outcomes = analysis.pair_outcomes(StrictResults(runs, questions, REFERENCES))
+    assert outcomes["changed_answers_with_alteration"] == changed
 
 
 def test_leading_models_go_by_score_and_then_by_name():
@@ -256,6 +277,7 @@ def test_the_majority_predicts_recovery_from_the_others_and_alone_predicts_none(
     never = number_reference(["recovered", "x"], "never")
     assert majority_of(recovered, recovered, never) == [True, True, False]
     assert majority_of(never) == [True]
+    assert majority_of(never, number_reference(["sign", "x"], 4))[0]
 
 
 @pytest.mark.parametrize(
@@ -271,3 +293,16 @@ def test_the_sign_rules_share_one_majority_which_knows_no_tolerance(rule, rise, 
     rises = number_reference(["sign", "x"], 9, range=[-1e7, 1e7])
     assert majority_of(rises, number_reference(rule, *rise, abs_tol=5))[0]
     assert not majority_of(rises, number_reference(rule, *fall, abs_tol=5))[0]
+    falls = number_reference(["sign", "x"], -9, range=[-1e6, -1e6])
+    assert majority_of(falls, number_reference(rule, *fall, abs_tol=5))[0]
+
+
+def test_a_predicted_sign_of_zero_is_a_ratio_of_one_and_no_difference():
+    ratio = number_reference(["sign_ratio", "x"], 1)
+    difference = number_reference(["sign_diff", "x", "y"], 0, 0)
+    assert majority_of(ratio, difference) == [True, True]
+
+
+def test_options_may_be_given_as_an_enum():
+    questions = {"q": {"fields": [{"name": "direction", "enum": ["yes", "no"]}]}}
+    assert analysis.always_no_change(questions, {"q": choice_reference("no")}) == {"q": True}

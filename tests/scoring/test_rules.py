@@ -6,6 +6,8 @@ import pytest
 
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE as IE
 from earthrecord.scoring import OPPOSITES, is_right, score_conclusion, score_field, score_run
+from earthrecord.scoring.fields import accepted_range
+from earthrecord.scoring.run import score_ended_run
 
 
 def field(kind, reference, name="x", **more):
@@ -79,6 +81,8 @@ def test_a_set_scores_f1_with_duplicates_kept_and_no_one_to_one_matching():
 
 def test_a_number_is_right_within_its_range_widened_by_its_tolerance():
     spec = field("num", 1, range=[-30, 50], abs_tol=2, accept=[90])
+    assert accepted_range(spec) == (-32, 52)
+    assert accepted_range(field("num", 1)) == (1, 1)
     assert scores(spec, -32, 0, 52, 90) == [1, 1, 1, 0]
     # The error is the distance beyond that, over ten times the tolerance.
     assert scores(spec, -35.5, 55.5) == [0.7, 0.7]
@@ -127,6 +131,11 @@ def test_the_answered_year_changes_a_choice_unless_it_has_accepted_words():
     assert [score_for_year(spec, 1991, word) for word in ("ash", "elm")] == [0, 1]
     spec["accept"] = ["oak"]
     assert [score_for_year(spec, 1991, word) for word in ("elm", "oak")] == [0, 1]
+
+
+def test_an_answered_year_may_be_unanswerable():
+    spec = field("num", 500, by_year={"1991": IE})
+    assert [score_for_year(spec, 1991, value) for value in (IE, 500)] == [1, 0]
 
 
 def test_a_conclusion_ignores_the_answered_year():
@@ -193,7 +202,8 @@ def test_a_sign_is_zero_up_to_the_tolerance():
     ref = reference(["sign", "x"], field("num", 2, abs_tol=2))
     assert signs(ref, -2.5, -2, 2, 2.5) == [-1, 0, 0, 1]
     assert score_conclusion(ref, {"x": 3}) == (0, 1, 0, False, False)
-    assert signs(reference(["sign", "x"], field("num", 2)), -1e-12, 0, 1e-12) == [-1, 0, 1]
+    ref = reference(["sign", "x", "y"], field("num", 2), field("num", 2, name="y", abs_tol=9))
+    assert signs(ref, -1e-12, 0, 1e-12) == [-1, 0, 1]
 
 
 def test_a_ratio_is_unchanged_within_5_percent_whatever_its_tolerance():
@@ -282,3 +292,14 @@ def test_an_abstention_counts_unless_every_scored_field_is_unanswerable():
 )
 def test_confidence_is_a_number_over_100_and_is_not_clamped(given, confidence):
     assert score_run(TREE, {"confidence": given})["confidence"] == confidence
+
+
+def test_a_crash_is_wrong_though_no_answer_reads_as_not_recovered():
+    ref = reference(["recovered", "x"], field("num", "never"))
+    assert score_ended_run(ref, None, "time_limit")["right"]
+    crashed = score_ended_run(ref, None, "agent_error")
+    assert (crashed["right"], crashed["conclusion_score"], crashed["question_score"]) == (
+        False,
+        0,
+        0,
+    )
