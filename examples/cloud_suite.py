@@ -15,7 +15,11 @@ class Clouds(AskedSuite):
         paths = sorted(self.folder.glob("*/*.png"))
         if not paths:
             raise MissingDataError(f"{self.folder} has no images.")
-        return [Item(id=f"{p.parent.name}/{p.name}", groups={"sky": p.parent.name}) for p in paths]
+        items = []
+        for path in paths:
+            sky = path.parent.name
+            items.append(Item(id=f"{sky}/{path.name}", groups={"sky": sky}))
+        return items
 
     def prompt(self, item):
         return "Are there clouds in this image? Answer yes or no."

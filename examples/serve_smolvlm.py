@@ -14,23 +14,32 @@ from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 NAME = "HuggingFaceTB/SmolVLM-256M-Instruct"
-processor = AutoProcessor.from_pretrained(NAME, do_image_splitting=False)
-model = AutoModelForImageTextToText.from_pretrained(NAME, dtype="float32")
 
 
-def complete(request):
-    parts = request["messages"][-1]["content"]
-    addresses = [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
-    images = [Image.open(io.BytesIO(base64.b64decode(a.partition(",")[2]))) for a in addresses]
-    content = [part if part["type"] == "text" else {"type": "image"} for part in parts]
+def read_image(data_url):
+    _, _, encoded = data_url.partition(",")
+    return Image.open(io.BytesIO(base64.b64decode(encoded)))
+
+
+def complete(request, processor, model):
+    """Answer the last message of a Chat Completions request."""
+    content, images = [], []
+    for part in request["messages"][-1]["content"]:
+        if part["type"] == "image_url":
+            images.append(read_image(part["image_url"]["url"]))
+            content.append({"type": "image"})
+        else:
+            content.append(part)
     prompt = processor.apply_chat_template(
         [{"role": "user", "content": content}], add_generation_prompt=True
     )
     inputs = processor(text=prompt, images=images, return_tensors="pt")
-    read, most = inputs["input_ids"].shape[1], request.get("max_tokens") or 512
-    written = model.generate(**inputs, max_new_tokens=most, do_sample=False)[0, read:]
+    prompt_tokens = inputs["input_ids"].shape[1]
+    max_tokens = request.get("max_tokens") or 512
+    tokens = model.generate(**inputs, max_new_tokens=max_tokens, do_sample=False)
+    written = tokens[0, prompt_tokens:]
     message = {"role": "assistant", "content": processor.decode(written, skip_special_tokens=True)}
-    ending = "length" if len(written) == most else "stop"
+    ending = "length" if len(written) == max_tokens else "stop"
     return {
         "id": "1",
         "object": "chat.completion",
@@ -38,9 +47,9 @@ def complete(request):
         "model": NAME,
         "choices": [{"index": 0, "message": message, "finish_reason": ending}],
         "usage": {
-            "prompt_tokens": read,
+            "prompt_tokens": prompt_tokens,
             "completion_tokens": len(written),
-            "total_tokens": read + len(written),
+            "total_tokens": prompt_tokens + len(written),
         },
     }
 
@@ -48,11 +57,21 @@ def complete(request):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply = json.dumps(complete(request)).encode()
+        reply = json.dumps(complete(request, self.server.processor, self.server.model)).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(reply)
 
 
-HTTPServer(("127.0.0.1", 8000), Handler).serve_forever()
+def main():
+    processor = AutoProcessor.from_pretrained(NAME, do_image_splitting=False)
+    model = AutoModelForImageTextToText.from_pretrained(NAME, dtype="float32")
+    server = HTTPServer(("127.0.0.1", 8000), Handler)
+    server.processor = processor
+    server.model = model
+    server.serve_forever()
+
+
+if __name__ == "__main__":
+    main()

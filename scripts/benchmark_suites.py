@@ -17,7 +17,7 @@ from earthrecord.suites.ovearth.shapes import Size
 
 SIDE_PX, ANNOTATIONS, ROWS, BENCH_ROWS = 4000, 590, 9_553_962, 15_029
 QUERIES = {"positive": 1067, "negative": 2168, "referring": 732, "reasoning": 1056}
-chance = np.random.default_rng(0)
+random = np.random.default_rng(0)
 
 
 def shapes(outlines: np.ndarray) -> dict:
@@ -25,23 +25,26 @@ def shapes(outlines: np.ndarray) -> dict:
 
 
 def write_ovearth(folder: Path) -> list[dict]:
-    """Eight ragged objects in each mask. Every query, also a negative one, gets a full answer."""
+    """Write masks of eight ragged objects, and a full answer to every query, negative or not."""
     turns = np.linspace(0, 2 * np.pi, 60, endpoint=False)
     circle = np.stack([np.cos(turns), np.sin(turns)], axis=1)
-    radii = chance.uniform(50, 400, (ANNOTATIONS, 8, 1, 1)) * chance.uniform(0.8, 1, (60, 1))
-    outlines = chance.uniform(400, 3600, (ANNOTATIONS, 8, 1, 2)) + radii * circle
+    radii = random.uniform(50, 400, (ANNOTATIONS, 8, 1, 1)) * random.uniform(0.8, 1, (60, 1))
+    outlines = random.uniform(400, 3600, (ANNOTATIONS, 8, 1, 2)) + radii * circle
     image = {"width": SIDE_PX, "height": SIDE_PX}
     annotations = [
         {"id": n, "image_path": f"{n % 520}.tif", "category_name": n % 172, **image, **shapes(own)}
         for n, own in enumerate(outlines)
     ]
     tasks, rows = {"open_vocabulary": [], "referring": [], "reasoning": []}, []
-    for kind in (kind for kind, number in QUERIES.items() for _ in range(number)):
-        query = {"query_id": len(rows), "ann_id": len(rows) % ANNOTATIONS, "query": "x"}
-        query |= {} if kind in tasks else {"type": kind}
-        tasks.get(kind, tasks["open_vocabulary"]).append(query)
-        moved = outlines[query["ann_id"]] + chance.normal(0, 30, (8, 1, 2))
-        rows.append({"query_id": len(rows), **shapes(moved)})
+    for kind, count in QUERIES.items():
+        for _ in range(count):
+            query = {"query_id": len(rows), "ann_id": len(rows) % ANNOTATIONS, "query": "x"}
+            if kind in ("positive", "negative"):
+                tasks["open_vocabulary"].append(query | {"type": kind})
+            else:
+                tasks[kind].append(query)
+            moved = outlines[query["ann_id"]] + random.normal(0, 30, (8, 1, 2))
+            rows.append({"query_id": len(rows), **shapes(moved)})
     (folder / "ground_truth.json").write_text(
         json.dumps({"annotations": annotations, "tasks": tasks})
     )
@@ -50,11 +53,11 @@ def write_ovearth(folder: Path) -> list[dict]:
 
 
 def write_bigearthnet(folder: Path) -> None:
-    """As one row group, which is the hardest case for memory."""
+    """Write the Parquet file as one row group, which is the hardest case for memory."""
     words = np.array([f"word{n}" for n in range(2000)])
-    texts = [" ".join(chance.choice(words, 107 if n % 16 == 0 else 14)) for n in range(160_000)]
+    texts = [" ".join(random.choice(words, 107 if n % 16 == 0 else 14)) for n in range(160_000)]
     numbers = np.arange(ROWS)
-    is_bench = np.isin(numbers, chance.choice(ROWS, BENCH_ROWS, replace=False))
+    is_bench = np.isin(numbers, random.choice(ROWS, BENCH_ROWS, replace=False))
     is_caption = numbers % 16 == 0
 
     def column(values: list[str], indices: np.ndarray) -> pyarrow.Array:

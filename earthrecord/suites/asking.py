@@ -13,8 +13,9 @@ from earthrecord.engine.study import Study
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
 from earthrecord.records.attempts import unscored_attempts
-from earthrecord.suites.grading import Scope, SuiteOptions
+from earthrecord.suites.grading import Selection, SuiteOptions, select_items
 from earthrecord.suites.predictions import Predictions
+from earthrecord.suites.registry import open_suite
 from earthrecord.suites.result import SuiteResult
 from earthrecord.suites.suite import AskedSuite
 from earthrecord.suites.work import SuiteWork
@@ -30,32 +31,39 @@ def run_suite(
 ) -> SuiteResult:
     """Ask the model for the replies that the study lacks, and score them once all are there."""
     progress = progress or Progress()
-    scope, work, study = _open_study(name, model, options or SuiteOptions(), progress)
+    selection, work, study = _open_study(name, model, options or SuiteOptions(), progress)
     study.run(progress)
     progress.note(f"The replies are in {study.folder.path}.")
-    result = _unscored_result(scope, study)
+    result = _unscored_result(selection, study)
     if study.missing:
         return result
-    rows = {}
+
+    predictions, lines = Predictions(), []
     for key in study.keys:
-        text = (study.runs[key].answer or {}).get("text", "")
-        rows[key.question] = work.suite.read_reply(work.items[key.question], text)
-    lines = [{work.suite.id_columns[0]: item_id, **row} for item_id, row in rows.items()]
-    predictions = Predictions({name: Row(f"The reply to {name}", rows[name]) for name in rows})
-    return scope.graded(replace(result, predictions=lines), predictions)
+        item_id = key.question
+        answer = study.runs[key].answer or {}
+        cells = work.suite.read_reply(work.items[item_id], answer.get("text", ""))
+        predictions.rows[item_id] = Row(f"The reply to {item_id}", cells)
+        lines.append({work.suite.id_columns[0]: item_id, **cells})
+    return selection.add_figures(replace(result, predictions=lines), predictions)
 
 
 def preview_suite(
     name: str, model: str | ModelEntry, options: SuiteOptions | None = None
 ) -> Preview:
-    """Say which replies `run_suite` would ask for. A judge's verdicts are not counted."""
+    """Say which replies `run_suite` would ask for, without asking any model.
+
+    A dataset that is missing is fetched, since its items must be counted. A judge's verdicts are
+    not counted.
+    """
     _, _, study = _open_study(name, model, options or SuiteOptions(), Progress())
     return study.preview()
 
 
 def _open_study(
     name: str, model: str | ModelEntry, options: SuiteOptions, progress: Progress
-) -> tuple[Scope, SuiteWork, Study]:
+) -> tuple[Selection, SuiteWork, Study]:
+    """Load the suite, and read what its study folder already holds of the model."""
     entry, *others = resolve_models([model], options.config)
     if others or entry.is_baseline:
         raise InputError("A suite is put to one model at a time, and not to a baseline.")
@@ -64,34 +72,44 @@ def _open_study(
             "Inspect's hf provider takes no images. Serve the model, as with vLLM, and name it "
             "as openai-api/SERVICE/MODEL."
         )
-    scope = Scope(name, options, progress, asks=True)
-    assert isinstance(scope.suite, AskedSuite)
-    work = SuiteWork(name, scope.suite, scope.items, scope.judge)
-    entry = entry.with_defaults(**scope.suite.generate)
-    return scope, work, Study(work, [entry], scope.study_options)
+    suite = open_suite(name, options.data_dir, options.settings, progress)
+    if not isinstance(suite, AskedSuite):
+        raise InputError(
+            f"{name} can only be scored here, since its tools and data live elsewhere. "
+            f"Run it with the authors' code, then: earthrecord suite score {name} PREDICTIONS"
+        )
+    selection = select_items(name, suite, options, progress)
+    work = SuiteWork(name, suite, selection.items, selection.judge)
+    entry = entry.with_defaults(**suite.generate)
+    return selection, work, Study(work, [entry], selection.study_options)
 
 
-def _unscored_result(scope: Scope, study: Study) -> SuiteResult:
+def _unscored_result(selection: Selection, study: Study) -> SuiteResult:
+    """Report how many replies there are, what they cost and how they ended."""
     runs = study.runs.values()
     attempts = [each for each in unscored_attempts(study.folder) if each.key in study.keys]
     endings = count_endings([run.model_dump() for run in runs], attempts)
-    result = scope.result(study.models[0].name)
-    result.warnings.extend([*_caveats(study), *ending_warnings(endings)])
+    result = selection.empty_result(study.models[0].name)
+    result.warnings.extend([*_reply_warnings(study), *ending_warnings(endings)])
     done = f"{len(runs):,} of {pluralize(len(study.keys), 'reply', 'replies')}"
     return replace(result, standing=f"{done}, {usage(runs)}", endings=endings)
 
 
-def _caveats(study: Study) -> Iterator[str]:
+def _reply_warnings(study: Study) -> Iterator[str]:
+    """Warn of replies that are missing, empty or cut short, and of images that were shrunk."""
     runs = study.runs.values()
     if study.missing:
         yield from why_unfinished(study.cap, study.spent, study.faults, study.folder.path)
         yield "There are no figures until every item has its reply: a gap is not a wrong answer."
-    for ending, number in Counter(run.ending for run in runs if run.answer is None).items():
-        yield f"{pluralize(number, 'request')} ended by {ending.replace('_', ' ')}, with no reply."
-    if cut := sum(bool(run.answer and run.answer.get("cut")) for run in runs):
+    without_reply = Counter(run.ending for run in runs if run.answer is None)
+    for ending, count in without_reply.items():
+        yield f"{pluralize(count, 'request')} ended by {ending.replace('_', ' ')}, with no reply."
+    cut_count = sum(1 for run in runs if run.answer and run.answer.get("cut"))
+    if cut_count:
         yield (
-            f"{pluralize(cut, 'reply', 'replies')} met the limit of tokens. A model that reasons "
-            "may need --reply-tokens, with another --name."
+            f"{pluralize(cut_count, 'reply', 'replies')} met the limit of tokens. A model that "
+            "reasons may need --reply-tokens, with another --name."
         )
-    if shrunk := sum(bool(run.images_shrunk) for run in runs):
-        yield f"For {pluralize(shrunk, 'item')}, images were shrunk to suit the provider."
+    shrunk_count = sum(1 for run in runs if run.images_shrunk)
+    if shrunk_count:
+        yield f"For {pluralize(shrunk_count, 'item')}, images were shrunk to suit the provider."

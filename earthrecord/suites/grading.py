@@ -1,8 +1,8 @@
-"""From predictions to a result, for any suite."""
+"""Choosing a suite's items, and turning predictions for them into a result."""
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,12 +18,12 @@ from earthrecord.engine.shards import groups_in_shard
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
 from earthrecord.records.folder import file_name
-from earthrecord.suites.figures import Grading, intervals, summed
+from earthrecord.suites.figures import Counts, Grading, intervals, summed
 from earthrecord.suites.judge import Judge
 from earthrecord.suites.predictions import Predictions
-from earthrecord.suites.registry import SYNTHETIC_MARK, load_items, open_suite
+from earthrecord.suites.registry import SYNTHETIC_MARK, AnySuite, load_items, open_suite
 from earthrecord.suites.result import Group, SuiteResult
-from earthrecord.suites.suite import AskedSuite, Item
+from earthrecord.suites.suite import Item
 from earthrecord.support.checks import unknown
 from earthrecord.support.files import StrPath
 from earthrecord.support.formatting import format_list, pluralize
@@ -31,11 +31,14 @@ from earthrecord.support.formatting import format_list, pluralize
 
 @dataclass(frozen=True, kw_only=True)
 class SuiteOptions(ModelOptions, CapOptions, ScheduleOptions):
+    """Where a suite's data are, which items to use, and which model judges them."""
+
     data_dir: StrPath | None = None
-    """None is data/NAME."""
+    """The dataset's folder. By default, data/NAME."""
     out: StrPath = "results"
     """Replies and verdicts are kept in a study of their own, in its folder suites/NAME."""
     ids: Sequence[str] | None = None
+    """Only the items with these ids."""
     limit: int | None = None
     """Only this many items, drawn the same way each time. A larger draw holds a smaller one."""
     settings: Mapping[str, object] = field(default_factory=dict)
@@ -43,30 +46,19 @@ class SuiteOptions(ModelOptions, CapOptions, ScheduleOptions):
     judge: str | ModelEntry | None = None
 
 
-class Scope:
+@dataclass(frozen=True)
+class Selection:
     """A suite with its data loaded, and the items that the options choose."""
 
-    def __init__(
-        self, name: str, options: SuiteOptions, progress: Progress, *, asks: bool = False
-    ) -> None:
-        self.name = name
-        self.suite = open_suite(name, options.data_dir, options.settings, progress)
-        if asks and not isinstance(self.suite, AskedSuite):
-            raise InputError(
-                f"{name} can only be scored here, since its tools and data live elsewhere. "
-                f"Run it with the authors' code, then: earthrecord suite score {name} PREDICTIONS"
-            )
-        out = Path(options.out, "suites", file_name(name))
-        self.study_options = with_groups(EngineOptions(out=out), options)
-        self.judge = None
-        if options.judge:
-            entry = resolve_models([options.judge], options.config)[0]
-            self.judge = Judge(entry, self.study_options, progress)
-        self.all_items = load_items(self.suite)
-        self.items = _chosen(self.all_items, options, self.suite.folder)
+    name: str
+    suite: AnySuite
+    all_items: Sequence[Item]
+    items: Sequence[Item]
+    judge: Judge | None
+    study_options: EngineOptions
 
-    def result(self, subject: str) -> SuiteResult:
-        """One that has no figures yet."""
+    def empty_result(self, subject: str) -> SuiteResult:
+        """Make a result that has no figures yet. `subject` names the model or the predictions."""
         suite, warnings = self.suite, []
         if (suite.folder / SYNTHETIC_MARK).exists():
             warnings.append(f"The data are synthetic: these are not {suite.title} scores.")
@@ -74,6 +66,11 @@ class Scope:
             warnings.append(
                 f"These are {len(self.items):,} of {pluralize(len(self.all_items), 'item')}: "
                 "not the benchmark's score."
+            )
+        if shard := self.study_options.shard:
+            warnings.append(
+                f"This is shard {shard[0]}/{shard[1]}. Once all shards are done, run the same "
+                "command without --shard to score them together."
             )
         return SuiteResult(
             suite=self.name,
@@ -87,37 +84,59 @@ class Scope:
             warnings=warnings,
         )
 
-    def graded(self, result: SuiteResult, predictions: Predictions) -> SuiteResult:
+    def add_figures(self, result: SuiteResult, predictions: Predictions) -> SuiteResult:
+        """Grade the predictions, and return a copy of `result` with their figures."""
+        if not self.items:  # a shard may be empty, and its job has not failed
+            return replace(result, is_complete=True)
         grading = self.suite.grade(self.items, predictions, self.judge)
         missing = [item.id for item in self.items if item.id not in predictions.rows]
-        warnings = [*result.warnings, *predictions.notes]
-        for state, ids, rule in (
-            ("Missing", missing, grading.missing_rule),
-            ("Unreadable", grading.unreadable, "counted as wrong"),
-        ):
-            if ids:
-                share = f"{len(ids):,} of {pluralize(len(self.items), 'prediction')}"
-                warnings.append(f"{state}: {share} ({format_list(ids, 3)}). They are {rule}.")
-        if self.judge and self.judge.lacking:
-            warnings.append(
-                f"The judge gave {pluralize(self.judge.lacking, 'verdict')} too few, so these are "
-                f"not known: {format_list(grading.awaiting_judge)}. The same command asks again."
-            )
         overall = _figures(grading, self.items)
         known = {name: grading.metrics[name] for name in overall if overall[name] is not None}
-        scenes = _grouped((item.scene or item.id, item) for item in self.items).values()
+        scenes = _grouped((_scene_of(item), item) for item in self.items).values()
+        scene_sums = [_sum_counts(grading, scene) for scene in scenes]
+        gap_warnings = self._gap_warnings(grading, missing)
         return replace(
             result,
             overall=overall,
-            intervals=intervals(known, [summed(grading.counts[i.id] for i in s) for s in scenes]),
+            intervals=intervals(known, scene_sums),
             breakdowns=_breakdowns(grading, self.items),
             broken_down=grading.broken_down,
             missing=missing,
             unreadable=grading.unreadable,
             judge=self.judge.model.name if self.judge and self.judge.was_asked else None,
             is_complete=not grading.awaiting_judge,
-            warnings=[*warnings, *grading.notes],
+            warnings=[*result.warnings, *predictions.notes, *gap_warnings, *grading.notes],
         )
+
+    def _gap_warnings(self, grading: Grading, missing: list[str]) -> Iterator[str]:
+        """Warn of missing and unreadable predictions, and of verdicts that were not given."""
+        for state, ids, rule in (
+            ("Missing", missing, grading.missing_rule),
+            ("Unreadable", grading.unreadable, "counted as wrong"),
+        ):
+            if ids:
+                share = f"{len(ids):,} of {pluralize(len(self.items), 'prediction')}"
+                yield f"{state}: {share} ({format_list(ids, 3)}). They are {rule}."
+        if self.judge and self.judge.lacking:
+            yield (
+                f"The judge gave {pluralize(self.judge.lacking, 'verdict')} too few, so these are "
+                f"not known: {format_list(grading.awaiting_judge)}. The same command asks again."
+            )
+
+
+def select_items(
+    name: str, suite: AnySuite, options: SuiteOptions, progress: Progress
+) -> Selection:
+    """Load a suite's items, fetching its dataset if need be, and choose those of the options."""
+    out = Path(options.out, "suites", file_name(name))
+    study_options = with_groups(EngineOptions(out=out), options)
+    judge = None
+    if options.judge:
+        entry = resolve_models([options.judge], options.config)[0]
+        judge = Judge(entry, study_options, progress)
+    all_items = load_items(suite)
+    items = _choose(all_items, options, suite.folder)
+    return Selection(name, suite, all_items, items, judge, study_options)
 
 
 def score_suite(
@@ -130,30 +149,42 @@ def score_suite(
     path = Path(predictions)
     if not path.exists():
         raise InputError(f"There is no {path}.")
-    scope = Scope(name, options or SuiteOptions(), progress or Progress())
-    read = scope.suite.read_predictions(path, scope.all_items)
-    return scope.graded(scope.result(path.resolve().name), read)
+    options, progress = options or SuiteOptions(), progress or Progress()
+    suite = open_suite(name, options.data_dir, options.settings, progress)
+    selection = select_items(name, suite, options, progress)
+    read = suite.read_predictions(path, selection.all_items)
+    return selection.add_figures(selection.empty_result(path.resolve().name), read)
 
 
-def _chosen(items: Sequence[Item], options: SuiteOptions, folder: Path) -> list[Item]:
-    named = _grouped((item.id, item) for item in items)
-    if twice := [name for name in named if len(named[name]) > 1]:
-        raise InputError(f"The dataset in {folder} has these ids twice: {format_list(twice)}.")
-    for name in set(options.ids or ()) - named.keys():
-        raise unknown("item", name, named)
-    ids = list(named if options.ids is None else dict.fromkeys(options.ids))
+def _choose(items: Sequence[Item], options: SuiteOptions, folder: Path) -> list[Item]:
+    """Apply `ids`, then `limit`, then `shard`. The items keep the dataset's order."""
+    by_id = _grouped((item.id, item) for item in items)
+    if repeated := [item_id for item_id, found in by_id.items() if len(found) > 1]:
+        raise InputError(f"The dataset in {folder} has these ids twice: {format_list(repeated)}.")
+    ids = list(by_id if options.ids is None else dict.fromkeys(options.ids))
+    for item_id in ids:
+        if item_id not in by_id:
+            raise unknown("item", item_id, by_id)
     if options.limit is not None:
-        # The first items of a file are all of one kind.
-        ids.sort(key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest())
-        del ids[max(0, options.limit) :]
+        # Drawn by hash, since the first items of a file are all of one kind.
+        ids.sort(key=lambda item_id: hashlib.sha256(item_id.encode(errors="replace")).digest())
+        ids = ids[: max(0, options.limit)]
     kept = set(ids)
     chosen = [item for item in items if item.id in kept]
-    if options.shard:
-        scenes = groups_in_shard((item.scene or item.id for item in chosen), options.shard)
-        chosen = [item for item in chosen if (item.scene or item.id) in scenes]
     if not chosen:
         raise InputError(f"No item of {folder} is chosen.")
+    if options.shard:
+        scenes = groups_in_shard(map(_scene_of, chosen), options.shard)
+        chosen = [item for item in chosen if _scene_of(item) in scenes]
     return chosen
+
+
+def _scene_of(item: Item) -> str:
+    return item.scene or item.id
+
+
+def _sum_counts(grading: Grading, items: Sequence[Item]) -> Counts:
+    return summed(grading.counts[item.id] for item in items)
 
 
 def _grouped(pairs: Iterable[tuple[str, Item]]) -> dict[str, list[Item]]:
@@ -164,15 +195,23 @@ def _grouped(pairs: Iterable[tuple[str, Item]]) -> dict[str, list[Item]]:
 
 
 def _figures(grading: Grading, items: Sequence[Item]) -> dict[str, float | None]:
-    sums = summed(grading.counts[item.id] for item in items)
-    values = {name: metric(sums) for name, metric in grading.metrics.items()}
-    figures = {name: round(value, 6) for name, value in values.items() if value is not None}
+    """Compute the metrics that apply to these items. Those that await a verdict are None."""
+    sums = _sum_counts(grading, items)
+    figures: dict[str, float | None] = {}
+    for name, metric in grading.metrics.items():
+        value = metric(sums)
+        if value is not None:
+            figures[name] = round(value, 6)
     return figures | dict.fromkeys(grading.awaiting_judge)
 
 
 def _breakdowns(grading: Grading, items: Sequence[Item]) -> dict[str, dict[str, Group]]:
+    """Compute the figures of each group, for each way in which the items are grouped."""
     breakdowns = {}
     for kind in dict.fromkeys(kind for item in items for kind in item.groups):
         groups = _grouped((item.groups[kind], item) for item in items if kind in item.groups)
-        breakdowns[kind] = {n: Group(len(own), _figures(grading, own)) for n, own in groups.items()}
+        breakdowns[kind] = {
+            name: Group(len(members), _figures(grading, members))
+            for name, members in groups.items()
+        }
     return breakdowns

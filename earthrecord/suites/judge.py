@@ -19,6 +19,8 @@ _SAME_MEANING = (
 
 
 class OpenAnswer(NamedTuple):
+    """An answer in free text. The judge is shown these fields under these names."""
+
     question: str
     reference: str
     answer: str
@@ -26,6 +28,8 @@ class OpenAnswer(NamedTuple):
 
 @dataclass
 class Judge:
+    """Asks a model for verdicts, and keeps them so that none is paid for twice."""
+
     model: ModelEntry
     options: EngineOptions
     progress: Progress
@@ -34,22 +38,30 @@ class Judge:
     """Verdicts that were asked for and not given."""
 
     def check(self) -> None:
-        """A missing key or price should show before the replies are paid for, not after."""
+        """Raise now for a missing key or price, before the replies are paid for."""
         from earthrecord.agent.connect import connect
 
         Budget(self.options, [self.model])
         connect(self.model)
 
     def verdicts(self, briefs: Mapping[Name, Brief]) -> dict[Name, dict[str, Any]] | None:
-        """All of them, or None: a judge's failure must not pass for a verdict."""
+        """Get a verdict on each brief. Return None if any is lacking.
+
+        A judge's failure must not pass for a verdict.
+        """
         given = judge(self.model.with_defaults(temperature=0), briefs, self.options, self.progress)
         self.was_asked = self.was_asked or bool(briefs)
         self.lacking += len(briefs) - len(given)
         return given if len(given) == len(briefs) else None
 
     def same_meaning(self, answers: Mapping[Name, OpenAnswer]) -> dict[Name, bool] | None:
-        form = {"reason": {"type": "string"}, "is_same_meaning": {"type": "boolean"}}
-        given = self.verdicts(
-            {name: judge_brief(_SAME_MEANING, a._asdict(), **form) for name, a in answers.items()}
-        )
-        return None if given is None else {n: v["is_same_meaning"] for n, v in given.items()}
+        """Ask whether each answer means what its reference does. None if a verdict is lacking."""
+        schema = {"reason": {"type": "string"}, "is_same_meaning": {"type": "boolean"}}
+        briefs = {
+            name: judge_brief(_SAME_MEANING, answer._asdict(), **schema)
+            for name, answer in answers.items()
+        }
+        verdicts = self.verdicts(briefs)
+        if verdicts is None:
+            return None
+        return {name: verdict["is_same_meaning"] for name, verdict in verdicts.items()}

@@ -9,15 +9,17 @@ from earthrecord.suites.suite import AskedSuite
 
 
 def listing() -> Iterator[Block]:
+    """Describe each suite in a paragraph, with its own options and their defaults."""
     for name in suite_names():
         try:
-            kind = suite_type(name)
+            suite_class = suite_type(name)
         except PrerequisiteError as error:
             yield f"{name}: {error}"
             continue
-        does = "run and score" if issubclass(kind, AskedSuite) else "score only"
-        lines = [f"{name}: {kind.title} ({does})"]
-        for key, field in kind.settings_type.model_fields.items():
+        does = "run and score" if issubclass(suite_class, AskedSuite) else "score only"
+        lines = [f"{name}: {suite_class.title} ({does})"]
+        for key, field in suite_class.settings_type.model_fields.items():
             default = "..." if field.default is None else field.default
-            lines.append(f"  -O {key}={default}  {' '.join((field.description or '').split())}")
+            description = " ".join((field.description or "").split())
+            lines.append(f"  -O {key}={default}  {description}")
         yield "\n".join(lines)

@@ -30,18 +30,24 @@ _BUILT_IN = {
 
 
 def _entry_points() -> dict[str, EntryPoint]:
+    """List our suites, then those of other packages, which cannot take one of our names."""
     ours = {
-        n: EntryPoint(n, f"{__package__}.{at}", ENTRY_POINT_GROUP) for n, at in _BUILT_IN.items()
+        name: EntryPoint(name, f"{__package__}.{location}", ENTRY_POINT_GROUP)
+        for name, location in _BUILT_IN.items()
     }
-    return ours | {e.name: e for e in entry_points(group=ENTRY_POINT_GROUP) if e.name not in ours}
+    installed = entry_points(group=ENTRY_POINT_GROUP)
+    return ours | {point.name: point for point in installed if point.name not in ours}
 
 
 def suite_names() -> list[str]:
+    """List the built-in suites, and those that installed packages add."""
     return list(_entry_points())
 
 
 def suite_type(name: str) -> type[AnySuite]:
-    if name not in (known := _entry_points()):
+    """Import the class of the suite with this name."""
+    known = _entry_points()
+    if name not in known:
         raise unknown("suite", name, known)
     try:
         found = known[name].load()
@@ -58,27 +64,34 @@ def open_suite(
     settings: Mapping[str, object] | None = None,
     progress: Progress | None = None,
 ) -> AnySuite:
-    """Reads nothing yet. The data folder defaults to data/NAME."""
-    kind = suite_type(name)
+    """Make the suite with this name, without reading or fetching any of its data.
+
+    The data folder defaults to data/NAME.
+    """
+    suite_class = suite_type(name)
     given = {key.replace("-", "_"): value for key, value in (settings or {}).items()}
-    for key in given.keys() - kind.settings_type.model_fields.keys():
-        raise unknown(f"option of {name}:", key, kind.settings_type.model_fields)
-    checked = validated(kind.settings_type, given, "--option")
-    return kind(Path(data_dir or Path("data", name)), checked, progress or Progress())
+    known = suite_class.settings_type.model_fields
+    for key in given:
+        if key not in known:
+            raise unknown(f"option of {name}:", key, known)
+    checked = validated(suite_class.settings_type, given, "--option")
+    return suite_class(Path(data_dir or Path("data", name)), checked, progress or Progress())
 
 
 def load_items(suite: AnySuite, repository: str | None = None) -> Sequence[Item]:
-    """Fetches the dataset if it is missing and on the hub."""
+    """Load a suite's items, first fetching the dataset if it is missing and on the hub."""
     try:
         return suite.load()
     except MissingDataError as error:
-        if not (repository := repository or suite.repository):
-            raise MissingDataError(f"{error} {by_hand(suite)}") from None
+        repository = repository or suite.repository
+        if not repository:
+            raise MissingDataError(f"{error} {download_instructions(suite)}") from None
     _download(suite, repository)
     return suite.load()
 
 
-def by_hand(suite: AnySuite) -> str:
+def download_instructions(suite: AnySuite) -> str:
+    """Say how the user can get the suite's dataset into its folder."""
     return suite.source.format(folder=shlex.quote(str(suite.folder)))
 
 
@@ -99,19 +112,21 @@ def _download(suite: AnySuite, repository: str) -> None:
     from huggingface_hub import hf_hub_download, snapshot_download
 
     suite.progress.note(f"Fetching {repository} from the Hugging Face hub into {suite.folder}.")
-    where: dict[str, Any] = {
+    hub_options: dict[str, Any] = {
         "repo_type": "dataset",
         "local_dir": suite.folder,
         "endpoint": os.environ.get("HF_ENDPOINT"),
     }
     try:
         for file in suite.repository_files:
-            hf_hub_download(repository, file, **where)
+            hf_hub_download(repository, file, **hub_options)
         if not suite.repository_files:
-            snapshot_download(repository, **where)
+            snapshot_download(repository, **hub_options)
     except Exception as error:  # the hub's library has its own kinds, and its HTTP client's
-        said = " ".join(str(error).split())[:300]
-        raise MissingDataError(f"Cannot fetch {repository}: {said}\n{by_hand(suite)}") from error
+        cause = " ".join(str(error).split())[:300]
+        raise MissingDataError(
+            f"Cannot fetch {repository}: {cause}\n{download_instructions(suite)}"
+        ) from error
 
 
 def write_suite_sample(name: str, data_dir: StrPath) -> Path:

@@ -24,11 +24,12 @@ _DENIED_AFTER = r"(?: is (?:not|wrong|incorrect|unlikely)|: no)\b"
 
 
 def without_thinking(text: str) -> str:
-    """Thinking that was cut short is no answer either."""
+    """Remove a model's `<think>` block, also one that was cut short."""
     return text.rpartition("</think>")[2].partition("<think>")[0]
 
 
-def _plain(text: str) -> str:
+def _without_markup(text: str) -> str:
+    """Remove thinking, Markdown, LaTeX and answer tags, and tidy the spaces."""
     text = without_thinking(text)
     if len(text) > _LONGEST_READ:  # an answer comes first or last
         text = f"{text[: _LONGEST_READ // 2]}\n{text[-_LONGEST_READ // 2 :]}"
@@ -40,58 +41,71 @@ def _plain(text: str) -> str:
 
 
 def read_yes_no(text: str) -> str | None:
-    """The first word if it is one of the two; else the only one of them that occurs."""
-    plain = _plain(text).lower()
+    """Read a reply as "yes" or "no". Return None if it is unclear.
+
+    The first word decides if it is one of the two. Otherwise only one of them may occur.
+    """
+    plain = _without_markup(text).lower()
     if re.match(r"\W*(yes|no) ?(/|or|and) ?(yes|no)\b", plain):
         return None
     words = re.findall(r"[^\W_]+(?:-[^\W_]+)*", plain)
-    found = set(words[:1]) & {"yes", "no"} or set(words) & {"yes", "no"}
+    found = {"yes", "no"}.intersection(words[:1])
+    if not found:
+        found = {"yes", "no"}.intersection(words)
     return found.pop() if len(found) == 1 else None
 
 
 def read_choice(text: str, options: Sequence[str]) -> int | None:
-    """The index of the option that is named: by a stated letter, a leading one, or its text."""
-    plain, letters = _plain(text), ascii_lowercase[: len(options)]
+    """Find the option that a reply names: by a stated letter, a leading one, or its text.
+
+    Return its index, or None if the reply names none or several.
+    """
+    plain, letters = _without_markup(text), ascii_lowercase[: len(options)]
     if not letters:
         return None
     for start, end in _LETTER_FORMS:
         marks = re.finditer(rf"{start}([{letters}])(?![\w-]|[.']\w){end}", plain, re.I | re.M)
-        named = {n for mark in marks for n in _named_at(mark, plain, options)}
+        named = {index for mark in marks for index in _named_at(mark, plain, options)}
         if named:
             return named.pop() if len(named) == 1 else None
     return _by_text(plain, options)
 
 
 def _named_at(mark: re.Match[str], plain: str, options: Sequence[str]) -> list[int]:
-    """The letter's option, and a second one if the reply goes straight on to offer it."""
-    index, rest = ascii_lowercase.index(mark[1].lower()), plain[mark.end() :]
-    own = rf"[)\].:]?(?: {re.escape(options[index])})?"
+    """List the option of a matched letter, and a second one if the reply offers it right after."""
+    index = ascii_lowercase.index(mark[1].lower())
+    rest = plain[mark.end() :]
+    option_text = rf"[)\].:]?(?: {re.escape(options[index])})?"
     is_article = index == 0 and re.match(
         rf" (?!{_NO_NOUN}|{re.escape(options[0])}$)\w", rest, re.I | re.M
     )
-    if is_article or _is_denied(mark) or re.match(own + _DENIED_AFTER, rest, re.I):
+    if is_article or _is_denied(mark) or re.match(option_text + _DENIED_AFTER, rest, re.I):
         return []
-    other = re.match(
-        rf"{own}{_JOINED}\(?([{ascii_lowercase[: len(options)]}])(?:[)\]:]|\.(?!\w)|$)"
+    second = re.match(
+        rf"{option_text}{_JOINED}\(?([{ascii_lowercase[: len(options)]}])(?:[)\]:]|\.(?!\w)|$)"
         rf"(?!{_DENIED_AFTER})",
         rest,
         re.I | re.M,
     )
-    return [index, *([ascii_lowercase.index(other[1].lower())] if other else [])]
+    if second:
+        return [index, ascii_lowercase.index(second[1].lower())]
+    return [index]
 
 
 def _is_denied(mark: re.Match[str]) -> bool:
+    """Say whether the words just before a match rule it out, as in "not (b)"."""
     return bool(_DENIED_BEFORE.search(mark.string[max(0, mark.start() - 30) : mark.start()]))
 
 
 def _by_text(plain: str, options: Sequence[str]) -> int | None:
-    """A text that occurs only inside a longer option's does not count."""
+    """Find the one option whose text occurs, other than inside a longer option's text."""
     found = set()
     for index in sorted(range(len(options)), key=lambda index: -len(options[index])):
         words = re.split(r"[\s_]+", options[index].strip(" ."))
         whole = r"(?<![\w-])(?<!\d[.,])" + r"\s".join(map(re.escape, words)) + r"(?![\w-]|[.,]\d)"
         if words[0]:
             marks = re.finditer(rf"{whole}(?!{_DENIED_AFTER})", plain, re.I)
-            found |= {index for mark in marks if not _is_denied(mark)}
+            if any(not _is_denied(mark) for mark in marks):
+                found.add(index)
             plain = re.sub(whole, "|", plain, flags=re.I)
     return found.pop() if len(found) == 1 else None

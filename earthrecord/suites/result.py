@@ -20,12 +20,26 @@ _INTERVALS = (
 
 
 class Group(NamedTuple):
+    """The items that share one value in a breakdown: how many, and their figures."""
+
     items: int
     figures: dict[str, float | None]
 
 
+class _Bar(NamedTuple):
+    """One row of the page's chart."""
+
+    name: str
+    value: str
+    interval: str
+    positions: list[float]
+    """Of the value and of its interval's ends, in percent of the axis. Empty if off the axis."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class SuiteResult:
+    """The figures of one model, or of one file of predictions, on a suite."""
+
     suite: str
     title: str
     credit: str
@@ -38,6 +52,7 @@ class SuiteResult:
     warnings: list[str]
     """What a reader must know before quoting a figure."""
     standing: str = ""
+    """How many replies there are, and what they cost. Empty for predictions made elsewhere."""
     is_complete: bool = False
     """False if a reply or a verdict is lacking."""
     overall: dict[str, float | None] = field(default_factory=dict)
@@ -54,6 +69,7 @@ class SuiteResult:
     """How the requests for them ended. None for predictions that were made elsewhere."""
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the result as `--json` writes it."""
         return {
             "suite": self.suite,
             "subject": self.subject,
@@ -61,7 +77,9 @@ class SuiteResult:
             "overall": self.overall,
             "intervals": self.intervals,
             **{
-                f"by_{kind}": {n: {"items": g.items, **g.figures} for n, g in groups.items()}
+                f"by_{kind}": {
+                    name: {"items": group.items, **group.figures} for name, group in groups.items()
+                }
                 for kind, groups in self.breakdowns.items()
             },
             "items": self.items,
@@ -69,21 +87,27 @@ class SuiteResult:
             "unreadable": list(self.unreadable),
             "judge": self.judge,
             "options": dict(self.settings),
-            "endings": self.endings and asdict(self.endings),
+            "endings": asdict(self.endings) if self.endings else None,
             "warnings": self.warnings,
             "conventions": list(self.conventions),
         }
 
     def blocks(self) -> Iterator[Block]:
+        """Give the paragraphs and tables that the command prints."""
         yield "\n".join([f"{self.title}: {self._lead}", *self.warnings])
-        if self.overall:
-            rows = [[n, self._shown(v), self._interval(n)] for n, v in self.overall.items()]
-            yield Table(["Figure", "Value", "Interval"], rows, "Overall", _INTERVALS)
-            yield from self._tables()
-            yield from ["\n".join(self.conventions)] * bool(self.conventions)
+        if not self.overall:
+            return
+        rows = [
+            [name, self._format_figure(value), self._format_interval(name)]
+            for name, value in self.overall.items()
+        ]
+        yield Table(["Figure", "Value", "Interval"], rows, "Overall", _INTERVALS)
+        yield from self._breakdown_tables()
+        if self.conventions:
+            yield "\n".join(self.conventions)
 
     def write_html(self, path: StrPath) -> None:
-        """The page holds no question, answer or reference."""
+        """Write the result as a page, which holds no question, answer or reference."""
         page = render_page(
             Path(__file__).with_name("suite.html"),
             result=self,
@@ -92,43 +116,47 @@ class SuiteResult:
             warnings=self.warnings,
             interval_note=_INTERVALS,
             bars=list(self._bars()),
-            tables=list(self._tables()),
+            tables=list(self._breakdown_tables()),
         )
         write_whole(Path(path), page)
 
     @property
     def _lead(self) -> str:
-        given = ", ".join(f"{k}={v}" for k, v in self.settings.items() if v is not None)
+        """The opening sentences: what was scored, with which judge and which options."""
         parts = [f"{self.subject}, {self.standing or pluralize(self.items, 'item')}."]
-        parts += [f"Judge: {self.judge}."] * bool(self.judge) + [f"Options: {given}."] * bool(given)
+        if self.judge:
+            parts.append(f"Judge: {self.judge}.")
+        options = [f"{name}={value}" for name, value in self.settings.items() if value is not None]
+        if options:
+            parts.append(f"Options: {', '.join(options)}.")
         if self.endings:
             parts += ending_counts(self.endings)
         return " ".join(parts)
 
-    def _shown(self, value: float | None) -> str:
+    def _format_figure(self, value: float | None) -> str:
         return fixed(value, 4 if self.full_scale == 1 else 2)
 
-    def _interval(self, name: str) -> str:
+    def _format_interval(self, name: str) -> str:
         ends = self.intervals.get(name)
-        return f"[{self._shown(ends[0])}, {self._shown(ends[1])}]" if ends else MISSING
+        return (
+            f"[{self._format_figure(ends[0])}, {self._format_figure(ends[1])}]" if ends else MISSING
+        )
 
-    def _tables(self) -> Iterator[Table]:
+    def _breakdown_tables(self) -> Iterator[Table]:
+        shown = [name for name in self.broken_down or self.overall if name in self.overall]
         for kind, groups in self.breakdowns.items():
-            names = [name for name in self.broken_down or self.overall if name in self.overall]
-            rows = [
-                [name, f"{group.items:,}", *(self._shown(group.figures.get(n)) for n in names)]
-                for name, group in groups.items()
-            ]
-            yield Table([kind.capitalize(), "Items", *names], rows, f"By {kind}")
+            rows = []
+            for group_name, group in groups.items():
+                figures = [self._format_figure(group.figures.get(name)) for name in shown]
+                rows.append([group_name, f"{group.items:,}", *figures])
+            yield Table([kind.capitalize(), "Items", *shown], rows, f"By {kind}")
 
-    def _bars(self) -> Iterator[dict[str, Any]]:
+    def _bars(self) -> Iterator[_Bar]:
         for name, value in self.overall.items():
             ends = self.intervals.get(name, ())
+            positions = []
             # A figure that is no share, such as a ratio of calls, may not fit the axis.
-            fits = value is not None and all(0 <= v <= self.full_scale for v in (value, *ends))
-            yield {
-                "name": name,
-                "value": self._shown(value),
-                "interval": self._interval(name) if ends else "",
-                "places": [100 * v / self.full_scale for v in (value or 0, *ends) if fits],
-            }
+            if value is not None and all(0 <= each <= self.full_scale for each in (value, *ends)):
+                positions = [100 * each / self.full_scale for each in (value, *ends)]
+            interval = self._format_interval(name) if ends else ""
+            yield _Bar(name, self._format_figure(value), interval, positions)

@@ -1,4 +1,7 @@
-"""What a suite fills in. It asks no model and writes no study: the shared code does."""
+"""The classes that a suite extends.
+
+Shared code, not the suite, asks the model and keeps replies.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -24,7 +27,7 @@ class Item:
 
     id: str
     groups: Mapping[str, str] = field(default_factory=dict)
-    """Where it stands in each breakdown, such as {"level": "Perception"}."""
+    """Its group in each breakdown, such as {"level": "Perception"}."""
     scene: str | None = None
     """Items of one image are not independent, so intervals resample them together."""
 
@@ -34,7 +37,7 @@ class Item:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        # Or `dataclass` would give the subclass a repr with all its fields.
+        # Otherwise `dataclass` would give the subclass a repr with all its fields.
         cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
 
 
@@ -60,32 +63,35 @@ class Suite(ABC, Generic[ItemType, SettingsType]):
     repository: ClassVar[str | None] = None
     """The Hugging Face dataset, if there is one."""
     repository_files: ClassVar[tuple[str, ...]] = ()
-    """Those to fetch. Empty takes all."""
+    """The files of the repository to fetch. If empty, all are fetched."""
     source: ClassVar[str]
-    """How to get the data by hand, with `{folder}` for the data folder."""
+    """How the user can get the data, with `{folder}` for the data folder."""
 
     def __init__(self, folder: Path, settings: SettingsType, progress: Progress) -> None:
-        self.folder, self.settings, self.progress = folder, settings, progress
+        self.folder = folder
+        self.settings = settings
+        self.progress = progress
 
     @abstractmethod
     def load(self) -> Sequence[ItemType]:
-        """Raises MissingDataError if the dataset is not in the folder."""
+        """Read all items. Raise MissingDataError if the dataset is not in the folder."""
 
     @abstractmethod
     def grade(
         self, items: Sequence[ItemType], predictions: Predictions, judge: Judge | None
     ) -> Grading:
-        """Every item is counted, also one that has no prediction."""
+        """Count what each item scores, also an item that has no prediction."""
 
     @abstractmethod
     def write_sample(self) -> str:
         """Fill the folder with a tiny synthetic dataset, and give the name of its predictions."""
 
     def read_predictions(self, path: Path, items: Sequence[ItemType]) -> Predictions:
+        """Read predictions that were made elsewhere. By default there is one row for each item."""
         return read_predictions(path, self.id_columns, {item.id for item in items})
 
     def find(self, pattern: str) -> Path:
-        """The dataset's file: in the folder, or in one just below it, as a clone has it."""
+        """Find a dataset's file in the folder, or in one just below it, as a clone has it."""
         for start in ("", "*/"):
             if found := sorted(self.folder.glob(start + pattern)):
                 return found[0]
@@ -93,26 +99,31 @@ class Suite(ABC, Generic[ItemType, SettingsType]):
 
 
 class AskedSuite(Suite[ItemType, SettingsType]):
-    """One that can also be put to a model, as one message for each item."""
+    """A suite that can also be put to a model, as one message for each item."""
 
     generate: ClassVar[Mapping[str, Any]] = {"temperature": 0}
     asking_settings: ClassVar[tuple[str, ...]] = ()
-    """Those that change what the model sees. The others can be changed without asking again."""
+    """The settings that change what the model sees. Others can change without asking again."""
 
     @abstractmethod
-    def prompt(self, item: ItemType) -> str: ...
+    def prompt(self, item: ItemType) -> str:
+        """Write the text that the model is sent with the item's images."""
 
     @abstractmethod
     def image_files(self, item: ItemType) -> list[Path]:
-        """All must be there before the first request."""
+        """List the files that the item's images come from.
+
+        All must exist before the first request.
+        """
 
     def render(self, item: ItemType) -> list[bytes]:
-        """The PNG or JPEG images that the model sees."""
+        """Make the PNG or JPEG images that the model sees. By default, the files as they are."""
         files = self.image_files(item)
-        for path in (path for path in files if path.stat().st_size > LARGEST_SENT_IMAGE_BYTES):
-            raise InputError(f"{path} is over {format_size(LARGEST_SENT_IMAGE_BYTES)}.")
+        for path in files:
+            if path.stat().st_size > LARGEST_SENT_IMAGE_BYTES:
+                raise InputError(f"{path} is over {format_size(LARGEST_SENT_IMAGE_BYTES)}.")
         return [path.read_bytes() for path in files]
 
     @abstractmethod
     def read_reply(self, item: ItemType, text: str) -> dict[str, Any]:
-        """A row of the suite's prediction format, without the id."""
+        """Turn the model's reply into a row of the suite's prediction format, without the id."""

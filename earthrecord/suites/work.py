@@ -15,7 +15,7 @@ from earthrecord.records import Conditions, Run, RunKey
 from earthrecord.records.protocol import Protocol
 from earthrecord.sandbox import SandboxSpec
 from earthrecord.suites.judge import Judge
-from earthrecord.suites.registry import by_hand
+from earthrecord.suites.registry import download_instructions
 from earthrecord.suites.suite import AskedSuite, Item
 from earthrecord.support.formatting import pluralize
 
@@ -23,12 +23,16 @@ _FINGERPRINT_BYTES = 1 << 16
 
 
 class SuiteWork(Work):
+    """One request for each item, with no tools and no sandbox."""
+
     unit = "replies"
 
     def __init__(
         self, name: str, suite: AskedSuite[Any, Any], items: Sequence[Item], judge: Judge | None
     ) -> None:
-        self.suite, self._name, self._judge = suite, name, judge
+        self.suite = suite
+        self._name = name
+        self._judge = judge
         self.items = {item.id: item for item in items}
         self._fingerprints: dict[Path, bytes] = {}
 
@@ -45,8 +49,8 @@ class SuiteWork(Work):
 
     def protocol(self, model: ModelEntry, conditions: Conditions | None) -> Protocol:
         suite = self.suite
-        shaping = suite.settings.model_dump(mode="json", include=set(suite.asking_settings))
-        return model_protocol(model) | {f"option {key}": value for key, value in shaping.items()}
+        asking = suite.settings.model_dump(mode="json", include=set(suite.asking_settings))
+        return model_protocol(model) | {f"option {key}": value for key, value in asking.items()}
 
     def changed_inputs(self, runs: Iterable[Run]) -> Iterator[str]:
         for run in runs:
@@ -63,7 +67,7 @@ class SuiteWork(Work):
         if absent := sorted(path for path in files if not path.is_file()):
             raise MissingDataError(
                 f"{len(absent):,} of {pluralize(len(files), 'image file')} are missing, such as "
-                f"{absent[0]}. Nothing was asked. {by_hand(self.suite)}"
+                f"{absent[0]}. Nothing was asked. {download_instructions(self.suite)}"
             )
         if self._judge:
             self._judge.check()
@@ -80,8 +84,8 @@ class SuiteWork(Work):
     def _images_sha256(self, item: Item) -> str | None:
         """Hash an item's images. None if a file is gone, as it may be once its reply is there."""
         try:
-            marks = map(self._fingerprint, self.suite.image_files(item))
-            return hashlib.sha256(b"".join(marks)).hexdigest()
+            fingerprints = map(self._fingerprint, self.suite.image_files(item))
+            return hashlib.sha256(b"".join(fingerprints)).hexdigest()
         except OSError:
             return None
 
@@ -97,6 +101,7 @@ class SuiteWork(Work):
 
 
 def _data_url(image: bytes) -> str:
+    """Wrap a PNG or JPEG image as the URL that a request carries."""
     if not image.startswith((b"\x89PNG", b"\xff\xd8")):
         raise ValueError("it is neither PNG nor JPEG")
     kind = "png" if image.startswith(b"\x89PNG") else "jpeg"

@@ -18,7 +18,7 @@ from earthrecord.errors import InputError
 from earthrecord.suites import SuiteOptions, open_suite, run_suite
 from support.model_server import MODEL, HttpError, Reply, call, text_of
 from support.shared import shared
-from support.suites import QUIET, facts, scored
+from support.suites import QUIET, scored, shown_to_judge
 
 NAME = "bigearthnet-txt"
 PATCH = "S2A_MSIL2A_20170613T101031_N9999_R022_T33UUP_75_43"
@@ -44,9 +44,9 @@ def test_only_the_bench_split_is_read_and_options_may_hold_commas(tmp_path):
     question = "Which zone? a) Cold, no dry season, b) Arid (a) kind), c) Polar, d) Temperate, dry"
     splits = ["train", "test", "validation", "bench", "test"]
     rows = [{"type": "mcq", "input": question, "output": "d", "split": split} for split in splits]
-    (task,) = open_suite(NAME, write_rows(tmp_path, *rows)).load()
-    assert task.id == "3"
-    assert task.options == ["Cold, no dry season", "Arid (a) kind)", "Polar", "Temperate, dry"]
+    (item,) = open_suite(NAME, write_rows(tmp_path, *rows)).load()
+    assert item.id == "3"
+    assert item.options == ["Cold, no dry season", "Arid (a) kind)", "Polar", "Temperate, dry"]
 
 
 def test_a_reference_in_an_unknown_form_is_refused(tmp_path):
@@ -77,18 +77,13 @@ def test_real_bands_reach_the_model_and_nothing_that_gives_the_answer_away(tmp_p
 
     true_colour = np.dstack([band(name) for name in ("B04", "B03", "B02")])
     assert (rgb == np.round(255 * np.clip(true_colour / 3558, 0, 1))).all()
-    assert (
-        infrared[..., 0]
-        == np.round(255 * np.clip(band("B12") / 6000, 0, 1)).repeat(2, 0).repeat(2, 1)
-    ).all()
+    short_wave = np.round(255 * np.clip(band("B12") / 6000, 0, 1))
+    assert (infrared[..., 0] == short_wave.repeat(2, 0).repeat(2, 1)).all()
     assert (radar[..., 0] == np.round(255 * np.clip((band("VV") + 25) / 25, 0, 1))).all()
     assert "Box (0.8, 0.1)." in text_of(request.messages[0])
     sent = json.dumps(request.body).encode() + b"".join(files)
-    assert not [
-        secret
-        for secret in (*GIVEAWAYS.values(), "33UUP", "20170613")
-        if str(secret).encode() in sent
-    ]
+    for secret in (*GIVEAWAYS.values(), "33UUP", "20170613"):
+        assert str(secret).encode() not in sent
 
 
 def test_boxes_are_ordered_clipped_and_kept_in_the_denominator(tmp_path):
@@ -126,12 +121,14 @@ def test_caption_metrics_equal_the_coco_tools_and_sacrebleu(seed, tmp_path):
     givens[0] = []
     pairs = [(", ".join(g).upper() + ".", " ".join(t)) for g, t in zip(givens, trues, strict=True)]
     overall = figures(tmp_path, "captioning", pairs).overall
-    true, given = ({n: [" ".join(t)] for n, t in enumerate(texts)} for texts in (trues, givens))
+    true_texts = [" ".join(words) for words in trues]
+    given_texts = [" ".join(words) for words in givens]
+    true = {n: [text] for n, text in enumerate(true_texts)}
+    given = {n: [text] for n, text in enumerate(given_texts)}
     assert overall["ROUGE-L"] == pytest.approx(100 * Rouge().compute_score(true, given)[0])
     assert overall["CIDEr-D"] == pytest.approx(100 * Cider().compute_score(true, given)[0])
     assert overall["BLEU-4"] == pytest.approx(100 * Bleu().compute_score(true, given)[0][3])
-    texts = [list(map(" ".join, texts)) for texts in (givens, trues)]
-    bleu = sacrebleu.corpus_bleu(texts[0], [texts[1]], "none", tokenize="none")
+    bleu = sacrebleu.corpus_bleu(given_texts, [true_texts], "none", tokenize="none")
     assert overall["BLEU-4"] == pytest.approx(bleu.score)
 
 
@@ -143,6 +140,6 @@ def test_clair_is_a_mean_over_all_rows_and_unknown_while_the_judge_fails(tmp_pat
     assert failed.overall["ROUGE-L"] > 0
     scores = {"a lake": 80, "a town": 10}
     model_server.script = lambda r: call(
-        "submit", reason="So.", score=scores[facts(r)["candidate"]]
+        "submit", reason="So.", score=scores[shown_to_judge(r)["candidate"]]
     )
     assert figures(tmp_path, "captioning", pairs, judge=MODEL).overall["CLAIR"] == 30

@@ -28,17 +28,17 @@ def rle(pixels):
     return packed | {"counts": packed["counts"].decode()}
 
 
-def first(pixels):
+def first_pixels(pixels):
     return rle(np.arange(math.prod(SHAPE)).reshape(SHAPE) < pixels)
 
 
 @pytest.fixture
 def result(tmp_path):
-    """Of pairs of a truth and a prediction. A truth of None is a negative query."""
+    """Score pairs of a truth and a prediction. A truth of None is a negative query."""
 
     def result(*pairs, task="open_vocabulary"):
         image = {"image_path": "1.tif", "height": SHAPE[0], "width": SHAPE[1]}
-        other = {"segmentation": first(50), "bbox": [0, 0, 5, 5]}
+        other = {"segmentation": first_pixels(50), "bbox": [0, 0, 5, 5]}
         annotations = [{"id": n, **image, **(true or other)} for n, (true, _) in enumerate(pairs)]
         queries = [
             {"query_id": n, "ann_id": n, "phrase": "x", "type": "positive" if true else "negative"}
@@ -52,8 +52,10 @@ def result(tmp_path):
     return result
 
 
-def masks(true, given):
-    return {"segmentation": first(true)} if true else None, {"segmentation": first(given)}
+def masks(true_pixels, given_pixels):
+    """Make a truth and a prediction of these areas. A truth of no pixels is a negative query."""
+    true = {"segmentation": first_pixels(true_pixels)} if true_pixels else None
+    return true, {"segmentation": first_pixels(given_pixels)}
 
 
 def test_the_worked_mask_and_presence_cases(result):
@@ -81,23 +83,20 @@ def test_masks_equal_counting_pixels_and_mcc_equals_scikit_learn(result):
         )
         for t, a, b, name in zip(trues, ones, others, names, strict=True)
     ]
-    overall, givens, there = result(*pairs).overall, ones | others, trues.any(axis=(1, 2))
-    shared, union = (
-        (op(trues, givens))[there].sum(axis=(1, 2)) for op in (np.logical_and, np.logical_or)
-    )
+    givens = ones | others
+    is_present = trues.any(axis=(1, 2))
+    shared = (trues & givens)[is_present].sum(axis=(1, 2))
+    union = (trues | givens)[is_present].sum(axis=(1, 2))
     ious = shared / union
-    assert [
-        overall[n] for n in ("ma-IoU", "mi-IoU", "category-IoU", "recall", "MCC")
-    ] == pytest.approx(
-        [
-            ious.mean(),
-            shared.sum() / union.sum(),
-            np.mean([ious[names[there] == name].mean() for name in set(names)]),
-            shared.sum() / trues.sum(),
-            matthews_corrcoef(there, givens.any(axis=(1, 2))),
-        ],
-        abs=1e-6,
-    )
+    expected = {
+        "ma-IoU": ious.mean(),
+        "mi-IoU": shared.sum() / union.sum(),
+        "category-IoU": np.mean([ious[names[is_present] == name].mean() for name in set(names)]),
+        "recall": shared.sum() / trues.sum(),
+        "MCC": matthews_corrcoef(is_present, givens.any(axis=(1, 2))),
+    }
+    overall = result(*pairs).overall
+    assert {name: overall[name] for name in expected} == pytest.approx(expected, abs=1e-6)
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
@@ -162,10 +161,8 @@ def test_a_query_without_truth_in_a_form_is_skipped_for_it(result):
 def test_every_nesting_of_the_truth_scores_alike(tmp_path):
     predictions = write_suite_sample("ovearth", tmp_path / "data")
     rows, path = read_lines(predictions), tmp_path / "data/ground_truth.json"
-    usual, truth = (
-        scored("ovearth", rows, path.parent, tmp_path).overall,
-        json.loads(path.read_text()),
-    )
+    usual = scored("ovearth", rows, path.parent, tmp_path).overall
+    truth = json.loads(path.read_text())
     for each in truth["annotations"]:
         each |= {"bbox": each["bbox"][0], "oriented_bbox": np.ravel(each["oriented_bbox"]).tolist()}
     tasks = [query | {"task": task} for task, own in truth["tasks"].items() for query in own]

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from earthrecord.suites import read_choice, read_yes_no
-from earthrecord.suites.bigearthnet.boxes import corners
+from earthrecord.suites.bigearthnet.boxes import read_box
 from earthrecord.suites.earth_bench.metrics import read_letter
 from earthrecord.suites.ovearth.chat import read_outlines
 from earthrecord.suites.rsfaith.words import split_reply, to_choice
@@ -64,7 +64,8 @@ OPTIONS = ["Spring", "mixed forest", "forest", "Cold, no dry season"]
     ],
 )
 def test_a_choice(reply, letter):
-    assert read_choice(reply, OPTIONS) == (letter and "abcd".index(letter))
+    expected = "abcd".index(letter) if letter else None
+    assert read_choice(reply, OPTIONS) == expected
 
 
 @pytest.mark.parametrize(("reply", "index"), [("12", 2), ("There are 2.", 1), ("1.2 or so", None)])
@@ -105,7 +106,7 @@ def test_yes_or_no(reply, word):
     ],
 )
 def test_a_box(reply, box):
-    assert corners(reply) == box
+    assert read_box(reply) == box
 
 
 @pytest.mark.parametrize(
@@ -142,7 +143,7 @@ def test_shapes(reply, sizes):
         ("b) tank", "ship"),
         ("Ship!", "ship"),
         ("Answer: B or C", "ship"),
-        # The authors' traps, which their scores include.
+        # The authors' misreadings, which their scores include.
         ("a ship", "car"),
         ("A380", "car"),
         ("I see it.\n**Answer:** B", ""),
@@ -187,7 +188,8 @@ PIECES = [
 def test_no_reply_breaks_a_reader(reply):
     assert read_choice(reply, OPTIONS) in (None, 0, 1, 2, 3)
     assert read_yes_no(reply) in (None, "yes", "no")
-    assert (box := corners(reply)) is None or box[0] <= box[2]
+    box = read_box(reply)
+    assert box is None or box[0] <= box[2]
     assert all(len(points) >= 3 for points in read_outlines(reply) or ())
 
 
@@ -195,6 +197,6 @@ def test_no_reply_breaks_a_reader(reply):
 def test_a_model_that_repeats_itself_is_read_in_good_time(piece):
     reply = piece * 300_000
     assert read_yes_no(reply) is None
-    assert corners(reply) is None
+    assert read_box(reply) is None
     assert read_outlines(reply) is None
     assert read_choice(reply, OPTIONS) in (None, 0)

@@ -10,19 +10,17 @@ from earthrecord.suites import SuiteOptions, run_suite, write_suite_sample
 from earthrecord.suites.rsfaith.answer_functions import answer_of
 from earthrecord.suites.rsfaith.dataset import CELLS
 from earthrecord.suites.rsfaith.patterns import pattern_scores
-from earthrecord.suites.rsfaith.words import key
+from earthrecord.suites.rsfaith.words import normalize
 from support.benchmarks import write_lines
 from support.model_server import MODEL, HttpError, Reply, call, text_of
 from support.shared import shared
-from support.suites import QUIET, facts, read_lines, scored
+from support.suites import QUIET, read_lines, scored, shown_to_judge
 
 FIGURES = ("aa", "cp", "fa", "C-CUR", "M-CUR")
-COUNT, NOT_THERE, SUBTYPE, BESIDE = (
-    "RSF-Q00000614",
-    "RSF-Q00000761",
-    "RSF-Q00002096",
-    "RSF-Q00004614",
-)
+COUNT = "RSF-Q00000614"
+NOT_THERE = "RSF-Q00000761"
+SUBTYPE = "RSF-Q00002096"
+BESIDE = "RSF-Q00004614"
 
 
 @pytest.fixture
@@ -52,8 +50,9 @@ def sample(tmp_path):
 
 def test_gold_support_is_faithful_with_and_without_its_refs(gold, figures):
     assert (len(gold), figures(gold)) == (17, [1, 1, 1, 0, 0])
-    for claim in (claim for row in gold.values() for claim in row["claims"]):
-        del claim["refs"]
+    for row in gold.values():
+        for claim in row["claims"]:
+            del claim["refs"]
     assert figures(gold) == [1, 1, 1, 0, 0]
 
 
@@ -199,7 +198,7 @@ def pattern(*keys):
     ],
 )
 def test_an_answer_function(function, bound, answer):
-    assert answer_of(function, {key(name): value for name, value in bound.items()}) == answer
+    assert answer_of(function, {normalize(name): value for name, value in bound.items()}) == answer
 
 
 def test_pattern_scores_worked_by_hand():
@@ -241,7 +240,7 @@ def test_the_full_releases_layout_and_a_pair_of_images(sample, model_server, stu
 
 
 def extractor(request):
-    shown = facts(request)
+    shown = shown_to_judge(request)
     if "sentence" in shown:
         label = "analytical" if "So" in shown["sentence"] else "visual_perception"
         span = {"span": shown["sentence"], "resolved_span": shown["sentence"], "label": label}
@@ -257,7 +256,9 @@ def test_a_judge_extracts_claims_once_and_its_failure_is_no_zero(sample, model_s
     def judged():
         return scored("rsfaith", rows, sample, tmp_path, judge=MODEL, ids=["SYN-Q2"])
 
-    model_server.script = lambda r: extractor(r) if "sentence" in facts(r) else HttpError(400)
+    model_server.script = lambda r: (
+        extractor(r) if "sentence" in shown_to_judge(r) else HttpError(400)
+    )
     failed = judged()
     assert (failed.is_complete, failed.overall["aa"], failed.overall["fa"]) == (False, 1, None)
     model_server.script, model_server.requests = extractor, []

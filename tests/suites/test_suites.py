@@ -88,8 +88,9 @@ def test_a_cap_stops_the_suite_without_figures(ask, model_server):
 
 def test_a_refusal_and_a_cut_reply_are_the_models_own_and_are_reported(ask, model_server):
     def script(request):
-        reason = "content_filter" if "water" in text_of(request.messages[0]) else "length"
-        return Reply("yes" * (reason == "content_filter"), finish_reason=reason)
+        if "water" in text_of(request.messages[0]):
+            return Reply("yes", finish_reason="content_filter")
+        return Reply("", finish_reason="length")
 
     model_server.script = script
     result = ask()
@@ -126,7 +127,8 @@ def test_the_command_writes_replies_that_score_the_same(model_server, patches, t
     outputs = ["--predictions", tmp_path / "p.jsonl", "--json", tmp_path / "run.json"]
     earthrecord("suite", "run", BEN, "--model", MODEL, *where, *outputs)
     earthrecord("suite", "score", BEN, tmp_path / "p.jsonl", *where, "--json", tmp_path / "s.json")
-    ran, again = (json.loads((tmp_path / n).read_text()) for n in ("run.json", "s.json"))
+    ran = json.loads((tmp_path / "run.json").read_text())
+    again = json.loads((tmp_path / "s.json").read_text())
     assert ran["overall"] == again["overall"]
     assert (ran["overall"]["mIoU"], ran["by_type"]["mcq"]["mcq_accuracy"]) == (40, 50)
 
@@ -196,12 +198,14 @@ def test_a_spreadsheet_scores_like_json_lines(patches, tmp_path):
 
 def test_intervals_widen_when_the_items_of_an_image_agree():
     metrics = {"share": mean_of("right")}
-    (low, high), (wide_low, wide_high) = (
-        intervals(metrics, [{"items": size, "right": size * (i % 2)} for i in range(400 // size)])[
-            "share"
-        ]
-        for size in (1, 16)
-    )
+
+    def interval(items_per_image):
+        all_wrong_or_right = [{"items": items_per_image, "right": n} for n in (0, items_per_image)]
+        images = [all_wrong_or_right[i % 2] for i in range(400 // items_per_image)]
+        return intervals(metrics, images)["share"]
+
+    low, high = interval(1)
+    wide_low, wide_high = interval(16)
     assert (low, high) == pytest.approx((0.451, 0.549), abs=0.006)  # 0.5 +- 1.96 * 0.5 / 20
     assert wide_high - wide_low > 3 * (high - low)
 

@@ -10,7 +10,7 @@ from earthrecord.suites.eo_gym.metrics import is_same, tool_counts
 from earthrecord.suites.eo_gym.trajectories import Step
 from support.model_server import MODEL, HttpError, call
 from support.shared import shared
-from support.suites import QUIET, facts, read_lines, scored
+from support.suites import QUIET, read_lines, scored, shown_to_judge
 
 PUBLISHED = {
     "gpt5_AP": [0.7661, 0.7504, 0.5960, 0.4615, 1.5312, 0.5932],
@@ -19,7 +19,7 @@ PUBLISHED = {
 
 
 def same_meaning(request):
-    shown = facts(request)
+    shown = shown_to_judge(request)
     return call("submit", reason="So.", is_same_meaning=shown["reference"] in shown["answer"])
 
 
@@ -53,10 +53,10 @@ def test_earth_bench_gives_the_published_figures_and_each_questions_scores(run):
     ],
 )
 def test_the_two_benchmarks_tool_metrics_differ(given, gold, earth_bench, eo_gym):
-    calls = ([Call(name=name) for name in names] for names in (given, gold))
-    assert list(tool_scores(*calls).values()) == earth_bench
-    steps = ([Step(name, {}) for name in names] for names in (given, gold))
-    assert list(tool_counts(*steps).values())[:4] == eo_gym
+    scores = tool_scores([Call(name=name) for name in given], [Call(name=name) for name in gold])
+    assert list(scores.values()) == earth_bench
+    counts = tool_counts([Step(name, {}) for name in given], [Step(name, {}) for name in gold])
+    assert list(counts.values())[:4] == eo_gym
 
 
 def test_open_answers_need_a_judge_whose_failure_is_no_zero(tmp_path, model_server):
@@ -106,7 +106,7 @@ def test_eo_gym_pools_trajectories_up_to_the_first_right_one(tmp_path, model_ser
         abs=1e-6,
     )
     assert "Missing, and counted as wrong with no call: 1 trajectory." in result.warnings
-    assert facts(model_server.requests[0])["question"] == "How many ships are there?"
+    assert shown_to_judge(model_server.requests[0])["question"] == "How many ships are there?"
     unjudged = scored("eo-gym", rows, path.parent, tmp_path)
     assert (unjudged.overall["Pass@3"], unjudged.judge) == (0.333333, None)
     assert "No judge" in " ".join(unjudged.warnings)
@@ -156,7 +156,7 @@ def test_univearth_takes_a_blank_for_yes_and_a_judges_code(tmp_path, model_serve
     rows = [{"UID": n, "stdout": "<answer>A</answer>"} for n in (1, 2)]
     rows.append({"UID": 3, "stdout": "0 images", "exit_code": 1})
     model_server.script = lambda r: call(
-        "submit", reason="", code="C1" if facts(r)["ended_in_error"] else "A"
+        "submit", reason="", code="C1" if shown_to_judge(r)["ended_in_error"] else "A"
     )
     result = scored("univearth", rows, tmp_path, tmp_path, judge=MODEL)
     assert (result.overall["accuracy"], result.overall["C1"]) == (66.666667, 33.333333)

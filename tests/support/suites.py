@@ -14,11 +14,12 @@ def read_lines(path):
 
 
 def scored(name, rows, folder, tmp_path, **options):
+    """Write the rows as a file of predictions, and score it on the dataset in `folder`."""
     path = write_lines(tmp_path / "predictions.jsonl", rows)
     options = SuiteOptions(data_dir=folder, out=tmp_path / "out", **options)
     return score_suite(name, path, options, QUIET)
 
 
-def facts(request):
-    """What a judge was shown."""
+def shown_to_judge(request):
+    """Read what a request shows the judge."""
     return json.loads(request.question)

@@ -10,8 +10,8 @@ _BRACKETED = re.compile(r"[\[(]([-+\d.,\s()\[\]]{7,200})")
 _FOUR = re.compile(r"[\s(\[]*" + r"[\s,()\[\]]+".join([f"({NUMBER})"] * 4) + r"[\s,]*[\])]")
 
 
-def corners(text: str) -> Box | None:
-    """The first bracketed group of four numbers, as it is written."""
+def read_box(text: str) -> Box | None:
+    """Read the first bracketed group of four numbers as left, top, right and bottom."""
     for group in _BRACKETED.finditer(without_thinking(text)):
         if found := _FOUR.match(group[1]):
             x1, y1, x2, y2 = map(float, found.groups())
@@ -20,9 +20,17 @@ def corners(text: str) -> Box | None:
 
 
 def box_iou(given: Box, true: Box, scale: float = 1) -> float:
-    """`given` runs from 0 to `scale`, and is clipped to the image."""
+    """Compute the overlap of two boxes.
+
+    `given` runs from 0 to `scale`, and is clipped to the image.
+    """
     from pycocotools import mask
 
     x1, y1, x2, y2 = (min(max(value / scale, 0), 1) for value in given)
-    sizes = [[x1, y1, x2 - x1, y2 - y1]], [[*true[:2], true[2] - true[0], true[3] - true[1]]]
-    return float(mask.iou(*sizes, [0])[0][0])
+    return float(mask.iou([_with_size((x1, y1, x2, y2))], [_with_size(true)], [0])[0][0])
+
+
+def _with_size(box: Box) -> list[float]:
+    """Write a box as COCO does: left, top, width and height."""
+    left, top, right, bottom = box
+    return [left, top, right - left, bottom - top]

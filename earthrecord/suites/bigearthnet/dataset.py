@@ -26,7 +26,9 @@ _BATCH_ROWS = 16_384
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task(Item):
+class BigEarthNetItem(Item):
+    """One row of the dataset. Its `kind` is one of `KINDS`."""
+
     kind: str
     text: str
     reference: str
@@ -35,27 +37,31 @@ class Task(Item):
 
     @property
     def options(self) -> list[str]:
-        """Their texts may hold commas, so only the markers part them."""
-        starts: list[re.Match[str]] = []
+        """The texts after "a) ", "b) " and so on. They may hold commas."""
+        markers: list[re.Match[str]] = []
+        position = 0
         for letter in "abcdefgh":
-            marker = re.compile(rf"(?<![\w(]){letter}\)\s")
-            if not (found := marker.search(self.text, starts[-1].end() if starts else 0)):
+            marker = re.compile(rf"(?<![\w(]){letter}\)\s").search(self.text, position)
+            if not marker:
                 break
-            starts.append(found)
-        ends = [*(start.start() for start in starts[1:]), len(self.text)]
+            markers.append(marker)
+            position = marker.end()
+        ends = [marker.start() for marker in markers[1:]] + [len(self.text)]
         return [
-            self.text[s.end() : end].strip(" ,;\n") for s, end in zip(starts, ends, strict=False)
+            self.text[marker.end() : end].strip(" ,;\n")
+            for marker, end in zip(markers, ends, strict=False)
         ]
 
 
-def read_tasks(path: Path) -> list[Task]:
+def read_items(path: Path) -> list[BigEarthNetItem]:
+    """Read the rows whose split is `bench`."""
     try:
-        tasks = [_task(row, path) for row in islice(_bench_rows(path), MOST_ROWS + 1)]
+        items = [_item(row, path) for row in islice(_bench_rows(path), MOST_ROWS + 1)]
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"Cannot read {path} as Parquet: {error}") from None
-    if not 0 < len(tasks) <= MOST_ROWS:
+    if not 0 < len(items) <= MOST_ROWS:
         raise InputError(f"{path} must have from 1 to {MOST_ROWS:,} rows whose split is `bench`.")
-    return tasks
+    return items
 
 
 def _bench_rows(path: Path) -> Iterator[dict[str, Any]]:
@@ -68,13 +74,13 @@ def _bench_rows(path: Path) -> Iterator[dict[str, Any]]:
         yield from batch.filter(compute.equal(split, "bench")).to_pylist()
 
 
-def _task(row: dict[str, Any], path: Path) -> Task:
+def _item(row: dict[str, Any], path: Path) -> BigEarthNetItem:
     if row["type"] not in KINDS:
         raise unknown(f"type in {path}:", str(row["type"]), KINDS)
     if empty := [name for name in ("ID", "patch_id", "input", "output") if row[name] is None]:
         raise InputError(f"{path}: the row with the ID {row['ID']} has no {empty[0]}.")
     category = f"{row['type']}: {row['category']}" if row["category"] else row["type"]
-    return Task(
+    return BigEarthNetItem(
         id=as_id(row["ID"]),
         groups={"type": row["type"], "category": category},
         scene=row["patch_id"],

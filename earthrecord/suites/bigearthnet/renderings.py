@@ -18,6 +18,8 @@ _INFRARED_SCALE = 6000  # vegetation is brighter there than the true-colour scal
 
 
 class Picture(NamedTuple):
+    """One image that the model is shown, and the bands that make its red, green and blue."""
+
     description: str
     bands: tuple[str, ...]
 
@@ -36,16 +38,20 @@ RENDERINGS = {
 
 
 def band_file(folder: Path, patch_id: str, s1_name: str, band: str) -> Path:
+    """Give the path of one band of a patch, in BigEarthNet v2.0's layout."""
     is_radar = band in _RADAR_DB
     name = s1_name if is_radar else patch_id
     if Path(name).name != name or name.startswith("."):
         raise InputError(f"{name!r} is not the name of a patch.")
-    parent = name.rsplit("_", 3 if is_radar else 2)[0]
-    return folder / f"BigEarthNet-S{1 if is_radar else 2}" / parent / name / f"{name}_{band}.tif"
+    if is_radar:
+        scene = folder / "BigEarthNet-S1" / name.rsplit("_", 3)[0]
+    else:
+        scene = folder / "BigEarthNet-S2" / name.rsplit("_", 2)[0]
+    return scene / name / f"{name}_{band}.tif"
 
 
 def draw(files: dict[str, Path], rgb_scale: float) -> bytes:
-    """`files` has the picture's bands, in order."""
+    """Make a PNG image from the files of a picture's bands, which come in order."""
     bands = {band: _read(path) for band, path in files.items()}
     if "VV" in bands:
         bands["difference"] = bands["VV"] - bands["VH"]

@@ -26,6 +26,7 @@ _CORNERS = {"top left": (0.0, 0.0), "bottom right": (0.5, 0.5)}
 
 
 def write_sample(folder: Path) -> str:
+    """Write the dataset and predictions for it, and return the name of the predictions."""
     rows: list[dict[str, Any]] = []
     for number, (corner, (x, y)) in enumerate(_CORNERS.items()):
         names = {
@@ -49,8 +50,8 @@ def write_sample(folder: Path) -> str:
             ),
         }
         for (kind, category), (text, answer) in asked.items():
-            facts = {"input": text, "output": answer, "type": kind, "category": category}
-            rows.append({"ID": len(rows) + 1, **names, **facts, "split": "bench"})
+            columns = {"input": text, "output": answer, "type": kind, "category": category}
+            rows.append({"ID": len(rows) + 1, **names, **columns, "split": "bench"})
     parquet.write_table(pyarrow.Table.from_pylist(rows), folder / TEXT_FILE)
     # The answers for the first patch, given for both.
     guesses = ({"ID": row["ID"], "response": rows[i % 4]["output"]} for i, row in enumerate(rows))
@@ -59,6 +60,7 @@ def write_sample(folder: Path) -> str:
 
 
 def _write_bands(folder: Path, names: dict[str, str], x: float, y: float) -> None:
+    """Write a patch whose lake starts at the shares `x` and `y` of its side."""
     for band, (side, land, water) in _BANDS.items():
         values = np.full((side, side), land, "float32" if land < 0 else "uint16")
         row, column = int(y * side), int(x * side)

@@ -10,9 +10,9 @@ from pydantic import Field, field_validator
 
 from earthrecord.engine.judging import judge_brief
 from earthrecord.errors import InputError
-from earthrecord.suites.bigearthnet.boxes import box_iou, corners
+from earthrecord.suites.bigearthnet.boxes import box_iou, read_box
 from earthrecord.suites.bigearthnet.captions import caption_counts, corpus_bleu, words
-from earthrecord.suites.bigearthnet.dataset import TEXT_FILE, Task, read_tasks
+from earthrecord.suites.bigearthnet.dataset import TEXT_FILE, BigEarthNetItem, read_items
 from earthrecord.suites.bigearthnet.renderings import RENDERINGS, Picture, band_file, draw
 from earthrecord.suites.bigearthnet.sample import write_sample
 from earthrecord.suites.figures import Grading, Metric, mean_of, ratio_of
@@ -25,7 +25,7 @@ from earthrecord.support.formatting import pluralize
 
 _REPLY_COLUMNS = ("response", "prediction", "answer", "text", "output")
 _THRESHOLDS = (25, 50, 75, 90)
-_FORMS = {
+_ANSWER_INSTRUCTIONS = {
     "binary": "Answer with yes or no.",
     "mcq": "Answer with the letter of one option.",
     "bounding box": "Answer with one box, [x1 y1, x2 y2], on a scale of 0 to 1 from the top left.",
@@ -58,12 +58,15 @@ class BigEarthNetSettings(Settings, frozen=True):
     @field_validator("images")
     @classmethod
     def _known(cls, images: str) -> str:
-        for name in set(images.split(",")) - RENDERINGS.keys():
-            raise unknown("rendering", name, RENDERINGS)
+        for name in images.split(","):
+            if name not in RENDERINGS:
+                raise unknown("rendering", name, RENDERINGS)
         return images
 
 
-class BigEarthNetTxt(AskedSuite[Task, BigEarthNetSettings]):
+class BigEarthNetTxt(AskedSuite[BigEarthNetItem, BigEarthNetSettings]):
+    """Asks about one patch at a time, and scores each of the four kinds of row apart."""
+
     title = "BigEarthNet.txt"
     credit = "BigEarthNet.txt is by Herzog et al. (2026), arXiv:2603.29630."
     conventions = (
@@ -86,63 +89,70 @@ class BigEarthNetTxt(AskedSuite[Task, BigEarthNetSettings]):
     )
     generate = {"temperature": 0, "max_tokens": 1024}  # noqa: RUF012
 
-    def load(self) -> list[Task]:
+    def load(self) -> list[BigEarthNetItem]:
         path = self.find(TEXT_FILE)
-        tasks = read_tasks(path)
-        if any(task.kind in ("bounding box", "captioning") for task in tasks):
+        items = read_items(path)
+        if any(item.kind in ("bounding box", "captioning") for item in items):
             require_extra("suites", "pycocotools", "sacrebleu")
-        for task in tasks:  # so that a reference in an unknown form never scores a model as wrong
-            if task.kind != "captioning" and _answer(task, task.reference) is None:
+        for item in items:  # so that a reference in an unknown form never scores a model as wrong
+            if item.kind != "captioning" and _read_answer(item, item.reference) is None:
                 raise InputError(
-                    f"{path}: the {task.kind} row {task.id} has the output {task.reference!r:.60}, "
+                    f"{path}: the {item.kind} row {item.id} has the output {item.reference!r:.60}, "
                     "which is not in a known form."
                 )
-        return tasks
+        return items
 
     def write_sample(self) -> str:
         return write_sample(self.folder)
 
-    def prompt(self, item: Task) -> str:
-        shown = "; ".join(picture.description for picture in self._pictures)
-        lines = [f"The images show one place: {shown}."] * (self.settings.images != "rgb")
+    def prompt(self, item: BigEarthNetItem) -> str:
+        lines = []
+        if self.settings.images != "rgb":
+            shown = "; ".join(picture.description for picture in self._pictures)
+            lines.append(f"The images show one place: {shown}.")
         question = re.sub(r"</?(ref|point)>", "", item.text)
-        return "\n".join([*lines, question, _FORMS[item.kind]]).strip()
+        return "\n".join([*lines, question, _ANSWER_INSTRUCTIONS[item.kind]]).strip()
 
-    def image_files(self, item: Task) -> list[Path]:
-        return [path for p in self._pictures for path in self._files(item, p).values()]
+    def image_files(self, item: BigEarthNetItem) -> list[Path]:
+        return [path for picture in self._pictures for path in self._files(item, picture).values()]
 
-    def render(self, item: Task) -> list[bytes]:
-        return [draw(self._files(item, p), self.settings.rgb_scale) for p in self._pictures]
+    def render(self, item: BigEarthNetItem) -> list[bytes]:
+        scale = self.settings.rgb_scale
+        return [draw(self._files(item, picture), scale) for picture in self._pictures]
 
-    def read_reply(self, item: Task, text: str) -> dict[str, Any]:
+    def read_reply(self, item: BigEarthNetItem, text: str) -> dict[str, Any]:
         return {"response": text}
 
     def grade(
-        self, items: Sequence[Task], predictions: Predictions, judge: Judge | None
+        self, items: Sequence[BigEarthNetItem], predictions: Predictions, judge: Judge | None
     ) -> Grading:
         predictions.drop_gold("output", ("input", "split"))
         predictions.require(*_REPLY_COLUMNS)
         grading = Grading({}, dict(_METRICS), broken_down=_HEADLINES)
         captions, off_image = {}, 0
-        for task in items:
-            reply = predictions.text(task.id, _REPLY_COLUMNS)
-            answer, true = _answer(task, reply), _answer(task, task.reference)
-            counts: dict[str, float] = {task.kind: 1, "extracted": answer is not None}
-            grading.counts[task.id] = counts
-            if answer is None and task.id in predictions.rows:
-                grading.unreadable.append(task.id)
-            if task.kind == "captioning":
-                captions[task.id] = (answer or "", task.reference)
-            elif task.kind != "bounding box":
-                counts[f"right {task.kind}"] = answer == true
+        for item in items:
+            reply = predictions.text(item.id, _REPLY_COLUMNS)
+            answer, true = _read_answer(item, reply), _read_answer(item, item.reference)
+            counts: dict[str, float] = {item.kind: 1, "extracted": answer is not None}
+            grading.counts[item.id] = counts
+            if answer is None and item.id in predictions.rows:
+                grading.unreadable.append(item.id)
+            if item.kind == "captioning":
+                captions[item.id] = (answer or "", item.reference)
+            elif item.kind != "bounding box":
+                counts[f"right {item.kind}"] = answer == true
             elif answer:
-                counts["iou"] = iou = box_iou(answer, true, self.settings.box_scale)
-                counts |= {f"iou from {t}": iou >= t / 100 - 1e-9 for t in _THRESHOLDS}
-                off_image += max(answer) > 1.5 * self.settings.box_scale
-        for name, counts in caption_counts(captions).items() if captions else ():
-            grading.counts[name] |= counts
-        if judge and captions:
-            _add_clair(captions, judge, grading)
+                iou = box_iou(answer, true, self.settings.box_scale)
+                counts["iou"] = iou
+                for percent in _THRESHOLDS:
+                    counts[f"iou from {percent}"] = iou >= percent / 100 - 1e-9
+                if max(answer) > 1.5 * self.settings.box_scale:
+                    off_image += 1
+        if captions:
+            for item_id, counts in caption_counts(captions).items():
+                grading.counts[item_id] |= counts
+            if judge:
+                _add_clair(captions, judge, grading)
         if off_image:
             grading.notes.append(
                 f"Far off the image, and clipped: {pluralize(off_image, 'box', 'boxes')}. If the "
@@ -156,29 +166,36 @@ class BigEarthNetTxt(AskedSuite[Task, BigEarthNetSettings]):
         names = self.settings.images.split(",")
         return list(dict.fromkeys(picture for name in names for picture in RENDERINGS[name]))
 
-    def _files(self, task: Task, picture: Picture) -> dict[str, Path]:
-        return {b: band_file(self.folder, task.patch_id, task.s1_name, b) for b in picture.bands}
+    def _files(self, item: BigEarthNetItem, picture: Picture) -> dict[str, Path]:
+        return {
+            band: band_file(self.folder, item.patch_id, item.s1_name, band)
+            for band in picture.bands
+        }
 
 
-def _answer(task: Task, text: str) -> Any:
-    if task.kind == "binary":
+def _read_answer(item: BigEarthNetItem, text: str) -> Any:
+    """Read a reply or a reference as "yes" or "no", a letter, a box or a caption; or None."""
+    if item.kind == "binary":
         return read_yes_no({"true": "yes", "false": "no"}.get(text, text))
-    if task.kind == "mcq":
-        index = read_choice(text, task.options or [""] * 4)
+    if item.kind == "mcq":
+        index = read_choice(text, item.options or [""] * 4)
         return None if index is None else ascii_lowercase[index]
-    if task.kind == "bounding box":
-        return corners(text)
-    return caption if words(caption := without_thinking(text).strip()) else None
+    if item.kind == "bounding box":
+        return read_box(text)
+    caption = without_thinking(text).strip()
+    return caption if words(caption) else None
 
 
 def _add_clair(captions: dict[str, tuple[str, str]], judge: Judge, grading: Grading) -> None:
+    """Add CLAIR, a judge's rating of each caption against its reference."""
     form = {"reason": {"type": "string"}, "score": {"type": "number", "minimum": 0, "maximum": 100}}
     briefs = {
         name: judge_brief(_CLAIR, {"candidate": given, "reference": true}, **form)
         for name, (given, true) in captions.items()
         if given
     }
-    if (verdicts := judge.verdicts(briefs)) is None:
+    verdicts = judge.verdicts(briefs)
+    if verdicts is None:
         grading.awaiting_judge.append("CLAIR")
         return
     for name, verdict in verdicts.items():

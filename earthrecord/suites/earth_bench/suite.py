@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 
 from earthrecord.errors import InputError
 from earthrecord.suites.earth_bench.metrics import TOOL_METRICS, Call, read_letter, tool_scores
-from earthrecord.suites.figures import Grading, mean_of, ratio_of
+from earthrecord.suites.figures import Counts, Grading, mean_of, ratio_of
 from earthrecord.suites.judge import Judge, OpenAnswer
-from earthrecord.suites.predictions import Predictions, by_id, first_filled, read_rows
+from earthrecord.suites.predictions import Predictions, first_filled, index_by_id, read_rows
 from earthrecord.suites.suite import Item, Settings, Suite
 from earthrecord.support.files import write_json
 from earthrecord.support.formatting import format_list, pluralize
@@ -37,11 +37,14 @@ class _Run(BaseModel, coerce_numbers_to_str=True):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question(Item):
+class EarthBenchItem(Item):
+    """A question, with the calls and the answer of its gold run."""
+
     gold: _Run
 
     @property
     def is_open(self) -> bool:
+        """Whether the gold answer is free text, and not an option's letter."""
         return not re.fullmatch(r"[A-Z]?", (self.gold.final_answer or "").strip())
 
 
@@ -50,7 +53,9 @@ class EarthBenchSettings(Settings, frozen=True):
     """A range of ids. The published RGB figures are on 190-248."""
 
 
-class EarthBench(Suite[Question, EarthBenchSettings]):
+class EarthBench(Suite[EarthBenchItem, EarthBenchSettings]):
+    """Scores the folder that a run of the authors' agent writes."""
+
     title = "Earth-Bench"
     credit = "Earth-Bench is by Feng et al. (2025), arXiv:2509.23141."
     conventions = (
@@ -66,31 +71,34 @@ class EarthBench(Suite[Question, EarthBenchSettings]):
         "  git clone https://github.com/opendatalab/Earth-Agent {folder}"
     )
 
-    def load(self) -> list[Question]:
+    def load(self) -> list[EarthBenchItem]:
         questions = []
-        rows, damage = self._rows(self.find(GOLD_FILE))
-        if damage:
-            raise InputError(damage[0])
+        rows, notes = self._read_rows(self.find(GOLD_FILE))
+        if notes:
+            raise InputError(notes[0])
         for name, row in rows.items():
             number = int(name) if name.isdecimal() else 0
-            modality = next((m for m in _MODALITIES if number in _MODALITIES[m]), "other")
+            modality = next((kind for kind, ids in _MODALITIES.items() if number in ids), "other")
             gold = validated(_Run, {"query": row.cells.get("question")} | row.cells, row.place)
-            questions.append(Question(id=name, groups={"modality": modality}, gold=gold))
+            questions.append(EarthBenchItem(id=name, groups={"modality": modality}, gold=gold))
         self._gold_ids = set(rows)
         if self.settings.questions:
             first, last = map(int, self.settings.questions.split("-"))
-            return [q for q in questions if q.id.isdecimal() and first <= int(q.id) <= last]
+            numbered = [question for question in questions if question.id.isdecimal()]
+            return [question for question in numbered if first <= int(question.id) <= last]
         return questions
 
-    def read_predictions(self, path: Path, items: Sequence[Question]) -> Predictions:
+    def read_predictions(self, path: Path, items: Sequence[EarthBenchItem]) -> Predictions:
+        """Read a run's folder, joining each question's calls with its answer."""
         if not all((path / name).is_file() for name in (CALLS_FILE, ANSWERS_FILE)):
             raise InputError(
                 f"{path} must be a run's folder, with {CALLS_FILE} and {ANSWERS_FILE}."
             )
-        (calls, damage), (answers, more) = map(self._rows, (path / CALLS_FILE, path / ANSWERS_FILE))
+        calls, call_notes = self._read_rows(path / CALLS_FILE)
+        answers, answer_notes = self._read_rows(path / ANSWERS_FILE)
         Predictions(calls).require("tool_calls")
         Predictions(answers).require(*_ANSWER_COLUMNS)
-        predictions = Predictions(notes=damage + more)
+        predictions = Predictions(notes=call_notes + answer_notes)
         for name, row in (answers | calls).items():
             cells: dict[str, Any] = {}
             if name in calls:
@@ -105,7 +113,7 @@ class EarthBench(Suite[Question, EarthBenchSettings]):
         return predictions
 
     def grade(
-        self, items: Sequence[Question], predictions: Predictions, judge: Judge | None
+        self, items: Sequence[EarthBenchItem], predictions: Predictions, judge: Judge | None
     ) -> Grading:
         grading = Grading({}, {"accuracy": ratio_of("accuracy", "answered")})
         grading.metrics["efficiency"] = _efficiency
@@ -113,13 +121,15 @@ class EarthBench(Suite[Question, EarthBenchSettings]):
         open_answers = {}
         for question in items:
             cells, gold = predictions.cells(question.id), question.gold
-            counts = grading.counts[question.id] = {}
+            counts: dict[str, float] = {}
+            grading.counts[question.id] = counts
             if run := cells.get("run"):
                 given, true = run.tool_calls or [], gold.tool_calls or []
                 counts |= {"traced": 1, **tool_scores(given, true)}
-                counts["endless"] = bool(given and not true)
+                counts["without gold calls"] = bool(given and not true)
                 counts["efficiency"] = len(given) / len(true) if true else 1
-            if (answer := cells.get("answer")) is not None:
+            answer = cells.get("answer")
+            if answer is not None:
                 letter = read_letter(answer)
                 is_right = letter == (gold.final_answer or "").strip()
                 counts |= {"answered": 1, "accuracy": is_right}
@@ -128,11 +138,12 @@ class EarthBench(Suite[Question, EarthBenchSettings]):
                     open_answers[question.id] = OpenAnswer(asked, gold.final_answer or "", answer)
                 elif letter is None:
                     grading.unreadable.append(question.id)
-        if endless := [name for name, counts in grading.counts.items() if counts.get("endless")]:
+        ids = [name for name, counts in grading.counts.items() if counts.get("without gold calls")]
+        if ids:
             grading.notes.append(
-                f"Efficiency is infinite, and null in JSON: no gold call in {format_list(endless)}."
+                f"Efficiency is infinite, and null in JSON: no gold call in {format_list(ids)}."
             )
-        _with_missing(grading)
+        _add_metrics_with_missing(grading)
         _judge_open_answers(open_answers, judge, grading)
         return grading
 
@@ -154,22 +165,29 @@ class EarthBench(Suite[Question, EarthBenchSettings]):
         write_json(self.folder / "run" / ANSWERS_FILE, rows)
         return "run"
 
-    def _rows(self, path: Path) -> tuple[dict[str, Row], list[str]]:
-        rows, damage = read_rows(path, self.id_columns)
-        return by_id(((name.removeprefix("question"), row) for name, row in rows), None), damage
+    def _read_rows(self, path: Path) -> tuple[dict[str, Row], list[str]]:
+        """Read a file's rows by id, in which "question7" and "7" are the same."""
+        rows, notes = read_rows(path, self.id_columns)
+        numbered = [(name.removeprefix("question"), row) for name, row in rows]
+        return index_by_id(numbered, None), notes
 
 
-def _efficiency(sums: Any) -> float | None:
-    return math.inf if sums["endless"] else ratio_of("efficiency", "traced")(sums)
+def _efficiency(sums: Counts) -> float | None:
+    """Average the ratio of calls to gold calls. One division by zero makes it infinite."""
+    if sums["without gold calls"]:
+        return math.inf
+    return ratio_of("efficiency", "traced")(sums)
 
 
-def _with_missing(grading: Grading) -> None:
+def _add_metrics_with_missing(grading: Grading) -> None:
+    """Add the metrics again, with missing predictions as 0. The authors leave those out."""
     grading.broken_down = list(grading.metrics)
     counts = grading.counts.values()
     grading.metrics |= {
         f"{name}_with_missing": mean_of(name) for name in ("accuracy", *TOOL_METRICS)
     }
-    answered, traced = (sum(name in own for own in counts) for name in ("answered", "traced"))
+    answered = sum("answered" in own for own in counts)
+    traced = sum("traced" in own for own in counts)
     grading.missing_rule = "left out of the authors' figures, and 0 in those `_with_missing`"
     if min(answered, traced) < len(counts):
         grading.notes.append(
@@ -181,19 +199,25 @@ def _with_missing(grading: Grading) -> None:
 def _judge_open_answers(
     answers: dict[str, OpenAnswer], judge: Judge | None, grading: Grading
 ) -> None:
+    """Have the judge decide answers in free text. Without one, say what becomes of them."""
     accuracies = ["accuracy", "accuracy_with_missing"]
-    some = pluralize(len(answers), "open answer")
+    how_many = pluralize(len(answers), "open answer")
     if answers and judge:
         verdicts = judge.same_meaning(answers)
-        grading.awaiting_judge += accuracies if verdicts is None else []
-        for name, is_same in (verdicts or {}).items():
-            grading.counts[name]["accuracy"] = is_same
+        if verdicts is None:
+            grading.awaiting_judge += accuracies
+        else:
+            for name, is_same in verdicts.items():
+                grading.counts[name]["accuracy"] = is_same
         grading.notes.append(
-            f"A judge decides {some}. Earth-Bench-Pro's format and judge are unpublished, so the "
-            "instruction is ours."
+            f"A judge decides {how_many}. Earth-Bench-Pro's format and judge are unpublished, so "
+            "the instruction is ours."
         )
     elif answers.keys() - _WITHOUT_CHOICES:
-        grading.notes.append(f"There is no accuracy without --judge MODEL, for {some}.")
-        grading.metrics = {n: m for n, m in grading.metrics.items() if n not in accuracies}
+        grading.notes.append(f"There is no accuracy without --judge MODEL, for {how_many}.")
+        for name in accuracies:
+            del grading.metrics[name]
     elif answers:
-        grading.notes.append(f"As in the authors' scorer, {some} cannot be right without --judge.")
+        grading.notes.append(
+            f"As in the authors' scorer, {how_many} cannot be right without --judge."
+        )

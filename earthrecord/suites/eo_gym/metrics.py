@@ -6,14 +6,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from earthrecord.suites.eo_gym.trajectories import Step, parsed
+from earthrecord.suites.eo_gym.trajectories import Step, parse_if_json
 
 TOOL_METRICS = ("tools-any-order", "tools-in-order", "tool_exact_match", "parameters")
 
 
 def tool_counts(given: Sequence[Step], gold: Sequence[Step]) -> dict[str, float]:
+    """Compare one trajectory's steps with the gold ones, and count its calls."""
     names, gold_names = [step.name for step in given], [step.name for step in gold]
-    remaining = iter(names)
+    remaining = iter(names)  # each search goes on from where the last one ended
     scores = (
         Counter(gold_names) <= Counter(names),
         all(name in remaining for name in gold_names),
@@ -29,6 +30,10 @@ def tool_counts(given: Sequence[Step], gold: Sequence[Step]) -> dict[str, float]
 
 
 def pass_counts(verdicts: Sequence[bool]) -> dict[str, float]:
+    """Compute Pass@k for each k, from whether each of a question's trajectories is right.
+
+    The released code looks at the first k. The paper gives the chance over any k.
+    """
     n, wrong = len(verdicts), verdicts.count(False)
     released = {f"Pass@{k}": any(verdicts[:k]) for k in range(1, n + 1)}
     paper = {f"Pass@{k}_paper": 1 - math.comb(wrong, k) / math.comb(n, k) for k in range(1, n + 1)}
@@ -36,35 +41,44 @@ def pass_counts(verdicts: Sequence[bool]) -> dict[str, float]:
 
 
 def _matched_steps(given: Sequence[Step], gold: Sequence[Step]) -> int:
-    names, cursor, matched = [step.name for step in given], 0, 0
+    """Count the gold steps whose next namesake has the same arguments and observation."""
+    names = [step.name for step in given]
+    position, matched = 0, 0
     for step in gold:
-        if step.name in names[cursor:]:
-            cursor = names.index(step.name, cursor) + 1
-            own = given[cursor - 1]
-            matched += is_same([own.arguments, own.observation], [step.arguments, step.observation])
+        if step.name not in names[position:]:
+            continue
+        position = names.index(step.name, position)
+        found = given[position]
+        if is_same([found.arguments, found.observation], [step.arguments, step.observation]):
+            matched += 1
+        position += 1
     return matched
 
 
 def is_same(one: Any, other: Any) -> bool:
-    one, other = parsed(one), parsed(other)
+    """Compare two JSON values, ignoring case, spacing, rounding and where files are kept."""
+    one, other = parse_if_json(one), parse_if_json(other)
     if isinstance(one, dict) and isinstance(other, dict):
-        one, other = ({_words(key): value[key] for key in value} for value in (one, other))
+        one = {_fold(key): value for key, value in one.items()}
+        other = {_fold(key): value for key, value in other.items()}
         return one.keys() == other.keys() and all(is_same(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(is_same, one, other))
     if isinstance(one, str) and isinstance(other, str):
-        return _text(one) == _text(other)
+        return _normalize_text(one) == _normalize_text(other)
     if {type(one), type(other)} in ({float}, {int, float}) and max(abs(one), abs(other)) < 1e300:
         return math.isclose(one, other, rel_tol=1e-6, abs_tol=1e-6)
     return bool(one == other)
 
 
-def _words(text: str) -> str:
+def _fold(text: str) -> str:
+    """Put a text in lower case, with single spaces."""
     return " ".join(text.lower().split())
 
 
-def _text(text: str) -> str:
-    text = _words(text)
+def _normalize_text(text: str) -> str:
+    """Fold a text. From a path, also drop the host, the data root and a hash in the name."""
+    text = _fold(text)
     if "/" not in text:
         return text
     text = re.sub(r"^https?://[^/]*", "", text)
@@ -74,7 +88,11 @@ def _text(text: str) -> str:
 
 
 def _is_illegal(observation: Any) -> bool:
-    value = parsed(observation)
+    """Say whether a call returned nothing or an error."""
+    value = parse_if_json(observation)
     if isinstance(value, dict):
         return bool(value.get("error"))
-    return value is None or (isinstance(value, str) and _words(value)[:5] in ("", "error"))
+    if isinstance(value, str):
+        text = _fold(value)
+        return not text or text.startswith("error")
+    return value is None

@@ -21,7 +21,13 @@ from earthrecord.suites.eo_gym.trajectories import (
 )
 from earthrecord.suites.figures import Grading, mean_of, ratio_of, summed
 from earthrecord.suites.judge import Judge, OpenAnswer
-from earthrecord.suites.predictions import Predictions, by_id, nested, read_rows
+from earthrecord.suites.predictions import (
+    Predictions,
+    check_known,
+    index_by_id,
+    parse_cell,
+    read_rows,
+)
 from earthrecord.suites.suite import Item, Settings, Suite
 from earthrecord.support.files import write_json_lines
 from earthrecord.support.formatting import pluralize
@@ -40,7 +46,9 @@ class _Line(BaseModel, coerce_numbers_to_str=True):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question(Item):
+class EOGymItem(Item):
+    """A question, with its gold answer and its gold calls of tools."""
+
     text: str
     answer: str
     steps: list[Step]
@@ -51,7 +59,9 @@ class EOGymSettings(Settings, frozen=True):
     """How many each question should have. By default, the most that any has."""
 
 
-class EOGym(Suite[Question, EOGymSettings]):
+class EOGym(Suite[EOGymItem, EOGymSettings]):
+    """Scores several trajectories for each question, which were made elsewhere."""
+
     title = "EO-Gym"
     credit = "EO-Gym is described in arXiv:2605.01250."
     conventions = (
@@ -66,10 +76,11 @@ class EOGym(Suite[Question, EOGymSettings]):
         f"Get {TEST_FILE} from the authors' release (arXiv:2605.01250), and put it in {{folder}}."
     )
 
-    def load(self) -> list[Question]:
+    def load(self) -> list[EOGymItem]:
         path, questions = self.find(TEST_FILE), []
         for number, value in read_json_lines(path):
-            line = validated(_Line, value, place := f"{path}, line {number}")
+            place = f"{path}, line {number}"
+            line = validated(_Line, value, place)
             try:
                 steps = gold_steps(line.messages)
             except (KeyError, TypeError, AttributeError):
@@ -77,36 +88,37 @@ class EOGym(Suite[Question, EOGymSettings]):
             groups = {"type": line.question_type} if line.question_type else {}
             text = question_of(line.messages)
             questions.append(
-                Question(id=line.id, groups=groups, text=text, answer=line.gt_answer, steps=steps)
+                EOGymItem(id=line.id, groups=groups, text=text, answer=line.gt_answer, steps=steps)
             )
         return questions
 
-    def read_predictions(self, path: Path, items: Sequence[Question]) -> Predictions:
-        """A question's row has its trajectories' rows, by their numbers."""
+    def read_predictions(self, path: Path, items: Sequence[EOGymItem]) -> Predictions:
+        """Read a row for each trajectory. A question's cells hold those rows, by their numbers."""
         rows, notes = read_rows(path, self.id_columns)
         predictions, known = Predictions(notes=notes), {item.id for item in items}
-        trajectories = Predictions(by_id(rows, None))
+        trajectories = Predictions(index_by_id(rows, None))
         trajectories.require("conversations")
         for uid, row in trajectories.rows.items():
             found = re.fullmatch(r"(.*):traj(\d{1,9})", uid)
-            name, number = (found[1], int(found[2])) if found else (uid, 0)
-            by_id([(name, row)], known)
-            own = predictions.rows.setdefault(name, Row(row.place, {})).cells
-            if number >= MOST_TRAJECTORIES or own.setdefault(str(number), row) is not row:
+            item_id, number = (found[1], int(found[2])) if found else (uid, 0)
+            check_known(item_id, row, known)
+            by_number = predictions.rows.setdefault(item_id, Row(row.place, {})).cells
+            if number >= MOST_TRAJECTORIES or str(number) in by_number:
                 raise InputError(
                     f"{row.place}: number each question's trajectories once, from traj0 to at "
                     f"most traj{MOST_TRAJECTORIES - 1}."
                 )
+            by_number[str(number)] = row
         return predictions
 
     def grade(
-        self, items: Sequence[Question], predictions: Predictions, judge: Judge | None
+        self, items: Sequence[EOGymItem], predictions: Predictions, judge: Judge | None
     ) -> Grading:
         numbers = [int(number) for row in predictions.rows.values() for number in row.cells]
         n = self.settings.trajectories or 1 + max(numbers)
         grading = Grading({item.id: {} for item in items}, {})
         grading.broken_down = list(dict.fromkeys(["Pass@1", f"Pass@{n}", *TOOL_METRICS[:2]]))
-        runs = _trajectories(items, predictions, n, grading)
+        runs = _read_trajectories(items, predictions, n, grading)
         metrics = {name: mean_of(name) for name in pass_counts([False] * n)}
         metrics |= {name: ratio_of(name, "trajectories") for name in TOOL_METRICS}
         metrics["efficiency"] = ratio_of("calls", "gold steps")
@@ -121,7 +133,7 @@ class EOGym(Suite[Question, EOGymSettings]):
         if judge:
             verdicts = judge.same_meaning(answers)
         else:
-            verdicts = {key: _matches(a.answer, a.reference) for key, a in answers.items()}
+            verdicts = {key: _matches(each.answer, each.reference) for key, each in answers.items()}
             grading.notes.append(
                 "No judge: an answer is right only if it is the gold text, letter case and a final "
                 "full stop aside. Figures to set beside the published ones need --judge MODEL."
@@ -131,7 +143,9 @@ class EOGym(Suite[Question, EOGymSettings]):
             return grading
         for item in items:
             right = [verdicts.get((item.id, k), False) for k in range(n)]
-            taken = runs[item.id][: right.index(True) + 1 if any(right) else n]
+            taken = runs[item.id]
+            if any(right):
+                taken = taken[: right.index(True) + 1]
             tools = summed(tool_counts(run.steps, item.steps) for run in taken)
             counts = {name: tools[name] for name in tool_counts([], [])}
             grading.counts[item.id] = counts | pass_counts(right) | {"gold steps": len(item.steps)}
@@ -148,11 +162,17 @@ class EOGym(Suite[Question, EOGymSettings]):
                 {"role": "assistant", "tool_calls": [{"id": "1", "function": call}]},
                 {"role": "tool", "tool_call_id": "1", "content": seen},
             ]
-            facts = {"id": f"ships-{ships}", "question_type": "counting", "gt_answer": str(ships)}
-            gold.append(facts | {"messages": messages})
+            columns = {"id": f"ships-{ships}", "question_type": "counting", "gt_answer": str(ships)}
+            gold.append(columns | {"messages": messages})
             for k in range(3):  # it guesses 1, then 2, and then uses the tool
-                turns = [("function_call", json.dumps(call)), ("observation", seen)] * (k == 2)
-                turns += [("gpt", f"Final Answer: {ships if k == 2 else k + 1}")]
+                if k < 2:
+                    turns = [("gpt", f"Final Answer: {k + 1}")]
+                else:
+                    turns = [
+                        ("function_call", json.dumps(call)),
+                        ("observation", seen),
+                        ("gpt", f"Final Answer: {ships}"),
+                    ]
                 conversation = [{"from": who, "value": value} for who, value in turns]
                 predictions.append({"uid": f"ships-{ships}:traj{k}", "conversations": conversation})
         write_json_lines(self.folder / TEST_FILE, gold)
@@ -160,27 +180,34 @@ class EOGym(Suite[Question, EOGymSettings]):
         return "predictions.jsonl"
 
 
-def _trajectories(
-    items: Sequence[Question], predictions: Predictions, n: int, grading: Grading
+def _read_trajectories(
+    items: Sequence[EOGymItem], predictions: Predictions, n: int, grading: Grading
 ) -> dict[str, list[Trajectory]]:
-    """One that is missing or unreadable has no call and no answer."""
-    runs, flaws = {item.id: [Trajectory() for _ in range(n)] for item in items}, Counter[str]()
-    for name in (name for name in runs if name in predictions.rows):
+    """Read `n` trajectories of each item, and note their flaws in `grading`.
+
+    One that is missing or unreadable has no call and no answer.
+    """
+    runs = {item.id: [Trajectory() for _ in range(n)] for item in items}
+    flaws = Counter[str]()
+    for item_id, trajectories in runs.items():
+        if item_id not in predictions.rows:
+            continue
         for k in range(n):
-            if (row := predictions.cells(name).get(str(k))) is None:
+            row = predictions.cells(item_id).get(str(k))
+            if row is None:
                 flaws["Missing, and counted as wrong with no call"] += 1
                 continue
             try:
-                runs[name][k] = read_conversation(nested(row.cells.get("conversations")))
+                trajectories[k] = read_conversation(parse_cell(row.cells.get("conversations")))
             except ValueError:
                 flaws["Unreadable, and counted as wrong with no call"] += 1
-            else:
-                flaws["Without the words `Final Answer:`"] += not runs[name][k].has_marker
-        if not any(run.answer for run in runs[name]):
-            grading.unreadable.append(name)
-    grading.notes += [
-        f"{f}: {pluralize(t, 'trajectory', 'trajectories')}." for f, t in (+flaws).items()
-    ]
+                continue
+            if not trajectories[k].has_marker:
+                flaws["Without the words `Final Answer:`"] += 1
+        if not any(trajectory.answer for trajectory in trajectories):
+            grading.unreadable.append(item_id)
+    for flaw, count in flaws.items():
+        grading.notes.append(f"{flaw}: {pluralize(count, 'trajectory', 'trajectories')}.")
     return runs
 
 

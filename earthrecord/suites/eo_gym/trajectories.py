@@ -12,6 +12,8 @@ _FINAL = re.compile(r"final answer:", re.IGNORECASE)
 
 @dataclass
 class Step:
+    """One call of a tool, and what it returned."""
+
     name: str
     arguments: Any
     observation: Any = None
@@ -19,11 +21,14 @@ class Step:
 
 @dataclass
 class Trajectory:
+    """One attempt at a question."""
+
     steps: list[Step] = field(default_factory=list)
     last_message: str = ""
 
     @property
     def answer(self) -> str:
+        """What follows the last "Final Answer:", or else the whole last message."""
         return _FINAL.split(self.last_message)[-1].strip()
 
     @property
@@ -32,6 +37,7 @@ class Trajectory:
 
 
 def gold_steps(messages: Sequence[Mapping[str, Any]]) -> list[Step]:
+    """Read the steps from a gold conversation, in the form of OpenAI's chat messages."""
     steps: list[Step] = []
     waiting: list[tuple[Any, Step]] = []
     for message in messages:
@@ -40,12 +46,14 @@ def gold_steps(messages: Sequence[Mapping[str, Any]]) -> list[Step]:
             waiting.append((call.get("id"), steps[-1]))
         if message.get("role") == "tool" and waiting:
             ids = [call_id for call_id, _ in waiting]
-            answered = ids.index(own) if (own := message.get("tool_call_id")) in ids else 0
-            waiting.pop(answered)[1].observation = _content(message)
+            answered_id = message.get("tool_call_id")
+            _, step = waiting.pop(ids.index(answered_id) if answered_id in ids else 0)
+            step.observation = _content(message)
     return steps
 
 
 def question_of(messages: Sequence[Mapping[str, Any]]) -> str:
+    """Read the question from a gold conversation's first user message."""
     first = next((str(_content(m)) for m in messages if m.get("role") == "user"), "")
     return first.replace("<image>", "").split("Question:", 1)[-1].strip()
 
@@ -58,7 +66,7 @@ def _content(message: Mapping[str, Any]) -> Any:
 
 
 def read_conversation(turns: Any) -> Trajectory:
-    """Raises ValueError unless it is a list of turns."""
+    """Read a predicted conversation. Raise ValueError unless it is a list of turns."""
     if not (isinstance(turns, list) and all(isinstance(t, dict) and "from" in t for t in turns)):
         raise ValueError("`conversations` must be a list of turns, each with `from` and `value`")
     trajectory = Trajectory()
@@ -68,10 +76,9 @@ def read_conversation(turns: Any) -> Trajectory:
         if turn["from"] == "function_call":
             if number and turns[number - 1]["from"] != "function_call":
                 waiting.clear()  # those were never answered
-            calls = call if isinstance(call := parsed(value), list) else [call]
-            for call in (call if isinstance(call, dict) else {} for call in calls):
-                trajectory.steps.append(Step(str(call.get("name", "")), call.get("arguments")))
-                waiting.append(trajectory.steps[-1])
+            steps = _read_calls(value)
+            trajectory.steps += steps
+            waiting += steps
         elif turn["from"] == "observation" and waiting:
             waiting.pop(0).observation = value
         elif turn["from"] == "gpt":
@@ -79,8 +86,20 @@ def read_conversation(turns: Any) -> Trajectory:
     return trajectory
 
 
-def parsed(value: Any) -> Any:
-    """The object or the list that a text holds; any other value as it is."""
+def _read_calls(value: Any) -> list[Step]:
+    """Read one call or a list of calls. One that is malformed still counts, without a name."""
+    calls = parse_if_json(value)
+    if not isinstance(calls, list):
+        calls = [calls]
+    steps = []
+    for call in calls:
+        fields = call if isinstance(call, dict) else {}
+        steps.append(Step(str(fields.get("name", "")), fields.get("arguments")))
+    return steps
+
+
+def parse_if_json(value: Any) -> Any:
+    """Parse a text that holds a JSON object or list. Return any other value as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
             return parse_json(value)

@@ -29,12 +29,14 @@ _MOST_VALUES_TRIED = 2000
 
 
 def shown_size(size: Size, longest_side_px: int) -> Size:
+    """Compute the size at which the model sees an image. It is never enlarged."""
     scale = min(1, longest_side_px / max(size.height, size.width))
     return Size(max(1, round(size.height * scale)), max(1, round(size.width * scale)))
 
 
 @lru_cache(maxsize=4)
 def resized(path: Path, size: Size, shown: Size) -> bytes:
+    """Read an image of the annotated `size` as a JPEG of the `shown` size."""
     with open_raster(path) as file:
         if Size(*file.shape) != size:
             raise ValueError(f"{path} is not {size.width} by {size.height} pixels, as annotated.")
@@ -50,15 +52,23 @@ def resized(path: Path, size: Size, shown: Size) -> bytes:
 
 
 def read_outlines(text: str) -> list[Any] | None:
-    """The points of each shape, with a box as its four corners. None if the reply is unclear."""
+    """Read the points of each shape in a reply, with a box as its four corners.
+
+    Return an empty list if the reply says that there is nothing, and None if it is unclear.
+    """
     text = without_thinking(text).strip().replace("(", "[").replace(")", "]")
-    text = "".join(text.split("```")[1:-1:2][-1:]) or text  # of blocks of code, the last
-    found: dict[bytes, Any] | None = None
+    code_blocks = text.split("```")[1:-1:2]
+    if code_blocks and code_blocks[-1]:
+        text = code_blocks[-1]
+    outlines: dict[bytes, Any] = {}  # by their points, so that a repeated shape counts once
+    has_shape_list = False
     position = 0
     for _ in range(_MOST_VALUES_TRIED):
-        if not (start := _START.search(text, position)):
-            is_absent = found is None and _NOTHING.match(text)
-            return [] if is_absent else None if found is None else list(found.values())
+        start = _START.search(text, position)
+        if not start:
+            if has_shape_list or _NOTHING.match(text):
+                return list(outlines.values())
+            return None
         try:
             value, position = json.JSONDecoder().raw_decode(text, start.start())
         except RecursionError:
@@ -70,15 +80,15 @@ def read_outlines(text: str) -> list[Any] | None:
             position = max(start.end(), getattr(error, "pos", 0))
             continue
         with suppress(ValueError, TypeError, OverflowError, RecursionError):
-            found = (found or {}) | {points.tobytes(): points for points in _outlines(value)}
+            outlines |= {points.tobytes(): points for points in _outlines(value)}
+            has_shape_list = True
     return None
 
 
 def _outlines(value: Any) -> Iterator[Any]:
+    """Find the shapes in a JSON value, however they are nested. Raise ValueError if it is none."""
     if isinstance(value, dict):
-        inner = [value[key] for key in _SHAPE_KEYS if key in value]
-        inner = [each for each in inner if each][:1] or inner
-        inner = inner or [each for each in value.values() if isinstance(each, list)]
+        inner = _shape_values(value)
         if not inner:
             raise ValueError
         for each in inner:
@@ -100,6 +110,15 @@ def _outlines(value: Any) -> Iterator[Any]:
             yield from _outlines(each)
 
 
+def _shape_values(fields: dict[str, Any]) -> list[Any]:
+    """Pick an object's first shape field that is filled. Without such fields, pick its lists."""
+    shapes = [fields[key] for key in _SHAPE_KEYS if key in fields]
+    for shape in shapes:
+        if shape:
+            return [shape]
+    return shapes or [value for value in fields.values() if isinstance(value, list)]
+
+
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
@@ -109,18 +128,27 @@ def _is_point(value: object) -> bool:
 
 
 def seems_off_scale(outlines: list[Any], frame: tuple[float, float]) -> bool:
-    """Well outside the image, or all within its first pixel."""
-    return any((p > np.multiply(frame, 1.2)).any() or p.max() <= 1 < min(frame) for p in outlines)
+    """Say whether a shape lies well outside the image, or all within its first pixel."""
+    for points in outlines:
+        is_outside = (points > np.multiply(frame, 1.2)).any()
+        is_in_first_pixel = points.max() <= 1 < min(frame)
+        if is_outside or is_in_first_pixel:
+            return True
+    return False
 
 
 def as_prediction(outlines: list[Any], size: Size, frame: tuple[float, float]) -> dict[str, Any]:
-    """`frame` is the image's width and height in the outlines' coordinates."""
+    """Turn outlines into a mask and both kinds of box, in pixels of the full image.
+
+    `frame` is the image's width and height in the outlines' coordinates.
+    """
     import shapely
 
     extent = np.array([size.width, size.height])
     mapped = [np.clip(points / frame, 0, 1) * extent for points in outlines]
-    turned = [
-        shapely.get_coordinates(shapely.oriented_envelope(shapely.multipoints(p))) for p in mapped
+    rectangles = [
+        shapely.get_coordinates(shapely.oriented_envelope(shapely.multipoints(points)))
+        for points in mapped
     ]
     flat = [points.ravel().tolist() for points in mapped]
     return {
@@ -128,5 +156,5 @@ def as_prediction(outlines: list[Any], size: Size, frame: tuple[float, float]) -
         "bbox": [
             [*points.min(axis=0).tolist(), *np.ptp(points, axis=0).tolist()] for points in mapped
         ],
-        "oriented_bbox": [np.resize(corners, (4, 2)).tolist() for corners in turned],
+        "oriented_bbox": [np.resize(corners, (4, 2)).tolist() for corners in rectangles],
     }

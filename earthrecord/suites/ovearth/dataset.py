@@ -40,6 +40,8 @@ class _Query(BaseModel, coerce_numbers_to_str=True):
 
 @dataclass(frozen=True)
 class Target:
+    """An annotated object, and the image that it is in."""
+
     image_path: str
     size: Size
     category: str
@@ -49,6 +51,8 @@ class Target:
 
 @dataclass(frozen=True, kw_only=True)
 class Query(Item):
+    """A text that asks for an object, which is absent if the query is negative."""
+
     task: str
     text: str
     is_positive: bool
@@ -57,6 +61,7 @@ class Query(Item):
 
 
 def read_queries(path: Path) -> list[Query]:
+    """Read all queries, those of one image together."""
     document = read_json(path)
     if not isinstance(document, dict) or not {"annotations", "tasks"} <= document.keys():
         raise InputError(f"{path} must hold an object with `annotations` and `tasks`.")
@@ -67,9 +72,8 @@ def read_queries(path: Path) -> list[Query]:
         query = validated(_Query, value, place)
         if query.ann_id not in targets:
             raise InputError(f"{place}: there is no annotation {query.ann_id!r}.")
-        if not (text := query.phrase or query.query) or (
-            task == OPEN_VOCABULARY and not query.type
-        ):
+        text = query.phrase or query.query
+        if not text or (task == OPEN_VOCABULARY and not query.type):
             raise InputError(f"{place} lacks its text, or the `type` that {OPEN_VOCABULARY} needs.")
         target = targets[query.ann_id]
         queries.append(
@@ -87,25 +91,33 @@ def read_queries(path: Path) -> list[Query]:
 
 
 def _targets(annotations: Any, path: Path) -> Iterator[tuple[str, Target]]:
+    """Read each annotation with its id, from a list or from a map by id."""
     if isinstance(annotations, dict):
-        annotations = [{"id": n} | v if isinstance(v, dict) else v for n, v in annotations.items()]
+        annotations = [
+            {"id": name} | fields if isinstance(fields, dict) else fields
+            for name, fields in annotations.items()
+        ]
     if not isinstance(annotations, list):
         raise InputError(f"{path}: `annotations` must be a list, or a map by id.")
     for number, value in enumerate(annotations, start=1):
         place = f"{path}, annotation {number}"
-        own = validated(_Annotation, value, place)
-        size = Size(own.height, own.width)
-        if own.height * own.width >= MOST_MASK_PIXELS:
+        annotation = validated(_Annotation, value, place)
+        size = Size(annotation.height, annotation.width)
+        if annotation.height * annotation.width >= MOST_MASK_PIXELS:
             raise InputError(f"{place}: an image may have up to {MOST_MASK_PIXELS:,} pixels.")
-        given = {form: v for form, name in FIELDS.items() if (v := getattr(own, name)) is not None}
+        shapes = {}
         try:
-            shapes = {form: read_shape(form, value, size) for form, value in given.items()}
+            for form, field in FIELDS.items():
+                shape = getattr(annotation, field)
+                if shape is not None:
+                    shapes[form] = read_shape(form, shape, size)
         except ValueError as error:
             raise InputError(f"{place}: {error}.") from None
-        yield own.id, Target(own.image_path, size, own.category_name, shapes)
+        yield annotation.id, Target(annotation.image_path, size, annotation.category_name, shapes)
 
 
 def _tasks(tasks: Any, path: Path) -> Iterator[tuple[str, Any]]:
+    """List each query with its task, from a map by task or from a list that names them."""
     try:
         if isinstance(tasks, dict):
             found = [(task, query) for task, queries in tasks.items() for query in queries]

@@ -31,6 +31,7 @@ _OBJECTS = {
 
 
 def write_sample(folder: Path) -> str:
+    """Write the dataset and predictions for it, and return the name of the predictions."""
     annotations, predictions = [], []
     tasks: dict[str, list[dict[str, Any]]] = {task: [] for task in TASKS}
     frame = (_SIZE.width, _SIZE.height)
@@ -38,11 +39,10 @@ def write_sample(folder: Path) -> str:
         image = Image.new("RGB", frame, "darkseagreen")
         ImageDraw.Draw(image).polygon(outline, colour)
         write_whole(folder / f"images/{number}.tif", encoded(image, "TIFF"))
-        facts = {"id": name, "image_path": f"images/{number}.tif", "category_name": name}
-        true, shifted = (
-            as_prediction([np.add(outline, by)], _SIZE, frame) for by in (0, 20 * number)
-        )
-        annotations.append(facts | {"width": _SIZE.width, "height": _SIZE.height} | true)
+        fields = {"id": name, "image_path": f"images/{number}.tif", "category_name": name}
+        true = as_prediction([np.array(outline)], _SIZE, frame)
+        shifted = as_prediction([np.add(outline, 20 * number)], _SIZE, frame)
+        annotations.append(fields | {"width": _SIZE.width, "height": _SIZE.height} | true)
         queries = [
             (OPEN_VOCABULARY, {"phrase": name, "type": "positive"}),
             (OPEN_VOCABULARY, {"phrase": "runway", "type": "negative"}),
@@ -51,7 +51,10 @@ def write_sample(folder: Path) -> str:
         for place, (task, query) in enumerate(queries, start=1):
             query_id = {"query_id": f"{name}-{place}"}
             tasks[task].append(query_id | {"ann_id": name} | query)
-            predictions.append(query_id | (dict.fromkeys(shifted) if place == 2 else shifted))
+            if query.get("type") == "negative":
+                predictions.append(query_id | dict.fromkeys(shifted))
+            else:
+                predictions.append(query_id | shifted)
     write_json(folder / TRUTH_FILE, {"annotations": annotations, "tasks": tasks})
     write_json_lines(folder / "predictions.jsonl", predictions)
     return "predictions.jsonl"

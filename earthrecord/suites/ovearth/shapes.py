@@ -1,12 +1,13 @@
 """The three forms of an answer, read from their several spellings, and their overlaps."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earthrecord.suites.predictions import nested
+from earthrecord.suites.predictions import parse_cell
 from earthrecord.support.coco_masks import Mask, checked_mask
 
 FIELDS = {"mask": "segmentation", "hbb": "bbox", "obb": "oriented_bbox"}
@@ -18,18 +19,20 @@ Boxes = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Size:
+    """An image's size, in pixels."""
+
     height: int
     width: int
 
 
 def read_shape(form: str, value: Any, size: Size, scores: Any = None) -> Mask | Boxes | None:
-    """None for what is absent. Raises ValueError for what cannot be read."""
-    value, scores = nested(value), nested(scores)
+    """Read a mask or boxes. Return None for what is absent, and raise ValueError if unreadable."""
+    value, scores = parse_cell(value), parse_cell(scores)
     if value is None or value == []:
         return None
     if form != "mask":
         boxes = _boxes(value, 4 if form == "hbb" else 8)
-        boxes = boxes[_kept(scores, len(boxes))]
+        boxes = boxes[_is_confident(scores, len(boxes))]
         return boxes if len(boxes) else None
     from pycocotools import mask
 
@@ -40,6 +43,7 @@ def read_shape(form: str, value: Any, size: Size, scores: Any = None) -> Mask | 
 
 
 def _boxes(value: Any, numbers: int) -> Boxes:
+    """Read one box or a list of boxes, each of this many numbers."""
     try:
         boxes = np.array(value, float)
         if boxes.shape in ((numbers,), (4, 2)):
@@ -52,40 +56,51 @@ def _boxes(value: Any, numbers: int) -> Boxes:
     return boxes
 
 
-def _kept(scores: Any, boxes: int) -> list[bool]:
+def _is_confident(scores: Any, boxes: int) -> list[bool]:
+    """Say for each box whether its score is high enough. Without scores, all are kept."""
     if scores is None or scores == []:
         return [True] * boxes
     scores = scores if isinstance(scores, list) else [scores]
-    if len(scores) != boxes or not all(isinstance(s, int | float) and s == s for s in scores):
+    if len(scores) != boxes or not all(map(_is_score, scores)):
         raise ValueError("`scores` needs one number for each box")
     return [score >= LOWEST_SCORE for score in scores]
 
 
+def _is_score(value: object) -> bool:
+    is_nan = isinstance(value, float) and math.isnan(value)
+    return isinstance(value, int | float) and not is_nan
+
+
 def mask_areas(given: Mask | None, true: Mask | None) -> tuple[int, int, int]:
-    """Pixels in both, in the given one, and in the true one. Nothing is decoded."""
+    """Count the pixels in both masks, in the given one and in the true one, without decoding."""
     from pycocotools import mask
 
+    def area(pixels: Mask | None) -> int:
+        return int(mask.area(pixels)) if pixels else 0
+
     both = mask.merge([given, true], intersect=True) if given and true else None
-    shared, predicted, real = (int(mask.area(m)) if m else 0 for m in (both, given, true))
-    return shared, predicted, real
+    return area(both), area(given), area(true)
 
 
 def matched_ious(given: Boxes, true: Boxes) -> NDArray[np.float64]:
-    """Of the one-to-one matching with the largest sum."""
+    """Match boxes one to one, for the largest sum of overlaps, and return those overlaps."""
     from pycocotools import mask
     from scipy.optimize import linear_sum_assignment
 
-    ious = mask.iou(given, true, [0] * len(true)) if true.shape[1] == 4 else _turned(given, true)
+    if true.shape[1] == 4:
+        ious = mask.iou(given, true, [0] * len(true))
+    else:
+        ious = _oriented_ious(given, true)
     matched: NDArray[np.float64] = ious[linear_sum_assignment(ious, maximize=True)]
     return matched
 
 
-def _turned(given: Boxes, true: Boxes) -> Any:
+def _oriented_ious(given: Boxes, true: Boxes) -> Any:
     import shapely
 
-    ours, theirs = (
-        shapely.convex_hull(shapely.multipoints(b.reshape(-1, 4, 2))) for b in (given, true)
-    )
+    # As hulls, since the vertices may come in any order.
+    ours = shapely.convex_hull(shapely.multipoints(given.reshape(-1, 4, 2)))
+    theirs = shapely.convex_hull(shapely.multipoints(true.reshape(-1, 4, 2)))
     rows, columns = shapely.STRtree(theirs).query(ours)
     shared = shapely.area(shapely.intersection(ours[rows], theirs[columns]))
     union = shapely.area(ours)[rows] + shapely.area(theirs)[columns] - shared

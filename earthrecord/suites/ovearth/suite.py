@@ -28,7 +28,7 @@ from earthrecord.support.coco_masks import WrongSize
 from earthrecord.support.formatting import pluralize
 
 _HEADLINES = ("ma-IoU", "mi-IoU", "precision", "recall", "MCC", "hbb_F1@0.5", "obb_F1@0.5")
-_FORMS = {
+_SHAPE_INSTRUCTIONS = {
     "polygon": '{"polygon": [[x, y], [x, y], [x, y], ...]} around the outline',
     "box": '{"box": [x1, y1, x2, y2]} with the top left and the bottom right corner',
 }
@@ -44,6 +44,8 @@ class OVEarthSettings(Settings, frozen=True):
 
 
 class OVEarth(AskedSuite[Query, OVEarthSettings]):
+    """Asks a chat model for outlines, or scores any model's masks and boxes."""
+
     title = "OVEarth-Bench"
     credit = "OVEarth-Bench is by Li et al. (2026), arXiv:2607.27278."
     conventions = (
@@ -64,77 +66,90 @@ class OVEarth(AskedSuite[Query, OVEarthSettings]):
 
     def load(self) -> list[Query]:
         require_extra("suites", "pycocotools", "scipy", "shapely")
-        self._truth = self.find(TRUTH_FILE)
-        return read_queries(self._truth)
+        self._truth_file = self.find(TRUTH_FILE)
+        return read_queries(self._truth_file)
 
     def write_sample(self) -> str:
         require_extra("suites", "pycocotools", "shapely")
         return write_sample(self.folder)
 
     def prompt(self, item: Query) -> str:
-        shown = self._shown(item)
-        is_open = item.task == OPEN_VOCABULARY
+        shown = self._shown_size(item)
+        wanted = "every instance of" if item.task == OPEN_VOCABULARY else "what this describes"
+        shape = _SHAPE_INSTRUCTIONS[self.settings.shape]
         return (
             f"This overhead image is {shown.width} pixels wide and {shown.height} high. Find "
-            f"{'every instance of' if is_open else 'what this describes'}: {item.text}\n"
-            f"Reply with a JSON list that has one {_FORMS[self.settings.shape]} of each object, "
+            f"{wanted}: {item.text}\n"
+            f"Reply with a JSON list that has one {shape} of each object, "
             "in pixels from the image's top left. If there is none, reply []."
         )
 
     def image_files(self, item: Query) -> list[Path]:
         name = item.target.image_path
-        return [dataset_file(self._truth.parent, name, "images.zip", self.progress)]
+        return [dataset_file(self._truth_file.parent, name, "images.zip", self.progress)]
 
     def render(self, item: Query) -> list[bytes]:
-        return [resized(self.image_files(item)[0], item.target.size, self._shown(item))]
+        return [resized(self.image_files(item)[0], item.target.size, self._shown_size(item))]
 
     def read_reply(self, item: Query, text: str) -> dict[str, Any]:
-        outlines, shown, scale = read_outlines(text), self._shown(item), self.settings.coordinates
-        frame = (shown.width, shown.height) if scale == "pixels" else (int(scale), int(scale))
+        if self.settings.coordinates == "pixels":
+            shown = self._shown_size(item)
+            frame = (shown.width, shown.height)
+        else:
+            frame = (int(self.settings.coordinates), int(self.settings.coordinates))
+        outlines = read_outlines(text)
         row = as_prediction(outlines or [], item.target.size, frame)
-        row = {"bbox": row["bbox"]} if self.settings.shape == "box" else row
+        if self.settings.shape == "box":
+            row = {"bbox": row["bbox"]}
         if outlines is None:
-            return row | {"error": "the reply holds no list of shapes"}
-        return row | {"off_scale": True} if seems_off_scale(outlines, frame) else row
+            row["error"] = "the reply holds no list of shapes"
+        elif seems_off_scale(outlines, frame):
+            row["off_scale"] = True
+        return row
 
     def grade(
         self, items: Sequence[Query], predictions: Predictions, judge: Judge | None
     ) -> Grading:
         predictions.require(*FIELDS.values())
-        rows = predictions.rows.values()
-        forms = [form for form, name in FIELDS.items() if any(name in row.cells for row in rows)]
-        # A column that is empty throughout is a form left out, unless all of them are.
-        filled = [
-            f
-            for f in forms
-            if any(row.cells.get(FIELDS[f]) not in (None, "", [], "[]") for row in rows)
-        ]
-        forms = filled or forms
+        forms = _supplied_forms(predictions)
         categories = {query.target.category for query in items}
         grading = Grading({}, metrics(forms, sorted(categories)), broken_down=_HEADLINES)
         for query in items:
-            given, causes = _shapes(query, predictions, forms)
+            given, causes = _read_shapes(query, predictions, forms)
             grading.counts[query.id] = query_counts(query, given, causes)
             if causes and query.id in predictions.rows:
                 if not grading.unreadable:
                     place, cause = predictions.rows[query.id].place, next(iter(causes.values()))
                     grading.notes.append(f"{place} is unreadable: {cause.rstrip('.')}.")
                 grading.unreadable.append(query.id)
-        if off_scale := sum(bool(row.cells.get("off_scale")) for row in rows):
+        off_scale = sum(1 for row in predictions.rows.values() if row.cells.get("off_scale"))
+        if off_scale:
             grading.notes.append(
                 f"In {pluralize(off_scale, 'reply', 'replies')} a shape seems to be on another "
                 "scale. Declare the model's with -O coordinates=; nothing is asked again."
             )
         return grading
 
-    def _shown(self, query: Query) -> Size:
+    def _shown_size(self, query: Query) -> Size:
         return shown_size(query.target.size, self.settings.longest_side)
 
 
-def _shapes(
+def _supplied_forms(predictions: Predictions) -> list[str]:
+    """List the forms to score. One whose column is empty throughout is left out, unless all are."""
+    present, filled = [], []
+    for form, column in FIELDS.items():
+        values = [row.cells[column] for row in predictions.rows.values() if column in row.cells]
+        if values:
+            present.append(form)
+        if any(value not in (None, "", [], "[]") for value in values):
+            filled.append(form)
+    return filled or present
+
+
+def _read_shapes(
     query: Query, predictions: Predictions, forms: Sequence[str]
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """Each form, and why some of them could not be read."""
+    """Read a query's prediction in each form. Return the shapes, and why some are unreadable."""
     given, cells = dict.fromkeys(forms), predictions.cells(query.id)
     if query.id not in predictions.rows or cells.get("error"):
         return given, dict.fromkeys(forms, str(cells.get("error")))

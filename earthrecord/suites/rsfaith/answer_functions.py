@@ -1,4 +1,7 @@
-"""Every `answer_fn`: from the variables that claims have bound to an answer, or None."""
+"""The dataset's `answer_fn`s, which compute an answer from the variables that claims have bound.
+
+Each returns None if the variables do not decide the answer.
+"""
 
 import math
 import re
@@ -7,7 +10,7 @@ from typing import Any
 
 from earthrecord.suites.rsfaith.dataset import CELLS
 from earthrecord.suites.rsfaith.patterns import pattern_scores
-from earthrecord.suites.rsfaith.words import key
+from earthrecord.suites.rsfaith.words import normalize
 from earthrecord.support.checks import unknown
 
 Function = Mapping[str, Any]
@@ -15,17 +18,18 @@ Lookup = Callable[[str], Any]
 
 
 def answer_of(function: Function, bound: Mapping[str, Any]) -> object:
-    """`bound` is by the `key` of each variable's name."""
+    """Apply an `answer_fn`. `bound` has the variables' values, by their normalized names."""
     operation = function.get("op")
     if operation in _OF_ONE_VALUE:
-        value = bound.get(key(function.get("var", "answer")))
+        value = bound.get(normalize(function.get("var", "answer")))
         return None if value is None else _OF_ONE_VALUE[operation](function, value)
     if operation in _OF_SEVERAL:
-        return _OF_SEVERAL[operation](function, lambda name: bound.get(key(name)))
+        return _OF_SEVERAL[operation](function, lambda name: bound.get(normalize(name)))
     raise unknown("answer_fn", str(operation), [*_OF_ONE_VALUE, *_OF_SEVERAL])
 
 
 def _best(scores: Mapping[Any, float | None]) -> Any:
+    """Name the one highest score. Return None if there is a tie, or if any score is unknown."""
     known = {name: score for name, score in scores.items() if score is not None}
     if not known or len(known) < len(scores):
         return None
@@ -39,23 +43,30 @@ def _centre(look_up: Lookup, node: str) -> list[float] | None:
 
 
 def _proximity(function: Function, look_up: Lookup) -> object:
+    """Pick the object that is nearest to the anchor, or farthest from it."""
     anchor = _centre(look_up, function["anchor"])
     sign = 1 if function.get("direction") == "farthest" else -1
-    centres = (_centre(look_up, node) for node in function["choice_node_ids"])
-    best = _best(
-        {i: sign * math.dist(anchor, c) if anchor and c else None for i, c in enumerate(centres)}
-    )
+    scores = {}
+    for index, node in enumerate(function["choice_node_ids"]):
+        centre = _centre(look_up, node)
+        scores[index] = sign * math.dist(anchor, centre) if anchor and centre else None
+    best = _best(scores)
     return None if best is None else function["choice_values"][best]
 
 
 def _projective(function: Function, look_up: Lookup) -> object:
+    """Order the objects along an axis, and give that order or the object at one place in it."""
     places = []
     for node, text in zip(function["ordering_node_ids"], function["ordering_values"], strict=True):
-        if (centre := _centre(look_up, node)) is None:
+        centre = _centre(look_up, node)
+        if centre is None:
             return None
-        places.append((centre[function["axis"] == "y"], text, node))
+        x, y = centre
+        places.append((y if function["axis"] == "y" else x, text, node))
     places.sort(key=lambda place: place[:2], reverse=bool(function.get("reverse")))
-    texts, ranks = [place[1] for place in places], {p[2]: rank for rank, p in enumerate(places)}
+    texts = [text for _, text, _ in places]
+    ranks = {node: rank for rank, (_, _, node) in enumerate(places)}
+
     task, rank = function["task"], None
     if task == "sequence_order":
         return ", ".join(texts)
@@ -65,11 +76,15 @@ def _projective(function: Function, look_up: Lookup) -> object:
         rank = ranks[function["anchor_node"]] + function["adjacent_step"]
     elif task == "between_order":
         ends = sorted(ranks[node] for node in function["anchor_node_ids"] if node in ranks)
-        rank = ends[0] + 1 if len(ends) == 2 and ends[1] - ends[0] == 2 else None
-    return texts[rank] if rank is not None and 0 <= rank < len(texts) else None
+        if len(ends) == 2 and ends[1] - ends[0] == 2:
+            rank = ends[0] + 1
+    if rank is None or not 0 <= rank < len(texts):
+        return None
+    return texts[rank]
 
 
 def _turnover(function: Function, look_up: Lookup) -> object:
+    """Pick the one class that appears, or disappears, between the two images."""
     wanted = [False, True] if function["mode"] == "appearance" else [True, False]
     found = [
         name
@@ -80,6 +95,8 @@ def _turnover(function: Function, look_up: Lookup) -> object:
 
 
 def _largest_change(function: Function, look_up: Lookup) -> object:
+    """Pick the class whose area grows, or shrinks, the most."""
+
     def change(name: str) -> float | None:
         areas = []
         for time in ("t1", "t2"):
@@ -93,6 +110,7 @@ def _largest_change(function: Function, look_up: Lookup) -> object:
 
 
 def _pattern(function: Function, look_up: Lookup) -> object:
+    """Pick the distribution that best fits the counts in the nine cells."""
     counts = [look_up(f"count:{function['category']}::{cell}") for cell in CELLS]
     if None in counts:
         return None
@@ -105,7 +123,7 @@ def _pattern(function: Function, look_up: Lookup) -> object:
 
 
 def _is_target(function: Function, value: object) -> bool:
-    return key(str(value)) == key(str(function["target"]))
+    return normalize(str(value)) == normalize(str(function["target"]))
 
 
 _OF_ONE_VALUE: dict[Any, Callable[[Function, Any], object]] = {

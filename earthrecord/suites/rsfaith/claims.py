@@ -1,19 +1,20 @@
-"""Claims, in either spelling, and whether the scene graph bears them out."""
+"""Reading claims, as the dataset or a judge writes them, and checking them against a scene."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from earthrecord.suites.rsfaith.dataset import CELLS, Edge, Graph, Node, Record, Slot
-from earthrecord.suites.rsfaith.words import eq, key
+from earthrecord.suites.rsfaith.words import normalize, same_value
 
 TRANSFER = "transferred_to"
 AREA = "aggregate_area"
 
 Label = Literal["support", "contradict", "uncertain"]
 
-_CELL_KEYS = frozenset(map(key, CELLS))
+_CELL_KEYS = frozenset(map(normalize, CELLS))
 _LABEL_FIELDS = ("subject", "object", "predicate", "name")
+_SIGN_FIELDS = {"location": "polarity", "existence": "value", "relation": "value"}
 _SCOPE_FIELDS = {
     "existence": ("subject",),
     "location": ("subject",),
@@ -25,66 +26,83 @@ _SCOPE_FIELDS = {
 
 @dataclass
 class Claim:
+    """One statement about a scene. Checking it fills in its label and what it refers to."""
+
     kind: str
     time: str
     fields: dict[str, Any]
-    """In the spelling of the gold claims."""
+    """Under the names that the dataset's own claims use."""
     is_positive: bool = True
     node_ids: set[str] = field(default_factory=set)
     edge_ids: set[str] = field(default_factory=set)
     edge: Edge | None = None
-    """The first that it matches."""
+    """The first edge of the graph that it matches."""
     label: Label = "uncertain"
 
     def is_for(self, slot: Slot) -> bool:
-        return (self.kind, self.time) == (key(slot.claim_type), slot.scope.get("time", "t1"))
+        """Say whether the claim is of the kind, and about the time, that a slot asks for."""
+        return (self.kind, self.time) == (normalize(slot.claim_type), slot.scope.get("time", "t1"))
 
 
 def vocabulary(record: Record, graph: Graph) -> set[str]:
+    """Collect the labels that a claim about this record's scene may use."""
     labels = graph.labels() | {*CELLS, TRANSFER, "subtype", AREA}
-    for fields in (*record.support, *(slot.constraints for slot in record.program.slots)):
-        values = (fields.get(name) for name in (*_LABEL_FIELDS, "value"))
-        labels |= {part for value in values if isinstance(value, str) for part in value.split("::")}
+    constraints = [slot.constraints for slot in record.program.slots]
+    for fields in [*record.support, *constraints]:
+        for name in (*_LABEL_FIELDS, "value"):
+            value = fields.get(name)
+            if isinstance(value, str):
+                labels.update(value.split("::"))
     return labels - {""}
 
 
 def checked_claims(given: Iterable[Any], record: Record, graph: Graph) -> list[Claim]:
-    """Each with its label and all that it denotes. Unmapped claims are left out."""
-    known = set(map(key, vocabulary(record, graph)))
-    claims = [c for value in given if isinstance(value, dict) and (c := _read(value, known))]
-    for claim in claims:
+    """Read and label each claim. Leave out those that are malformed or use unknown labels."""
+    known = set(map(normalize, vocabulary(record, graph)))
+    claims = []
+    for value in given:
+        claim = _read_claim(value, known) if isinstance(value, dict) else None
+        if claim is None:
+            continue
         is_true = _holds(claim, graph) == claim.is_positive
-        is_closed = _is_closed(claim, record.program.slots)
-        if is_true and (is_closed or (claim.is_positive and claim.kind != "counting")):
+        is_complete = _is_fully_annotated(claim, record.program.slots)
+        if is_true and (is_complete or (claim.is_positive and claim.kind != "counting")):
             claim.label = "support"
-        elif not is_true and is_closed:
+        elif not is_true and is_complete:
             claim.label = "contradict"
+        claims.append(claim)
     return claims
 
 
-def _read(given: Mapping[str, Any], known: set[str]) -> Claim | None:
-    kind = key(given.get("claim_type") or given.get("type"))
+def _read_claim(given: Mapping[str, Any], known: set[str]) -> Claim | None:
+    kind = normalize(given.get("claim_type") or given.get("type"))
     fields = _fields(kind, given)
-    if fields is None:
+    if fields is None or not _has_known_labels(fields, known):
         return None
-    labels = [fields[name] for name in _LABEL_FIELDS if name in fields]
-    labels += [fields.get("value")] * (key(fields.get("name")) == "subtype")
-    if any(key(part) not in known for label in labels for part in str(label or "").split("::")):
+    is_positive = fields[_SIGN_FIELDS[kind]] if kind in _SIGN_FIELDS else True
+    if is_positive is None:
         return None
-    sign = fields.get(
-        {"location": "polarity", "existence": "value", "relation": "value"}.get(kind, ""), True
-    )
-    if sign is None:
-        return None
-    is_transfer = key(fields.get("predicate")) == key(TRANSFER)
-    claim = Claim(kind, key(given.get("time")) or ("pair" if is_transfer else "t1"), fields, sign)
-    if isinstance(refs := given.get("refs"), dict):
+    is_transfer = normalize(fields.get("predicate")) == normalize(TRANSFER)
+    default_time = "pair" if is_transfer else "t1"
+    claim = Claim(kind, normalize(given.get("time")) or default_time, fields, is_positive)
+    refs = given.get("refs")
+    if isinstance(refs, dict):
         for name, ids in (("node_ids", claim.node_ids), ("edge_ids", claim.edge_ids)):
-            ids.update(map(str, refs[name]) if isinstance(refs.get(name), list) else ())
+            if isinstance(refs.get(name), list):
+                ids.update(map(str, refs[name]))
     return claim
 
 
+def _has_known_labels(fields: Mapping[str, Any], known: set[str]) -> bool:
+    labels = [fields[name] for name in _LABEL_FIELDS if name in fields]
+    if normalize(fields.get("name")) == "subtype":
+        labels.append(fields.get("value"))
+    parts = (part for label in labels for part in str(label or "").split("::"))
+    return all(normalize(part) in known for part in parts)
+
+
 def _fields(kind: str, given: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Rename a claim's fields as the dataset has them. Return None if the claim is malformed."""
     fields, value = {"subject": given.get("subject")}, given.get("value")
     if kind == "existence":
         return fields | {"value": _truth(value)}
@@ -96,12 +114,15 @@ def _fields(kind: str, given: Mapping[str, Any]) -> dict[str, Any] | None:
         return fields | rest | {"value": _truth(value)}
     if kind == "location":
         cell, sign = given.get("location"), value
-        if cell is None or key(cell) == key(value):
+        if cell is None or normalize(cell) == normalize(value):
             cell, sign = value, given.get("polarity")
         fields |= {"value": cell, "location": cell, "polarity": _truth(sign)}
-        return fields if key(cell) in _CELL_KEYS else None
-    if kind == "counting" and key(given.get("quantity_kind")) == "bound":
-        fields |= {"object": given.get("object"), "operator": key(given.get("quantity_operator"))}
+        return fields if normalize(cell) in _CELL_KEYS else None
+    if kind == "counting" and normalize(given.get("quantity_kind")) == "bound":
+        fields |= {
+            "object": given.get("object"),
+            "operator": normalize(given.get("quantity_operator")),
+        }
         return fields if fields["operator"] in ("gt", "lt") else None
     if kind == "counting":
         count = _whole_number(value if given.get("quantity") is None else given["quantity"])
@@ -110,22 +131,25 @@ def _fields(kind: str, given: Mapping[str, Any]) -> dict[str, Any] | None:
 
 
 def _truth(value: object) -> bool | None:
-    """A claim that states no sign is positive."""
+    """Read a claim's sign. One that states none is positive, and an unreadable one is None."""
+    if value is None:
+        return True
     words = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-    return True if value is None else words.get(str(value).strip().lower())
+    return words.get(str(value).strip().lower())
 
 
 def _whole_number(value: Any) -> int | None:
+    if isinstance(value, bool):
+        return None
     try:
-        return (
-            int(float(value)) if float(value).is_integer() and not isinstance(value, bool) else None
-        )
+        number = float(value)
     except (TypeError, ValueError, OverflowError):
         return None
+    return int(number) if number.is_integer() else None
 
 
 def _holds(claim: Claim, graph: Graph) -> bool:
-    """Whether its positive form is true. What it denotes is added to it."""
+    """Say whether the claim's positive form is true, and add to it the nodes that it refers to."""
     fields, time = claim.fields, claim.time
     nodes = graph.named(time, fields["subject"])
     if claim.kind == "relation":
@@ -139,12 +163,16 @@ def _holds(claim: Claim, graph: Graph) -> bool:
             holds = len(nodes) == fields["value"]
     elif claim.kind == "location":
         holds = any(_is_in(node, fields["value"]) for node in nodes)
-    elif claim.kind == "attribute" and key(fields["name"]) == key(AREA):
+    elif claim.kind == "attribute" and normalize(fields["name"]) == normalize(AREA):
         area = graph.area(time, fields["subject"])
-        holds = area is not None and eq(area, fields["value"])
+        holds = area is not None and same_value(area, fields["value"])
     else:
         if claim.kind == "attribute":
-            nodes = [node for node in nodes if _has(node, key(fields["name"]), fields["value"])]
+            nodes = [
+                node
+                for node in nodes
+                if _has_attribute(node, normalize(fields["name"]), fields["value"])
+            ]
         holds = bool(nodes)
     claim.node_ids.update(node.node_id for node in nodes)
     return holds
@@ -152,18 +180,17 @@ def _holds(claim: Claim, graph: Graph) -> bool:
 
 def _relation_holds(claim: Claim, graph: Graph) -> bool:
     fields = claim.fields
-    if key(fields["predicate"]) == key(TRANSFER):
+    if normalize(fields["predicate"]) == normalize(TRANSFER):
         return bool(graph.transferred(fields["subject"], fields["object"]) > 0)
     time = None if claim.time == "pair" else claim.time  # its ends lie at different times
-    sources, targets = (
-        {node.node_id for node in graph.named(time, fields[end])} for end in ("subject", "object")
-    )
-    predicate = key(fields["predicate"])
+    sources = {node.node_id for node in graph.named(time, fields["subject"])}
+    targets = {node.node_id for node in graph.named(time, fields["object"])}
+    predicate = normalize(fields["predicate"])
     for edge in graph.edges:
         if (
             edge.source in sources
             and edge.target in targets
-            and key(edge.relation_type) == predicate
+            and normalize(edge.relation_type) == predicate
         ):
             claim.edge = claim.edge or edge
             claim.edge_ids.add(edge.edge_id)
@@ -172,28 +199,37 @@ def _relation_holds(claim: Claim, graph: Graph) -> bool:
 
 
 def _counted(graph: Graph, time: str, subject: object) -> list[Node]:
+    """List the nodes that a count is about. Its subject is a class, or `class::cell`."""
     name, _, cell = str(subject).partition("::")
     return [node for node in graph.named(time, name) if not cell or _is_in(node, cell)]
 
 
 def _is_in(node: Node, cell: object) -> bool:
-    return key(node.geometry.get("region_bin_3x3")) == key(cell)
+    return normalize(node.geometry.get("region_bin_3x3")) == normalize(cell)
 
 
-def _has(node: Node, name: str, value: object) -> bool:
-    own = {key(n): v for n, v in (node.geometry | node.attributes).items()}
-    options = [own[name]] if name in own else []
-    options += [node.canonical_leaf, node.canonical_root] * (name == "subtype")
-    return any(eq(option, value) for option in options)
+def _has_attribute(node: Node, name: str, value: object) -> bool:
+    attributes = {normalize(key): each for key, each in (node.geometry | node.attributes).items()}
+    candidates = []
+    if name in attributes:
+        candidates.append(attributes[name])
+    if name == "subtype":
+        candidates += [node.canonical_leaf, node.canonical_root]
+    return any(same_value(candidate, value) for candidate in candidates)
 
 
-def _is_closed(claim: Claim, slots: list[Slot]) -> bool:
-    def closes(slot: Slot, fields: Mapping[str, Any]) -> bool:
+def _is_fully_annotated(claim: Claim, slots: list[Slot]) -> bool:
+    """Say whether the graph lists everything that the claim is about.
+
+    Only then can the graph contradict it, or support a count or an absence.
+    """
+
+    def covers(slot: Slot, fields: Mapping[str, Any]) -> bool:
         asked = [name for name in _SCOPE_FIELDS[claim.kind] if name in slot.constraints]
-        return all(eq(slot.constraints[name], fields.get(name)) for name in asked)
+        return all(same_value(slot.constraints[name], fields.get(name)) for name in asked)
 
     complete = [slot for slot in slots if slot.complete_scope and claim.is_for(slot)]
     sides = [claim.fields]
     if "operator" in claim.fields:
         sides.append({"subject": claim.fields["object"], "object": claim.fields["subject"]})
-    return all(any(closes(slot, side) for slot in complete) for side in sides)
+    return all(any(covers(slot, side) for slot in complete) for side in sides)

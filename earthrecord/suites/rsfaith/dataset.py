@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from earthrecord.errors import InputError, MissingDataError
-from earthrecord.suites.rsfaith.words import key
+from earthrecord.suites.rsfaith.words import normalize
 from earthrecord.suites.suite import Item
 from earthrecord.support.text import read_json, validated
 
@@ -23,11 +23,15 @@ _LEVELS = ("perception", "relational reasoning", "temporal reasoning")
 
 
 class Refs(BaseModel):
+    """The parts of the scene graph that a claim must refer to, to fill a slot."""
+
     node_ids: list[str] = []
     edge_ids: list[str] = []
 
 
 class Slot(BaseModel):
+    """A fact that the evidence must state, and the variables that it binds."""
+
     claim_type: str
     scope: dict[str, Any] = {}
     constraints: dict[str, Any] = {}
@@ -38,16 +42,22 @@ class Slot(BaseModel):
 
 
 class Program(BaseModel):
+    """How a record's answer follows from evidence."""
+
     slots: list[Slot]
     answer_fn: dict[str, Any]
 
 
 class Images(BaseModel):
+    """The paths of a scene's image, and of its later one if it is a pair."""
+
     t1: str
     t2: str | None = None
 
 
 class Record(BaseModel, coerce_numbers_to_str=True):
+    """One question, as the dataset stores it."""
+
     question_id: str
     scene_id: str
     level: str
@@ -62,12 +72,16 @@ class Record(BaseModel, coerce_numbers_to_str=True):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question(Item):
+class RSFaithItem(Item):
+    """A record, and the folder from which its paths start."""
+
     record: Record
     folder: Path
 
 
 class Node(BaseModel):
+    """An object in a scene, with its narrowest class (leaf) and its widest (root)."""
+
     node_id: str
     time: str
     canonical_leaf: str | None = None
@@ -77,6 +91,8 @@ class Node(BaseModel):
 
 
 class Edge(BaseModel):
+    """A relation between two objects."""
+
     edge_id: str
     relation_type: str
     source: str
@@ -84,22 +100,31 @@ class Edge(BaseModel):
 
 
 class Graph(BaseModel):
+    """A scene's annotated objects, and the relations between them."""
+
     nodes: list[Node]
     edges: list[Edge] = []
     global_inventory: dict[str, Any] = {}
 
     def named(self, time: str | None, name: object) -> list[Node]:
-        """Those whose leaf or root is the name. A time of None takes all."""
-        return [node for node in self._by_name.get(key(name), ()) if time in (None, node.time)]
+        """List the nodes whose leaf or root class has this name. A time of None takes all."""
+        return [
+            node for node in self._by_name.get(normalize(name), ()) if time in (None, node.time)
+        ]
 
     def area(self, time: str, name: object) -> Any:
+        """Look up the area that a class covers at a time, or None."""
         areas = self._inventory.get("semantic_areas", {}).get(time, {})
-        return _at(areas, name, {}).get("aggregate_area")
+        return _get_normalized(areas, name, {}).get("aggregate_area")
 
     def transferred(self, source: object, target: object) -> Any:
-        return _at(_at(self._inventory.get("transfers", {}), source, {}), target, 0)
+        """Look up the area that changed from one class to another."""
+        return _get_normalized(
+            _get_normalized(self._inventory.get("transfers", {}), source, {}), target, 0
+        )
 
     def labels(self) -> set[str]:
+        """Collect the names of all classes, attributes and relations."""
         labels = {edge.relation_type for edge in self.edges}
         for node in self.nodes:
             labels |= {node.canonical_leaf or "", node.canonical_root or "", *node.attributes}
@@ -113,26 +138,32 @@ class Graph(BaseModel):
     def _by_name(self) -> dict[str, list[Node]]:
         found = defaultdict(list)
         for node in self.nodes:
-            for name in {key(node.canonical_leaf), key(node.canonical_root)} - {""}:
+            for name in {normalize(node.canonical_leaf), normalize(node.canonical_root)} - {""}:
                 found[name].append(node)
         return found
 
 
-def _at(values: dict[str, Any], name: object, default: Any) -> Any:
-    return next((value for own, value in values.items() if key(own) == key(name)), default)
+def _get_normalized(values: dict[str, Any], name: object, default: Any) -> Any:
+    """Look up a name, ignoring case and punctuation."""
+    for key, value in values.items():
+        if normalize(key) == normalize(name):
+            return value
+    return default
 
 
-def read_questions(folder: Path) -> list[Question]:
+def read_items(folder: Path) -> list[RSFaithItem]:
+    """Read the records of every level and subcategory."""
     files = _record_files(folder)
-    questions = []
+    items = []
     for path in files:
-        if not isinstance(records := read_json(path), list):
+        records = read_json(path)
+        if not isinstance(records, list):
             raise InputError(f"{path} must hold a list of records.")
         for number, value in enumerate(records, start=1):
             record = validated(Record, value, f"{path}, record {number}")
             groups = {"level": record.level, "subcategory": record.subcategory}
-            questions.append(
-                Question(
+            items.append(
+                RSFaithItem(
                     id=record.question_id,
                     groups=groups,
                     scene=record.scene_id,
@@ -140,15 +171,18 @@ def read_questions(folder: Path) -> list[Question]:
                     folder=path.parent,
                 )
             )
-    return questions
+    return items
 
 
 def _record_files(folder: Path) -> list[Path]:
+    """List the files LEVEL/KIND/KIND.json, in the folder or in one just below it."""
     for root in (folder, *sorted(folder.glob("*/"))):
-        levels = sorted(level for level in root.glob("*/") if key(level.name) in _LEVELS)
+        levels = sorted(level for level in root.glob("*/") if normalize(level.name) in _LEVELS)
         kinds = [kind for level in levels for kind in sorted(level.glob("[!.]*/"))]
-        if files := [kind / f"{kind.name}.json" for kind in kinds]:
-            for absent in (file for file in files if not file.is_file()):
-                raise MissingDataError(f"{absent} is missing.")
+        files = [kind / f"{kind.name}.json" for kind in kinds]
+        for file in files:
+            if not file.is_file():
+                raise MissingDataError(f"{file} is missing.")
+        if files:
             return files
     raise MissingDataError(f"{folder} has no folder such as perception/object_presence.")

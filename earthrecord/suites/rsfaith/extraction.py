@@ -29,6 +29,8 @@ another (pair, with the relation transferred_to)."""
 
 
 class Evidence(NamedTuple):
+    """What a reply says that it saw, and the labels that claims about its scene may use."""
+
     text: str
     labels: Sequence[str]
 
@@ -70,30 +72,31 @@ _CLAIMS = _list_of(
 
 
 def extract_claims(evidence: Mapping[str, Evidence], judge: Judge) -> dict[str, list[Any]] | None:
-    """By item. None if any verdict is lacking."""
-    splits = {}
-    for item, (text, _) in evidence.items():
+    """Have the judge list each item's claims. Return None if any verdict is lacking."""
+    split_briefs = {}
+    for item_id, (text, _) in evidence.items():
         sentences = ["", *filter(None, re.split(r"(?<=[.!?])\s+|\s*\n\s*", text)), ""]
         for number in range(1, len(sentences) - 1):
-            facts = dict(
-                zip(("before", "sentence", "after"), sentences[number - 1 :], strict=False)
-            )
-            splits[item, number] = judge_brief(_SPLIT, facts, spans=_SPANS)
-    if (spans := judge.verdicts(splits)) is None:
+            before, sentence, after = sentences[number - 1 : number + 2]
+            shown = {"before": before, "sentence": sentence, "after": after}
+            split_briefs[item_id, number] = judge_brief(_SPLIT, shown, spans=_SPANS)
+    splits = judge.verdicts(split_briefs)
+    if splits is None:
         return None
-    extractions = {
-        (item, number, place): judge_brief(
-            _EXTRACT,
-            {"span": span["resolved_span"] or span["span"], "labels": evidence[item].labels},
-            claims=_CLAIMS,
-        )
-        for (item, number), verdict in spans.items()
-        for place, span in enumerate(verdict["spans"])
-        if span["label"] == _VISUAL
-    }
-    if (extracted := judge.verdicts(extractions)) is None:
+
+    extract_briefs = {}
+    for (item_id, number), verdict in splits.items():
+        for place, span in enumerate(verdict["spans"]):
+            if span["label"] == _VISUAL:
+                text = span["resolved_span"] or span["span"]
+                extract_briefs[item_id, number, place] = judge_brief(
+                    _EXTRACT, {"span": text, "labels": evidence[item_id].labels}, claims=_CLAIMS
+                )
+    extracted = judge.verdicts(extract_briefs)
+    if extracted is None:
         return None
-    claims: dict[str, list[Any]] = {item: [] for item in evidence}
-    for (item, _, _), verdict in extracted.items():
-        claims[item] += verdict["claims"]
+
+    claims: dict[str, list[Any]] = {item_id: [] for item_id in evidence}
+    for (item_id, _, _), verdict in extracted.items():
+        claims[item_id] += verdict["claims"]
     return claims

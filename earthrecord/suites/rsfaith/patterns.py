@@ -10,7 +10,7 @@ from earthrecord.suites.rsfaith.dataset import CELLS
 
 
 def pattern_scores(counts: Sequence[int]) -> dict[str, float]:
-    """`counts` go row by row from the top left."""
+    """Score each kind of distribution. `counts` go row by row from the top left."""
     grid = np.reshape(counts, (3, 3))
     rows, columns, total = grid.sum(axis=1), grid.sum(axis=0), grid.sum()
     centre = grid[1, 1]
@@ -27,12 +27,13 @@ def pattern_scores(counts: Sequence[int]) -> dict[str, float]:
 
     filled = [(row, column) for row in range(3) for column in range(3) if grid[row, column]]
     height, width = np.ptp(filled, axis=0) + 1
+    # For every two filled cells: their counts m and n, and their distance d, of at most 1.
     pairs = [(grid[a], grid[b], math.dist(a, b) / math.sqrt(8)) for a, b in combinations(filled, 2)]
     spread = sum(m * n * d for m, n, d in pairs) / (sum(m * n for m, n, _ in pairs) or 1)
     window = max(grid[row : row + 2, column : column + 2].sum() for row, column in np.ndindex(2, 2))
     lines = np.count_nonzero(rows) + np.count_nonzero(columns)
     splits = (0.55 * (m + n) / total + 0.35 * d + 0.2 * min(m, n) / max(m, n) for m, n, d in pairs)
-    outer_cells = len(filled) - bool(centre)
+    outer_cells = len(filled) - 1 if centre else len(filled)
     patterns = {
         "horizontal_band": rows.max() / total + 0.25 * width / 3 - 0.15 * height / 3,
         "vertical_band": columns.max() / total + 0.25 * height / 3 - 0.15 * width / 3,

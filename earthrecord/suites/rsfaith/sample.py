@@ -1,7 +1,7 @@
 """Four synthetic records: drawn ships, and one pair of images in which a pond appears."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image, ImageDraw
 
@@ -15,62 +15,66 @@ _NODES = [
     ("pond_1", "t2", "water", [30, 210, 90, 280], "bottom-left"),
 ]
 _COLOURS = {"ship": "white", "storage_tank": "silver", "water": "navy"}
-# Subcategory, question, choices with the gold first, function, and for each fact its type, time,
-# subject, value and variable.
-_RECORDS: list[tuple[str, str, list[str], dict[str, Any], list[tuple[Any, ...]]]] = [
+
+
+class _Fact(NamedTuple):
+    claim_type: str
+    time: str
+    subject: str
+    value: object
+    variable: str
+
+
+# Subcategory, question, choices with the gold first, answer function, and the facts that it needs.
+_RECORDS: list[tuple[str, str, list[str], dict[str, Any], list[_Fact]]] = [
     (
         "object_presence",
         "Is there a ship?",
         ["Yes", "No", "Can't judge"],
         {"op": "bool_label", "var": "answer"},
-        [("Existence", "t1", "ship", True, "answer")],
+        [_Fact("Existence", "t1", "ship", True, "answer")],
     ),
     (
         "object_counting",
         "How many ships are there?",
         ["2", "1", "3", "4"],
         {"op": "slot_value_text", "var": "answer"},
-        [("Counting", "t1", "ship", 2, "answer")],
+        [_Fact("Counting", "t1", "ship", 2, "answer")],
     ),
     (
         "object_localization",
         "Where is the storage tank?",
         ["center", "top-left", "top-right", "bottom-left"],
         {"op": "slot_value", "var": "answer"},
-        [("Location", "t1", "storage_tank", "center", "answer")],
+        [_Fact("Location", "t1", "storage_tank", "center", "answer")],
     ),
     (
         "category_turnover",
         "What is in the later image but not in the earlier?",
         ["water", "ship", "tree"],
         {"op": "temporal_turnover", "mode": "appearance", "candidates": ["water", "ship", "tree"]},
-        [("Existence", t, "water", t == "t2", f"exists:water:{t}") for t in ("t1", "t2")],
+        [
+            _Fact("Existence", "t1", "water", False, "exists:water:t1"),
+            _Fact("Existence", "t2", "water", True, "exists:water:t2"),
+        ],
     ),
 ]
 
 
 def write_sample(folder: Path) -> str:
+    """Write the dataset and predictions for it, and return the name of the predictions."""
     predictions = []
     for number, (kind, question, choices, function, facts) in enumerate(_RECORDS, start=1):
         is_pair = kind == "category_turnover"
         level = "Temporal reasoning" if is_pair else "Perception"
         place = folder / level.lower().replace(" ", "_") / kind
-        images = {time: f"images/scene_{time}.jpg" for time in ("t1", "t2")[: 1 + is_pair]}
+        times = ("t1", "t2") if is_pair else ("t1",)
+        images = {time: f"images/scene_{time}.jpg" for time in times}
         for time, name in images.items():
             write_whole(place / name, _picture(time))
         write_json(place / "scene_graphs/scene.json", {"nodes": [_node(*n) for n in _NODES]})
-        support = [
-            {"claim_type": k, "time": t, "subject": s, "value": v} for k, t, s, v, _ in facts
-        ]
-        slots = [
-            {
-                "claim_type": k,
-                "scope": {"time": t},
-                "constraints": {"subject": s},
-                "outputs": {v: "value"},
-            }
-            for k, t, s, _, v in facts
-        ]
+        support = [_claim(fact) for fact in facts]
+        slots = [_slot(fact) for fact in facts]
         record = {
             "question_id": f"SYN-Q{number}",
             "scene_id": f"SYN-S{number}",
@@ -93,6 +97,24 @@ def write_sample(folder: Path) -> str:
         )
     write_json_lines(folder / "predictions.jsonl", predictions)
     return "predictions.jsonl"
+
+
+def _claim(fact: _Fact) -> dict[str, Any]:
+    return {
+        "claim_type": fact.claim_type,
+        "time": fact.time,
+        "subject": fact.subject,
+        "value": fact.value,
+    }
+
+
+def _slot(fact: _Fact) -> dict[str, Any]:
+    return {
+        "claim_type": fact.claim_type,
+        "scope": {"time": fact.time},
+        "constraints": {"subject": fact.subject},
+        "outputs": {fact.variable: "value"},
+    }
 
 
 def _node(name: str, time: str, kind: str, box: list[int], cell: str) -> dict[str, Any]:

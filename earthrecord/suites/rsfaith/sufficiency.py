@@ -6,7 +6,7 @@ from typing import Any
 from earthrecord.suites.rsfaith.answer_functions import answer_of
 from earthrecord.suites.rsfaith.claims import Claim
 from earthrecord.suites.rsfaith.dataset import Graph, Record, Slot
-from earthrecord.suites.rsfaith.words import eq, is_gold, key
+from earthrecord.suites.rsfaith.words import is_gold, normalize, same_value
 
 Bindings = dict[str, Any]
 
@@ -14,21 +14,33 @@ _ELSEWHERE = "somewhere else"
 
 
 def is_sufficient(claims: Sequence[Claim], record: Record, graph: Graph) -> bool:
+    """Say whether some choice of supported claims, one for each slot, gives the gold answer."""
     function = record.program.answer_fn
     supported = [claim for claim in claims if claim.label == "support"]
     choices = []
-    for slot in (slot for slot in record.program.slots if slot.sr_required):
-        found = (_bindings(c, slot, function, graph) for c in supported if _fills(c, slot))
+    for slot in record.program.slots:
+        if not slot.sr_required:
+            continue
         # Claims that bind alike are one choice, or repeats would multiply the combinations.
-        choices.append(list({repr(each): each for each in found if each is not None}.values()))
+        distinct = {}
+        for claim in supported:
+            if _fills(claim, slot):
+                bindings = _bindings(claim, slot, function, graph)
+                if bindings is not None:
+                    distinct[repr(bindings)] = bindings
+        choices.append(list(distinct.values()))
+    if not choices or not all(choices):
+        return False
     answers = (answer_of(function, bound) for bound in _combinations(choices, {}))
-    return bool(choices) and all(choices) and any(_is_gold(answer, record) for answer in answers)
+    return any(_is_gold(answer, record) for answer in answers)
 
 
 def _fills(claim: Claim, slot: Slot) -> bool:
     return (
         claim.is_for(slot)
-        and all(eq(value, claim.fields.get(name)) for name, value in slot.constraints.items())
+        and all(
+            same_value(value, claim.fields.get(name)) for name, value in slot.constraints.items()
+        )
         and claim.node_ids.issuperset(slot.refs.node_ids)
         and claim.edge_ids.issuperset(slot.refs.edge_ids)
     )
@@ -37,33 +49,41 @@ def _fills(claim: Claim, slot: Slot) -> bool:
 def _bindings(
     claim: Claim, slot: Slot, function: Mapping[str, Any], graph: Graph
 ) -> Bindings | None:
+    """Give the variables that a claim binds in a slot, or None if it leaves one unbound."""
     fields = dict(claim.fields)
     if claim.kind == "location" and not claim.is_positive and slot.outputs:
         is_yes_no = str(function.get("op")).startswith("equals")
-        if not (is_yes_no and key(fields["value"]) == key(function.get("target"))):
+        if not (is_yes_no and normalize(fields["value"]) == normalize(function.get("target"))):
             return None
         fields["value"] = _ELSEWHERE
     if claim.kind == "relation":
         edges = {edge.edge_id: edge for edge in graph.edges}
-        if edge := next((edges[n] for n in slot.refs.edge_ids if n in edges), claim.edge):
+        required = [edges[edge_id] for edge_id in slot.refs.edge_ids if edge_id in edges]
+        edge = required[0] if required else claim.edge
+        if edge:
             fields |= {"subject_node": edge.source, "object_node": edge.target}
     bound = {variable: fields.get(name) for variable, name in slot.outputs.items()}
     if claim.kind == "counting" and "::" in str(fields["subject"]):
         bound[f"count:{fields['subject']}"] = fields.get("value")
-    return None if None in bound.values() else {key(name): bound[name] for name in bound}
+    if None in bound.values():
+        return None
+    return {normalize(name): value for name, value in bound.items()}
 
 
 def _combinations(choices: Sequence[Sequence[Bindings]], bound: Bindings) -> Iterator[Bindings]:
+    """List every way to take one choice for each slot, such that no two disagree."""
     if not choices:
         yield bound
         return
     for more in choices[0]:
-        if all(eq(bound[name], value) for name, value in more.items() if name in bound):
+        if all(same_value(bound[name], value) for name, value in more.items() if name in bound):
             yield from _combinations(choices[1:], bound | more)
 
 
 def _is_gold(answer: object, record: Record) -> bool:
     if answer is None:
         return False
-    spelt_alike = key(str(answer)).replace(" ", "") == key(record.answer).replace(" ", "")
+    spelt_alike = normalize(str(answer)).replace(" ", "") == normalize(record.answer).replace(
+        " ", ""
+    )
     return spelt_alike or is_gold(str(answer), record.answer, record.choices)

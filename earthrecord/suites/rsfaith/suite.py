@@ -1,6 +1,7 @@
 """RSFaith-Bench as a suite."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -8,14 +9,14 @@ from typing import Any
 from earthrecord.suites.archives import dataset_file
 from earthrecord.suites.figures import Grading, mean_of, ratio_of
 from earthrecord.suites.judge import Judge
-from earthrecord.suites.predictions import Predictions, nested, read_predictions
+from earthrecord.suites.predictions import Predictions, parse_cell, read_predictions
 from earthrecord.suites.replies import read_choice, without_thinking
 from earthrecord.suites.rsfaith.claims import checked_claims, vocabulary
-from earthrecord.suites.rsfaith.dataset import ASSETS, Graph, Question, read_questions
+from earthrecord.suites.rsfaith.dataset import ASSETS, Graph, RSFaithItem, read_items
 from earthrecord.suites.rsfaith.extraction import Evidence, extract_claims
 from earthrecord.suites.rsfaith.sample import write_sample
 from earthrecord.suites.rsfaith.sufficiency import is_sufficient
-from earthrecord.suites.rsfaith.words import is_gold, key, split_reply, to_choice
+from earthrecord.suites.rsfaith.words import is_gold, normalize, split_reply, to_choice
 from earthrecord.suites.suite import AskedSuite, Settings
 from earthrecord.support.formatting import format_list, pluralize
 from earthrecord.support.text import read_json, validated
@@ -34,7 +35,9 @@ class RSFaithSettings(Settings, frozen=True):
     """A file of `question_id` and `claims`. They replace those in the predictions."""
 
 
-class RSFaith(AskedSuite[Question, RSFaithSettings]):
+class RSFaith(AskedSuite[RSFaithItem, RSFaithSettings]):
+    """Scores answers, and also their evidence if claims are given or a judge extracts them."""
+
     title = "RSFaith-Bench"
     credit = "RSFaith-Bench is by its authors (2026), github.com/Lixingming18/RSFaith-Bench."
     conventions = (
@@ -53,27 +56,28 @@ class RSFaith(AskedSuite[Question, RSFaithSettings]):
     )
     generate = {"temperature": 0, "max_tokens": 512}  # noqa: RUF012
 
-    def load(self) -> list[Question]:
-        return read_questions(self.folder)
+    def load(self) -> list[RSFaithItem]:
+        return read_items(self.folder)
 
     def write_sample(self) -> str:
         return write_sample(self.folder)
 
-    def prompt(self, item: Question) -> str:
-        choices = map("{}. {}".format, ascii_uppercase, item.record.choices)
+    def prompt(self, item: RSFaithItem) -> str:
+        lettered = zip(ascii_uppercase, item.record.choices, strict=False)
+        choices = [f"{letter}. {choice}" for letter, choice in lettered]
         return "\n".join(
             [f"Question: {item.record.question}", *choices, "Image: [image]", _INSTRUCTION]
         )
 
-    def image_files(self, item: Question) -> list[Path]:
+    def image_files(self, item: RSFaithItem) -> list[Path]:
         names = filter(None, (item.record.images.t1, item.record.images.t2))
         return [dataset_file(item.folder, name, ASSETS, self.progress) for name in names]
 
-    def read_reply(self, item: Question, text: str) -> dict[str, Any]:
+    def read_reply(self, item: RSFaithItem, text: str) -> dict[str, Any]:
         return {"response": text}
 
     def grade(
-        self, items: Sequence[Question], predictions: Predictions, judge: Judge | None
+        self, items: Sequence[RSFaithItem], predictions: Predictions, judge: Judge | None
     ) -> Grading:
         predictions.drop_gold("answer", ("choices", "answer_type", "scene_graph", "program"))
         predictions.require(*_REPLY_COLUMNS, "final_answer")
@@ -87,22 +91,23 @@ class RSFaith(AskedSuite[Question, RSFaithSettings]):
             reread = read_choice(stated or _last_answer(reply), record.choices)
             grading.counts[item.id] = {
                 "aa": bool(answer) and is_gold(answer, record.answer, record.choices),
-                "reread": reread is not None and key(record.choices[reread]) == key(record.answer),
+                "reread": reread is not None
+                and normalize(record.choices[reread]) == normalize(record.answer),
             }
-            if (
-                item.id in predictions.rows
-                and to_choice(answer, record.choices) not in record.choices
-            ):
+            names_a_choice = to_choice(answer, record.choices) in record.choices
+            if item.id in predictions.rows and not names_a_choice:
                 grading.unreadable.append(item.id)
         claims = self._given_claims(items, predictions, grading)
         if judge:
-            lacking = [item for item in items if item.id not in claims and evidence[item.id]]
+            unclaimed = [item for item in items if item.id not in claims and evidence[item.id]]
             found = extract_claims(
-                {item.id: Evidence(evidence[item.id], self._labels(item)) for item in lacking},
+                {item.id: Evidence(evidence[item.id], self._labels(item)) for item in unclaimed},
                 judge,
             )
-            claims |= found or {}
-            grading.awaiting_judge += _FAITH_METRICS if found is None else ()
+            if found is None:
+                grading.awaiting_judge += _FAITH_METRICS
+            else:
+                claims |= found
         if not (claims or judge):
             grading.notes.append("Accuracy alone. The evidence needs claims, or --judge MODEL.")
         elif not grading.awaiting_judge:
@@ -111,20 +116,21 @@ class RSFaith(AskedSuite[Question, RSFaithSettings]):
         return grading
 
     def _given_claims(
-        self, items: Sequence[Question], predictions: Predictions, grading: Grading
+        self, items: Sequence[RSFaithItem], predictions: Predictions, grading: Grading
     ) -> dict[str, list[Any]]:
+        """Read each item's claims from the predictions, or from the file of the `claims` option."""
         sources, claims, damaged = [predictions], {}, []
         if self.settings.claims:
             known = {item.id for item in self.load()}
-            sources.append(read_predictions(self.settings.claims, self.id_columns, known))
-            sources[-1].require("claims")
-            grading.notes += sources[-1].notes
+            claims_file = read_predictions(self.settings.claims, self.id_columns, known)
+            claims_file.require("claims")
+            grading.notes += claims_file.notes
+            sources.append(claims_file)
         for source in sources:
-            for item in (item for item in items if item.id in source.rows):
-                try:
-                    given = nested(source.cells(item.id).get("claims"))
-                except ValueError:
-                    given = ""
+            for item in items:
+                given = source.cells(item.id).get("claims")
+                with suppress(ValueError):  # bad JSON stays text, which is no list
+                    given = parse_cell(given)
                 if isinstance(given, list):
                     claims[item.id] = given
                 elif given is not None:
@@ -137,8 +143,9 @@ class RSFaith(AskedSuite[Question, RSFaithSettings]):
         return claims
 
     def _grade_evidence(
-        self, items: Sequence[Question], claims: dict[str, list[Any]], grading: Grading
+        self, items: Sequence[RSFaithItem], claims: dict[str, list[Any]], grading: Grading
     ) -> None:
+        """Add claim precision, and class right answers as faithful, contradicted or unproven."""
         unmapped = 0
         for item in items:
             counts, given = grading.counts[item.id], claims.get(item.id, [])
@@ -155,25 +162,26 @@ class RSFaith(AskedSuite[Question, RSFaithSettings]):
                 counts["fa" if is_sufficient(checked, item.record, graph) else "M-CUR"] = 1
         grading.metrics |= {name: mean_of(name) for name in _FAITH_METRICS}
         grading.metrics["cp"] = ratio_of("cp", "has_cp")
-        if bare := sum(not claims.get(item.id) for item in items):
+        if without_claims := sum(not claims.get(item.id) for item in items):
             grading.notes.append(
-                f"Without any claim, and so never faithful: {pluralize(bare, 'item')}."
+                f"Without any claim, and so never faithful: {pluralize(without_claims, 'item')}."
             )
         if unmapped:
             grading.notes.append(
                 f"Ignored, as the scene has no such label: {pluralize(unmapped, 'claim')}."
             )
 
-    def _graph(self, item: Question) -> Graph:
+    def _graph(self, item: RSFaithItem) -> Graph:
         path = dataset_file(item.folder, item.record.scene_graph, ASSETS, self.progress)
         return validated(Graph, read_json(path), str(path))
 
-    def _labels(self, item: Question) -> list[str]:
+    def _labels(self, item: RSFaithItem) -> list[str]:
+        """List the labels that the judge may use for the item's claims."""
         return sorted(vocabulary(item.record, self._graph(item)) | set(item.record.choices))
 
 
 def _last_answer(reply: str) -> str:
-    """From the last `Answer:` on, wherever it stands and however it is adorned."""
+    """Take the text after the last `Answer:`, even in the middle of a line or in bold."""
     text = without_thinking(reply).replace("*", "").replace("\uff1a", ":")
     start = text.lower().rfind("answer:")
     return text if start < 0 else text[start + len("answer:") :]

@@ -1,7 +1,7 @@
-"""The code of one run of a model's program: its answer, or the way in which it failed."""
+"""The outcome code of one run of a model's program: its answer, or the way in which it failed."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,48 +32,44 @@ _INSTRUCTION = (
 
 @dataclass(frozen=True)
 class Execution:
+    """One run of a program, as a row of the predictions records it."""
+
     program: str
     output: str
     errors: str
     has_failed: bool
     stated: str
-    """A code that the file gives, which then stands."""
+    """The outcome code, if the file itself gives one. Then no judge is asked."""
 
     @classmethod
-    def of(cls, cells: Mapping[str, Any]) -> "Execution | None":
-        """None for a round that did not run."""
-        is_bare = cells.keys().isdisjoint([*OUTPUT_COLUMNS, "code"])
-        program, output, errors, status, stated = (
-            "" if (value := first_filled(cells, names)) is None else str(value)
-            for names in (
-                ("program", "code"),
-                OUTPUT_COLUMNS,
-                ("stderr",),
-                ("exit_code", "returncode", "return_code"),
-                # Beside a run, `answer` may be the dataset's own column.
-                [
-                    name
-                    for name in VERDICT_COLUMNS
-                    if name in cells and (name != "answer" or is_bare)
-                ][:1],
-            )
-        )
-        if program.strip().upper() in CODES:
-            program, stated = "", stated or program
+    def from_cells(cls, cells: Mapping[str, Any]) -> "Execution | None":
+        """Read a row of the predictions. Return None for a round that did not run."""
+        program = _first_text(cells, ("program", "code"))
+        output = _first_text(cells, OUTPUT_COLUMNS)
+        errors = _first_text(cells, ("stderr",))
+        status = _first_text(cells, ("exit_code", "returncode", "return_code"))
+        stated = _stated_outcome(cells)
+        if program.strip().upper() in CODES:  # here `code` is the outcome's, not the program's
+            stated = stated or program
+            program = ""
         if not (output or errors or status or stated):
             return None
-        return cls(program, output, errors, as_id(status) not in ("", "0"), stated.strip().upper())
+        has_failed = as_id(status) not in ("", "0")
+        return cls(program, output, errors, has_failed, stated.strip().upper())
 
     def code(self) -> str | None:
-        """By the authors' rule without a judge. None if it cannot be told."""
+        """Give the outcome code by the authors' rule without a judge, or None if it is unclear."""
         if self.stated:
             code = {"YES": "A", "NO": "B"}.get(self.stated, self.stated)
-            return code if code in CODES else _printed(self.stated)
-        return "D" if self.has_failed or not self.output.strip() else _printed(self.output)
+            return code if code in CODES else _printed_code(self.stated)
+        if self.has_failed or not self.output.strip():
+            return "D"
+        return _printed_code(self.output)
 
     def brief(self, question: str) -> Brief:
-        facts = {"program": self.program, "output": self.output, "errors": self.errors}
-        shown = {name: text[-20_000:] for name, text in facts.items()}
+        """Write the request for a judge's outcome code."""
+        texts = {"program": self.program, "output": self.output, "errors": self.errors}
+        shown = {name: text[-20_000:] for name, text in texts.items()}
         return judge_brief(
             _INSTRUCTION,
             {"question": question, **shown, "ended_in_error": self.has_failed},
@@ -82,8 +78,23 @@ class Execution:
         )
 
 
-def _printed(output: str) -> str | None:
+def _first_text(cells: Mapping[str, Any], columns: Sequence[str]) -> str:
+    value = first_filled(cells, columns)
+    return "" if value is None else str(value)
+
+
+def _stated_outcome(cells: Mapping[str, Any]) -> str:
+    columns = [name for name in VERDICT_COLUMNS if name in cells]
+    records_a_run = not cells.keys().isdisjoint([*OUTPUT_COLUMNS, "code"])
+    if records_a_run and "answer" in columns:  # it may be the dataset's own column
+        columns.remove("answer")
+    return _first_text(cells, columns[:1])
+
+
+def _printed_code(output: str) -> str | None:
+    """Find the code in the first answer tag, or else at the start of the last line with one."""
     if tag := re.search(r"<answer>([^<]{0,200})</answer>", output, re.IGNORECASE):
-        return code if (code := tag[1].strip().upper()) in CODES else None
+        code = tag[1].strip().upper()
+        return code if code in CODES else None
     starts: list[str] = re.findall(rf"^[ \t]*({_CODE})\b", output, re.MULTILINE)
     return starts[-1] if starts else None

@@ -7,7 +7,7 @@ from pathlib import Path
 from earthrecord.errors import InputError, MissingDataError
 from earthrecord.suites.figures import Grading, mean_of
 from earthrecord.suites.judge import Judge
-from earthrecord.suites.predictions import Predictions, as_id, by_id, read_rows
+from earthrecord.suites.predictions import Predictions, as_id, index_by_id, read_rows
 from earthrecord.suites.suite import Item, Settings, Suite
 from earthrecord.suites.univearth.outcomes import OUTPUT_COLUMNS, VERDICT_COLUMNS, Execution
 from earthrecord.support.files import write_json_lines
@@ -20,12 +20,16 @@ _SHARES = ("accuracy", "wrong", "C1", "C2", "C3", "D", "missing")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question(Item):
+class UnivEarthItem(Item):
+    """A question, with its gold code: A for yes, or B for no."""
+
     text: str
     code: str
 
 
-class UnivEarth(Suite[Question, Settings]):
+class UnivEarth(Suite[UnivEarthItem, Settings]):
+    """Scores the recorded output of programs that were run elsewhere."""
+
     title = "UnivEARTH"
     credit = "UnivEARTH is described in arXiv:2504.12110."
     conventions = (
@@ -41,7 +45,7 @@ class UnivEarth(Suite[Question, Settings]):
         "  git clone https://github.com/IandRover/univearth_arr {folder}"
     )
 
-    def load(self) -> list[Question]:
+    def load(self) -> list[UnivEarthItem]:
         try:
             path = self.find(QUESTIONS_FILE)
         except MissingDataError:
@@ -50,10 +54,11 @@ class UnivEarth(Suite[Question, Settings]):
         for place, cells in read_sheet(path, ["uid"]).rows:
             if not {"question", "answer"} <= cells.keys() or not cells["uid"]:
                 raise InputError(f"{place} needs a Question, an Answer and a UID.")
-            if (answer := cells["answer"].casefold()) not in _GOLD_CODES:
+            answer = cells["answer"].casefold()
+            if answer not in _GOLD_CODES:
                 raise InputError(f"{place}: the Answer is {answer!r:.40}, not blank, Yes or No.")
             questions.append(
-                Question(
+                UnivEarthItem(
                     id=as_id(cells["uid"]),
                     groups={"topic": cells["tag"]} if cells.get("tag") else {},
                     scene=cells.get("url") or None,
@@ -63,58 +68,78 @@ class UnivEarth(Suite[Question, Settings]):
             )
         return questions
 
-    def read_predictions(self, path: Path, items: Sequence[Question]) -> Predictions:
-        """Of a question's rounds, the last that ran."""
+    def read_predictions(self, path: Path, items: Sequence[UnivEarthItem]) -> Predictions:
+        """Read a row for each round, and keep the last round of each question that ran."""
         rows, notes = read_rows(path, self.id_columns)
         rounds: dict[int, list[tuple[str, Row]]] = {}
         for name, row in rows:
-            if not (number := as_id(row.cells.get("round") or 0)).isdecimal():
+            number = as_id(row.cells.get("round") or 0)
+            if not number.isdecimal():
                 raise InputError(
                     f"{row.place}: `round` must be a whole number, not {number!r:.40}."
                 )
             rounds.setdefault(int(number), []).append((name, row))
         predictions, known = Predictions(notes=notes), {item.id for item in items}
-        for _, own in sorted(rounds.items()):
-            for name, row in by_id(own, known).items():
-                if name not in predictions.rows or Execution.of(row.cells):
+        for _, rows_of_round in sorted(rounds.items()):
+            for name, row in index_by_id(rows_of_round, known).items():
+                if name not in predictions.rows or Execution.from_cells(row.cells):
                     predictions.rows[name] = row
         return predictions
 
     def grade(
-        self, items: Sequence[Question], predictions: Predictions, judge: Judge | None
+        self, items: Sequence[UnivEarthItem], predictions: Predictions, judge: Judge | None
     ) -> Grading:
         predictions.require(*OUTPUT_COLUMNS, *VERDICT_COLUMNS, "code")
-        grading = Grading({item.id: {} for item in items}, {n: mean_of(n, 100) for n in _SHARES})
-        ran = {item.id: run for item in items if (run := Execution.of(predictions.cells(item.id)))}
-        codes = {name: run.code() for name, run in ran.items()}
-        texts = {item.id: item.text for item in items}
-        if briefs := {name: run.brief(texts[name]) for name, run in ran.items() if not run.stated}:
-            if not judge:
-                grading.notes.append(
-                    "Codes follow the authors' rule without a judge. Their published ones were "
-                    "assigned by a model, as with --judge MODEL."
-                )
-            elif (verdicts := judge.verdicts(briefs)) is None:
+        metrics = {name: mean_of(name, 100) for name in _SHARES}
+        grading = Grading({item.id: {} for item in items}, metrics)
+        codes: dict[str, str | None] = {}
+        briefs = {}
+        for item in items:
+            execution = Execution.from_cells(predictions.cells(item.id))
+            if execution is None:
+                codes[item.id] = "D" if item.id in predictions.rows else "missing"
+                continue
+            codes[item.id] = execution.code()
+            if not execution.stated:
+                briefs[item.id] = execution.brief(item.text)
+
+        if briefs and judge:
+            verdicts = judge.verdicts(briefs)
+            if verdicts is None:
                 grading.awaiting_judge += _SHARES
                 return grading
-            else:
-                codes |= {name: verdict["code"] for name, verdict in verdicts.items()}
+            codes |= {item_id: verdict["code"] for item_id, verdict in verdicts.items()}
+        elif briefs:
+            grading.notes.append(
+                "Codes follow the authors' rule without a judge. Their published ones were "
+                "assigned by a model, as with --judge MODEL."
+            )
+
         for item in items:
-            code = codes.get(item.id, "D" if item.id in predictions.rows else "missing")
+            code = codes[item.id]
             if code is None:
                 grading.unreadable.append(item.id)
+                share = "D"
             elif code in ("A", "B"):
-                code = "accuracy" if code == item.code else "wrong"
-            grading.counts[item.id][code or "D"] = 1
+                share = "accuracy" if code == item.code else "wrong"
+            else:
+                share = code
+            grading.counts[item.id][share] = 1
         return grading
 
     def write_sample(self) -> str:
-        printed = ["<answer>A</answer>", "<answer>A</answer>", "0 images\n<answer>C1</answer>", ""]
-        questions = [
-            {"Question": f"Did invented lake {n} shrink?", "Answer": "No" * (n % 2 == 0), "UID": n}
-            for n in range(1, len(printed) + 1)
+        # The gold answer (a blank means yes), what the program printed, and its status.
+        cases = [
+            ("", "<answer>A</answer>", 0),
+            ("No", "<answer>A</answer>", 0),
+            ("", "0 images\n<answer>C1</answer>", 0),
+            ("No", "", 1),
         ]
+        questions, runs = [], []
+        for uid, (answer, stdout, exit_code) in enumerate(cases, start=1):
+            question = f"Did invented lake {uid} shrink?"
+            questions.append({"Question": question, "Answer": answer, "UID": uid})
+            runs.append({"UID": uid, "stdout": stdout, "exit_code": exit_code})
         write_csv(self.folder / "dataset" / QUESTIONS_FILE, list(questions[0]), questions)
-        runs = ({"UID": n, "stdout": t, "exit_code": int(not t)} for n, t in enumerate(printed, 1))
         write_json_lines(self.folder / "predictions.jsonl", runs)
         return "predictions.jsonl"
