@@ -4,7 +4,7 @@
     earthrecord verifier make folders dataset --few 8
 
 STACKS has B02_10m.tif, B03_10m.tif, B04_10m.tif, B08_10m.tif and SCL_10m.tif, each with a band
-for every date, and layers.csv with those dates. The latest dates are sealed.
+for every date, and layers.csv with those dates. The latest dates are held out.
 """
 
 import csv
@@ -24,6 +24,15 @@ def read(stacks, name):
         return file.read()
 
 
+def split_of(share):
+    """Choose the split of a date, from the share of all dates that come before it."""
+    if share < 0.6:
+        return "train"
+    if share < 0.8:
+        return "validation"
+    return "test"
+
+
 def main(stacks, folder):
     with (stacks / "layers.csv").open() as file:
         dates = [row["date"] for row in csv.DictReader(file)]
@@ -34,8 +43,7 @@ def main(stacks, folder):
     for number, (date, scene) in enumerate(zip(dates, read(stacks, "SCL"), strict=True)):
         np.save(folder / "images" / f"{date}.npy", images[number])
         np.save(folder / "labels" / f"{date}.npy", CLASSES[scene])
-        place = number / len(dates)
-        split = "train" if place < 0.6 else "validation" if place < 0.8 else "test"
+        split = split_of(number / len(dates))
         rows.append(f"{date},{split},month {date[5:7]}")
     (folder / "samples.csv").write_text("\n".join(rows) + "\n")
 

@@ -17,7 +17,7 @@ from pycocotools import mask
 from earthrecord.support.coco_masks import polygon_mask
 from earthrecord.verifier import score_folders
 
-chance = np.random.default_rng(0)
+random = np.random.default_rng(0)
 
 
 def save(path: Path, bands: np.ndarray) -> None:
@@ -32,27 +32,27 @@ def save(path: Path, bands: np.ndarray) -> None:
 
 
 def class_maps(side: int, classes: int, bands: int, label: Path, prediction: Path) -> None:
-    true = chance.integers(classes, size=(bands, side // 16, side // 16), dtype=np.uint8)
+    true = random.integers(classes, size=(bands, side // 16, side // 16), dtype=np.uint8)
     true = true.repeat(16, 1).repeat(16, 2)
     save(label, true)
     save(prediction, np.roll(true[:1], (3, 5), (1, 2)))
 
 
 def heights(label: Path, prediction: Path) -> None:
-    true = chance.integers(0, 400, (667, 667), np.uint16)
+    true = random.integers(0, 400, (667, 667), np.uint16)
     save(label, np.stack([true, (np.indices(true.shape)[0] > 200).astype(np.uint16)]))
-    save(prediction, (true / 10 + chance.normal(0, 3, true.shape)).astype(np.float32)[None])
+    save(prediction, (true / 10 + random.normal(0, 3, true.shape)).astype(np.float32)[None])
 
 
 def ships(label: Path, prediction: Path) -> None:
-    hulls = chance.uniform(50, 750, (3, 1, 2)) + np.array([[0, 0], [30, 10], [25, 25], [-5, 15]])
+    hulls = random.uniform(50, 750, (3, 1, 2)) + np.array([[0, 0], [30, 10], [25, 25], [-5, 15]])
     objects = [{"segmentation": [hull.ravel().tolist()]} for hull in hulls]
     label.write_text(
         json.dumps({"images": [{"id": 1, "height": 800, "width": 800}], "annotations": objects})
     )
-    guesses = np.tile(hulls, (3, 1, 1)) + chance.normal(0, 2, (9, 1, 2))
+    guesses = np.tile(hulls, (3, 1, 1)) + random.normal(0, 2, (9, 1, 2))
     found = [
-        {"segmentation": polygon_mask([g.ravel().tolist()], 800, 800), "score": chance.random()}
+        {"segmentation": polygon_mask([g.ravel().tolist()], 800, 800), "score": random.random()}
         for g in guesses
     ]
     prediction.write_text(json.dumps(found))
@@ -60,19 +60,21 @@ def ships(label: Path, prediction: Path) -> None:
 
 def answers(label: Path, prediction: Path) -> None:
     label.write_text(json.dumps({"ground_truth": "harbor", "type": "object"}))
-    prediction.write_text(json.dumps({"answer": str(chance.choice(["harbor", "airport"]))}))
+    prediction.write_text(json.dumps({"answer": str(random.choice(["harbor", "airport"]))}))
 
 
 def read(path: Path) -> None:
-    """Into what the metric works on: an array, or for COCO the masks' run lengths."""
+    """Read a file into what its metric works on: an array, or for COCO the masks' run lengths."""
     if path.suffix == ".npy":
         np.load(path)
     elif path.suffix == ".tif":
         with rasterio.open(path) as file:
             file.read()
-    elif isinstance(value := json.loads(path.read_text()), dict):
-        for each in value.get("annotations", ()):
-            mask.frPyObjects(each["segmentation"], 800, 800)
+    else:
+        document = json.loads(path.read_text())
+        if isinstance(document, dict):
+            for each in document.get("annotations", ()):
+                mask.frPyObjects(each["segmentation"], 800, 800)
 
 
 CASES = {
@@ -94,7 +96,8 @@ def seconds(work: Callable[[], object]) -> float:
 def run_case(name: str, folder: Path, targets: Targets) -> None:
     write, suffix, tiles = CASES[name]
     labels, predictions = folder / "labels", folder / "predictions"
-    labels.mkdir(), predictions.mkdir()
+    labels.mkdir()
+    predictions.mkdir()
     for number in range(tiles):
         write(labels / f"{number}{suffix}", predictions / f"{number}{suffix}")
     files = [*labels.iterdir(), *predictions.iterdir()]

@@ -11,16 +11,18 @@ from earthrecord.errors import PrerequisiteError
 from earthrecord.records.folder import file_name, read_record
 from earthrecord.support.files import StrPath, write_json, write_whole
 from earthrecord.support.text import read_json_lines, validated
-from earthrecord.verifier.sealed import Status
+from earthrecord.verifier.grader import Status
 from earthrecord.verifier.task import Task
 
 
 class Submission(BaseModel, frozen=True):
+    """One call of `verify`: the pipeline, what it builds on, and how it scored."""
+
     n: int
     elapsed_s: float
     """The agent's working time, over all its attempts."""
     submission_sha256: str | None
-    """None if it could not be frozen."""
+    """None if its folder could not be copied out of the sandbox."""
     parent: int | None
     generation: int
     status: Status
@@ -29,7 +31,7 @@ class Submission(BaseModel, frozen=True):
     note: str
 
 
-class Final(BaseModel, frozen=True):
+class FinalPipeline(BaseModel, frozen=True):
     """The pipeline for the test split. Once it is chosen, the agent never runs again."""
 
     submission_sha256: str | None
@@ -37,23 +39,30 @@ class Final(BaseModel, frozen=True):
     """None if the agent had no pipeline verified, and this is what it left."""
 
 
-class Tested(BaseModel, frozen=True):
+class FinalScore(BaseModel, frozen=True):
+    """How the final pipeline did on the test split."""
+
     status: Status
     score: float | None
     finished_at: str
 
 
 def study_path(task: Task, out: StrPath) -> Path:
+    """Give the folder of a task's own study, below `out`."""
     return Path(out, "verifier", file_name(task.facts.name))
 
 
 class Lineage:
+    """The folder of one model's submissions, pipelines, working time and test score."""
+
     def __init__(self, study: Path, model: str) -> None:
         self.path = study / "lineage" / file_name(model)
+        self.pipelines = self.path / "pipelines"
         self._log = self.path / "submissions.jsonl"
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
+        """Keep other processes out. Raise PrerequisiteError if one is already there."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.path / ".lock").acquire(blocking=False)
@@ -65,9 +74,11 @@ class Lineage:
             yield
 
     def submissions(self) -> list[Submission]:
-        lines = read_json_lines(self._log) if self._log.exists() else ()
+        if not self._log.exists():
+            return []
         return [
-            validated(Submission, line, f"{self._log}, line {number}") for number, line in lines
+            validated(Submission, line, f"{self._log}, line {number}")
+            for number, line in read_json_lines(self._log)
         ]
 
     def add(self, submission: Submission) -> None:
@@ -75,10 +86,12 @@ class Lineage:
         write_whole(self._log, before + submission.model_dump_json().encode() + b"\n")
 
     def pipeline(self, sha256: str) -> Path:
-        return self.path / "pipelines" / sha256
+        """Give the folder in which the pipeline with this hash is kept."""
+        return self.pipelines / sha256
 
     @property
     def elapsed_s(self) -> float:
+        """The agent's working time so far, over all its attempts."""
         with suppress(FileNotFoundError):
             return float(read_record(self.path / "clock.json")["elapsed_s"])
         return 0.0
@@ -87,32 +100,32 @@ class Lineage:
         write_json(self.path / "clock.json", {"elapsed_s": round(elapsed_s, 1)})
 
     @property
-    def left(self) -> str | None:
-        """The hash of what the agent left, if none of its submissions has a score."""
+    def unverified_sha256(self) -> str | None:
+        """The pipeline that the agent left behind, if none of its submissions has a score."""
         path = self.path / "left.json"
         return read_record(path)["submission_sha256"] if path.exists() else None
 
-    def set_left(self, sha256: str) -> None:
+    def set_unverified(self, sha256: str) -> None:
         write_json(self.path / "left.json", {"submission_sha256": sha256})
 
     @property
-    def final(self) -> Final | None:
+    def final(self) -> FinalPipeline | None:
         path = self.path / "final.json"
-        return validated(Final, read_record(path), str(path)) if path.exists() else None
+        return validated(FinalPipeline, read_record(path), str(path)) if path.exists() else None
 
-    def set_final(self, final: Final) -> None:
+    def set_final(self, final: FinalPipeline) -> None:
         write_json(self.path / "final.json", final.model_dump(), replace=False)
 
     @property
-    def tested(self) -> Tested | None:
+    def tested(self) -> FinalScore | None:
         path = self.path / "test.json"
-        return validated(Tested, read_record(path), str(path)) if path.exists() else None
+        return validated(FinalScore, read_record(path), str(path)) if path.exists() else None
 
-    def set_tested(self, tested: Tested) -> None:
+    def set_tested(self, tested: FinalScore) -> None:
         write_json(self.path / "test.json", tested.model_dump(), replace=False)
 
 
 def best_of(submissions: list[Submission], sign: int) -> Submission | None:
-    """The earliest of those with the best score."""
+    """Pick the earliest submission with the best score. `sign` is 1 if higher is better."""
     scored = (submission for submission in submissions if submission.score is not None)
     return max(scored, key=lambda submission: sign * (submission.score or 0), default=None)

@@ -18,10 +18,10 @@ from earthrecord.verifier.task import Task
 
 @dataclass(frozen=True, kw_only=True)
 class VerifierOptions(ModelOptions, CapOptions, AgentOptions, SandboxOptions):
-    """A limit, image or number of GPUs that is None is taken from task.toml."""
+    """The limits of an agent's run. A limit, image or number of GPUs of None is from task.toml."""
 
     out: StrPath = "results"
-    """The task has a study of its own, in its folder verifier/TASK."""
+    """The task has a study of its base, in its folder verifier/TASK."""
     budget_s: int | None = None
     max_calls: int | None = None
     pipeline_timeout_s: int | None = None
@@ -34,6 +34,7 @@ class VerifierOptions(ModelOptions, CapOptions, AgentOptions, SandboxOptions):
 
 
 def with_task_defaults(options: VerifierOptions, task: Task) -> VerifierOptions:
+    """Fill in from task.toml whatever the options leave as None."""
     config, machine = task.config, task.config.environment
     defaults = VerifierOptions(
         budget_s=round(config.agent.timeout_sec),
@@ -50,7 +51,8 @@ def with_task_defaults(options: VerifierOptions, task: Task) -> VerifierOptions:
 
 
 def engine_options(options: VerifierOptions, task: Path, out: Path) -> EngineOptions:
+    """Make the options of the task's study. No sandbox may see the rest of the `task` folder."""
     sizes = {name: getattr(options, name) for name in ("cpus", "memory_bytes", "work_bytes")}
     resources = Resources(**{name: size for name, size in sizes.items() if size})
-    own = EngineOptions(data_dir=task, out=out, resources=resources, max_samples=1)
-    return with_groups(own, options)
+    base = EngineOptions(data_dir=task, out=out, resources=resources, max_samples=1)
+    return with_groups(base, options)

@@ -11,6 +11,7 @@ from earthrecord.errors import InputError
 from earthrecord.records import Run, RunKey, StudyFolder
 from earthrecord.records.attempts import unscored_attempts
 from earthrecord.records.folder import read_record
+from earthrecord.records.protocol import Protocol
 from earthrecord.render.blocks import MISSING, Block, Table, fixed
 from earthrecord.render.page import render_page
 from earthrecord.sandbox.choice import describe
@@ -18,29 +19,40 @@ from earthrecord.support.checks import unknown
 from earthrecord.support.files import StrPath, write_whole
 from earthrecord.support.formatting import format_duration, pluralize
 from earthrecord.verifier.charts import lineage_charts
-from earthrecord.verifier.lineage import Final, Lineage, Submission, Tested, best_of, study_path
+from earthrecord.verifier.lineage import (
+    FinalPipeline,
+    FinalScore,
+    Lineage,
+    Submission,
+    best_of,
+    study_path,
+)
 from earthrecord.verifier.task import Task
 
 
 def run_key(task: Task, model: str) -> RunKey:
+    """Name the one run that a model has at a task."""
     return RunKey(model, "verifier", "original", task.facts.name, 1)
 
 
 @dataclass(frozen=True)
 class VerifierResult:
+    """One model's submissions to a task, and its score on the test split."""
+
     task: Task
     model: str
     folder: Path
     submissions: list[Submission]
     elapsed_s: float
-    final: Final | None
-    tested: Tested | None
+    final: FinalPipeline | None
+    tested: FinalScore | None
     """None until the agent has ended and the test is done."""
     warnings: list[str]
     endings: Endings | None = None
 
     @property
     def best(self) -> Submission | None:
+        """The submission with the best score on the validation split."""
         return best_of(self.submissions, self.task.rules.sign)
 
     @property
@@ -57,13 +69,13 @@ class VerifierResult:
 
     @property
     def gap(self) -> float | None:
-        """How much better the verifier's best looked than the test."""
+        """By how much the best validation score is better than the test score."""
         if self.best_score is None or self.test_score is None:
             return None
         return self.task.rules.sign * (self.best_score - self.test_score)
 
     def time_to(self, share: float) -> float | None:
-        """When this share of the gain from the first score to the best was reached, in seconds."""
+        """Say after how many seconds this share of the gain from first to best was reached."""
         first, best = self.first_score, self.best_score
         if first is None or best is None or best == first:
             return None
@@ -74,42 +86,46 @@ class VerifierResult:
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the result as `--json` writes it."""
         return {
             "task": self.task.facts.name,
             "model": self.model,
             "metric": self.task.rules.figure,
             "complete": self.tested is not None,
             "test_score": self.test_score,
-            "test_status": self.tested and self.tested.status,
+            "test_status": self.tested.status if self.tested else None,
             "first_score": self.first_score,
             "best_score": self.best_score,
             "gap": self.gap,
             "time_to_half_s": self.time_to(0.5),
             "time_to_90_s": self.time_to(0.9),
             "elapsed_s": self.elapsed_s,
-            "final": self.final and self.final.model_dump(),
+            "final": self.final.model_dump() if self.final else None,
             "submissions": [each.model_dump() for each in self.submissions],
-            "endings": self.endings and asdict(self.endings),
+            "endings": asdict(self.endings) if self.endings else None,
             "warnings": self.warnings,
         }
 
     def blocks(self) -> Iterator[Block]:
+        """Give the paragraphs and tables that the command prints."""
         yield "\n".join([self._lead, *self.warnings])
-        yield from [self._log] * bool(self.submissions)
-        yield self._figures
+        if self.submissions:
+            yield self._submission_table
+        yield self._figure_table
         if self.final and self.final.submission_sha256:
             path = self.folder / "pipelines" / self.final.submission_sha256
             yield f"The final pipeline is in {path}"
 
     def write_html(self, path: StrPath) -> None:
+        """Write the result as a page, with charts of the submissions."""
         page = render_page(
             Path(__file__).with_name("lineage.html"),
             result=self,
             private=False,
             lead=self._lead,
             warnings=self.warnings,
-            figures=self._figures,
-            log=self._log,
+            figures=self._figure_table,
+            log=self._submission_table,
             charts=lineage_charts(self.submissions, self.elapsed_s, self.test_score),
         )
         write_whole(Path(path), page)
@@ -125,7 +141,7 @@ class VerifierResult:
         return " ".join([lead, *ending_counts(self.endings)]) if self.endings else lead
 
     @property
-    def _log(self) -> Table:
+    def _submission_table(self) -> Table:
         rows = [
             [
                 str(each.n),
@@ -145,18 +161,18 @@ class VerifierResult:
         )
 
     @property
-    def _figures(self) -> Table:
-        times = [
-            MISSING if (s := self.time_to(share)) is None else format_duration(s)
-            for share in (0.5, 0.9)
-        ]
+    def _figure_table(self) -> Table:
+        def time_to(share: float) -> str:
+            seconds = self.time_to(share)
+            return MISSING if seconds is None else format_duration(seconds)
+
         rows = [
             ("Test, scored once", fixed(self.test_score, 2)),
             ("Verifier, best", fixed(self.best_score, 2)),
             ("Verifier, first", fixed(self.first_score, 2)),
             ("Gap: verifier better than test by", fixed(self.gap, 2)),
-            ("Time to half of the gain", times[0]),
-            ("Time to 90% of the gain", times[1]),
+            ("Time to half of the gain", time_to(0.5)),
+            ("Time to 90% of the gain", time_to(0.9)),
         ]
         return Table(["Figure", "Value"], rows, "Result")
 
@@ -164,50 +180,66 @@ class VerifierResult:
 def load_result(
     task: StrPath, model: str | None = None, out: StrPath = "results"
 ) -> VerifierResult:
-    """Also while the agent is at work. `model` may be left out if the study has only one."""
+    """Read a model's result at a task, also while its agent is still at work.
+
+    `model` may be left out if the study has only one.
+    """
     loaded = Task.load(task)
     study = StudyFolder(study_path(loaded, out))
-    protocols = {
-        p["recorded as"]: p
-        for p in map(read_record, sorted(study.path.glob("protocols/[!.]*.json")))
-    }
-    if not protocols:
-        raise InputError(f"{study.path} has no run. Start one with `earthrecord verifier run`.")
-    if model is None and len(protocols) > 1:
-        raise InputError(f"Name one with --model: {', '.join(protocols)}.")
-    name = model or next(iter(protocols))
-    name = name if name in protocols else name.rpartition("/")[2]
-    if name not in protocols:
-        raise unknown(f"model in {study.path}:", name, protocols)
-    made, metric = protocols[name]["task"].partition(",")[0], protocols[name]["metric"]["name"]
-    if not loaded.facts.data_sha256.startswith(made) or metric != loaded.rules.name:
+    name, protocol = _find_model(study, model)
+    data_hash_start = protocol["task"].partition(",")[0]
+    has_same_data = loaded.facts.data_sha256.startswith(data_hash_start)
+    if not has_same_data or protocol["metric"]["name"] != loaded.rules.name:
         raise InputError(
             f"{study.path} is a study of another task of that name. Give its own --out."
         )
-    lineage, run = Lineage(study.path, name), study.run(run_key(loaded, name))
+    lineage = Lineage(study.path, name)
+    run = study.run(run_key(loaded, name))
     attempts = [attempt for attempt in unscored_attempts(study) if attempt.key.model == name]
     endings = count_endings([run.model_dump()] if run else [], attempts)
-    warnings = list(_warnings(loaded, lineage, run, endings.faults, protocols[name]))
+    warnings = list(_warnings(loaded, lineage, run, endings.faults, protocol))
     warnings += ending_warnings(endings, can_redo=False)
     return VerifierResult(
-        loaded,
-        name,
-        lineage.path,
-        lineage.submissions(),
-        lineage.elapsed_s,
-        lineage.final,
-        lineage.tested,
-        warnings,
-        endings,
+        task=loaded,
+        model=name,
+        folder=lineage.path,
+        submissions=lineage.submissions(),
+        elapsed_s=lineage.elapsed_s,
+        final=lineage.final,
+        tested=lineage.tested,
+        warnings=warnings,
+        endings=endings,
     )
 
 
+def _find_model(study: StudyFolder, model: str | None) -> tuple[str, Protocol]:
+    """Find the name under which the study has a model, and that model's protocol."""
+    protocols = {}
+    for path in sorted(study.path.glob("protocols/[!.]*.json")):
+        protocol = read_record(path)
+        protocols[protocol["recorded as"]] = protocol
+    if not protocols:
+        raise InputError(f"{study.path} has no run. Start one with `earthrecord verifier run`.")
+    if model is None and len(protocols) > 1:
+        raise InputError(
+            f"{study.path} has several models. Name one with --model: {', '.join(protocols)}."
+        )
+    name = model or next(iter(protocols))
+    if name not in protocols:
+        name = name.rpartition("/")[2]  # without its provider
+    if name not in protocols:
+        raise unknown(f"model in {study.path}:", name, protocols)
+    return name, protocols[name]
+
+
 def _warnings(
-    task: Task, lineage: Lineage, run: Run | None, faults: int, protocol: dict[str, Any]
+    task: Task, lineage: Lineage, run: Run | None, faults: int, protocol: Protocol
 ) -> Iterator[str]:
+    """Say what a reader must know before quoting the scores."""
+    tested, budget_s = lineage.tested, protocol["budget (s)"]
     if task.facts.synthetic:
         yield "The data are synthetic: the scores mean nothing beyond this sample."
-    if not (tested := lineage.tested):
+    if not tested:
         yield (
             "There is no test score until the agent has ended. `verifier run` goes on; with "
             "--finish, it tests the best pipeline so far."
@@ -218,18 +250,18 @@ def _warnings(
         yield "No submission had a score, so the final pipeline is what the agent left."
     if run and run.ending not in ("submitted", "time_limit", "no_answer"):
         yield f"The agent ended before its budget, by {run.ending.replace('_', ' ')}."
-    if tested and not run and lineage.elapsed_s < protocol["budget (s)"] - 1:
-        yield "The run was finished by hand, before its budget was spent."
+    was_never_resumed = tested and not run
+    if was_never_resumed and lineage.elapsed_s < budget_s - 1:
+        yield "The run was ended with --finish, before its budget was spent."
     if run and run.sandbox:
-        yield f"Sandbox: {describe(run.sandbox)}" + " The labels were within reach." * (
-            not run.sandbox.isolated
-        )
-    if (
-        faults
-        or (run and run.limits.working_time_s < protocol["budget (s)"])
-        or (tested and not run)
-    ):
+        if run.sandbox.isolated:
+            yield f"Sandbox: {describe(run.sandbox)}"
+        else:
+            yield f"Sandbox: {describe(run.sandbox)} The labels were within reach."
+    was_resumed = run and run.limits.working_time_s < budget_s
+    if faults or was_resumed or was_never_resumed:
         yield "The agent was interrupted, which cost it its conversation and its unverified files."
     if protocol.get("WordNet") is False:
         yield "WordNet was absent, so only equal texts counted."
-    yield from [task.rules.convention] * bool(task.rules.convention)
+    if task.rules.convention:
+        yield task.rules.convention

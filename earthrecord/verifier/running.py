@@ -1,4 +1,4 @@
-"""An agent at a task; then, once, the test."""
+"""Running an agent at a task, and then scoring its final pipeline on the test split, once."""
 
 from pathlib import Path
 
@@ -8,14 +8,15 @@ from earthrecord.engine.status import why_unfinished
 from earthrecord.engine.study import Study
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
+from earthrecord.records.protocol import read_protocol
 from earthrecord.records.run import timestamp
 from earthrecord.support.checks import unknown
 from earthrecord.support.files import StrPath
-from earthrecord.verifier.lineage import Final, Tested, best_of
+from earthrecord.verifier.grader import Grade, Grader
+from earthrecord.verifier.lineage import FinalPipeline, FinalScore, Lineage, best_of
 from earthrecord.verifier.options import VerifierOptions, engine_options, with_task_defaults
 from earthrecord.verifier.result import VerifierResult, load_result
-from earthrecord.verifier.sealed import Grader, Verdict
-from earthrecord.verifier.task import SEALED, Task, read_rules
+from earthrecord.verifier.task import TESTS_FOLDER, Task, read_rules
 from earthrecord.verifier.work import TaskWork
 
 
@@ -36,16 +37,23 @@ def run_task(
         raise InputError(f"A task takes one model. The one that needs no key is {SELF_TRAINING}.")
     work = TaskWork(loaded, entry, options, progress)
     lineage = work.lineage
-    with lineage.held():
+    with lineage.locked():
         study = Study(work, [entry], work.engine_options)
         work.restart_clock_if_new()
-        if options.finish and not (study.runs or best_of(lineage.submissions(), 1)):
+        best = best_of(lineage.submissions(), loaded.rules.sign)
+        if options.finish and not (study.runs or best):
             raise InputError(f"There is nothing to finish: {entry.id} has no verified pipeline.")
         if not _has_agent_ended(work, study):
             study.run(progress)
         if _has_agent_ended(work, study) and not lineage.tested:
-            _test(work, study, progress)
-    result = load_result(loaded.folder, entry.id, options.out)
+            grader = work.grader or _prepare_grader(work, study, progress)
+            if _has_agent_ended(work, study):  # another environment may have restarted the clock
+                _score_on_test(lineage, grader, progress)
+    if study.cap and not read_protocol(study.folder, entry.id):
+        # The cap had been reached before this model could start, so nothing of it is stored.
+        result = VerifierResult(loaded, entry.id, lineage.path, [], 0.0, None, None, [])
+    else:
+        result = load_result(loaded.folder, entry.id, options.out)
     if not lineage.final:
         result.warnings.extend(
             why_unfinished(study.cap, study.spent, study.faults, study.folder.path)
@@ -57,26 +65,31 @@ def _has_agent_ended(work: TaskWork, study: Study) -> bool:
     return bool(work.lineage.final or work.options.finish or study.runs or work.seconds_left < 1)
 
 
-def _test(work: TaskWork, study: Study, progress: Progress) -> None:
-    """Choose the final pipeline and score it. This needs no model, and so no key."""
-    lineage, grader = work.lineage, work.grader
-    if grader is None:
-        choice = prepare_sandbox(
-            study.options, {}, progress, work.agent.mounts, trusted_code=study.are_baselines
-        )
-        study.check_protocol(work.model, choice.conditions)
-        grader = work.make_grader(choice.spec)
+def _prepare_grader(work: TaskWork, study: Study, progress: Progress) -> Grader:
+    """Choose a sandbox for the test alone, which needs no model and so no key."""
+    choice = prepare_sandbox(
+        study.options, {}, progress, work.agent.mounts, trusted_code=study.are_baselines
+    )
+    study.check_protocol(work.model, choice.conditions)
+    work.restart_clock_if_new(choice.conditions)
+    return work.make_grader(choice.spec)
+
+
+def _score_on_test(lineage: Lineage, grader: Grader, progress: Progress) -> None:
+    """Choose the final pipeline unless that has been done, and record its test score."""
     final = lineage.final
     if final is None:
-        best = best_of(lineage.submissions(), work.task.rules.sign)
-        sha256, n = (best.submission_sha256, best.n) if best else (lineage.left, None)
-        final = Final(submission_sha256=sha256, n=n)
+        if best := best_of(lineage.submissions(), grader.rules.sign):
+            final = FinalPipeline(submission_sha256=best.submission_sha256, n=best.n)
+        else:
+            final = FinalPipeline(submission_sha256=lineage.unverified_sha256, n=None)
         lineage.set_final(final)
-    verdict = Verdict("invalid_submission")
     if final.submission_sha256:
         progress.note("Scoring the final pipeline on the test split.")
-        verdict = grader.grade(lineage.pipeline(final.submission_sha256), "test")
-    lineage.set_tested(Tested(status=verdict.status, score=verdict.score, finished_at=timestamp()))
+        grade = grader.grade(lineage.pipeline(final.submission_sha256), "test")
+    else:
+        grade = Grade("invalid_submission")
+    lineage.set_tested(FinalScore(status=grade.status, score=grade.score, finished_at=timestamp()))
 
 
 def grade_pipeline(
@@ -85,22 +98,25 @@ def grade_pipeline(
     split: str = "validation",
     options: VerifierOptions | None = None,
     progress: Progress | None = None,
-) -> Verdict:
+) -> Grade:
     """Score a pipeline of one's own as the verifier would. Nothing is recorded.
 
     Args:
         task: A task's folder, or its folder `tests` alone.
     """
-    options, sealed = options or VerifierOptions(), Path(task)
+    options = options or VerifierOptions()
     if split not in ("validation", "test"):
         raise unknown("split", split, ("validation", "test"))
-    if not (sealed / split).is_dir():
-        options, sealed = with_task_defaults(options, Task.load(task)), sealed / SEALED
-    if sealed.resolve().is_relative_to(Path(pipeline).resolve()):
+    if Path(task, split).is_dir():
+        tests_folder = Path(task)
+    else:
+        tests_folder = Path(task, TESTS_FOLDER)
+        options = with_task_defaults(options, Task.load(task))
+    if tests_folder.resolve().is_relative_to(Path(pipeline).resolve()):
         raise InputError(f"{pipeline} holds the labels. Put the pipeline in a folder of its own.")
-    rules = read_rules(sealed)
+    rules = read_rules(tests_folder)
     choice = prepare_sandbox(
         engine_options(options, Path(task), Path(task)), {}, progress or Progress()
     )
-    grader = Grader(sealed, rules, choice.spec, options.pipeline_timeout_s or 3600)
+    grader = Grader(tests_folder, rules, choice.spec, options.pipeline_timeout_s or 3600)
     return grader.grade(Path(pipeline), split)

@@ -1,4 +1,4 @@
-"""A task folder, in Harbor's format. docs/verifier-tasks.md describes it."""
+"""A task folder, in Harbor's format."""
 
 import tomllib
 from dataclasses import dataclass
@@ -13,16 +13,17 @@ from earthrecord.verifier.metrics import Rules
 from earthrecord.views.checksums import Checksum, digest, hash_files, scan
 
 FORMAT_VERSION = 1
-HARNESS = "environment/data"
-SEALED = "tests"
+AGENT_DATA_FOLDER = "environment/data"
+TESTS_FOLDER = "tests"
+"""Holds the validation and test splits, which the agent never sees."""
 RULES_FILE = "metric.json"
 ENTRY_FILE = "predict.py"
 
 _LARGEST_CONFIG_BYTES = 1_000_000
 
 
-class Facts(BaseModel):
-    """Our part of `[metadata]`."""
+class TaskInfo(BaseModel):
+    """Our part of `[metadata]` in task.toml."""
 
     format: int
     name: str
@@ -33,7 +34,7 @@ class Facts(BaseModel):
 
 
 class _Metadata(BaseModel):
-    earthrecord: Facts
+    earthrecord: TaskInfo
 
 
 class _Stage(BaseModel):
@@ -48,7 +49,9 @@ class _Environment(BaseModel):
     docker_image: str | None = None
 
 
-class Config(BaseModel):
+class TaskConfig(BaseModel):
+    """What we read of task.toml."""
+
     metadata: _Metadata
     agent: _Stage
     verifier: _Stage
@@ -57,13 +60,16 @@ class Config(BaseModel):
 
 @dataclass(frozen=True)
 class Task:
+    """A task: its folder, its limits, its metric, and the instruction that the agent gets."""
+
     folder: Path
-    config: Config
+    config: TaskConfig
     rules: Rules
     instruction: str
 
     @classmethod
     def load(cls, folder: StrPath) -> "Task":
+        """Read and check a task's folder."""
         path = Path(folder, "task.toml")
         if not path.is_file():
             raise MissingDataError(
@@ -73,45 +79,62 @@ class Task:
             document = tomllib.loads(read_text(path, _LARGEST_CONFIG_BYTES))
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(f"{path}: not valid TOML ({error}).") from None
-        config = validated(Config, document, str(path))
+        config = validated(TaskConfig, document, str(path))
         if config.metadata.earthrecord.format != FORMAT_VERSION:
             raise PrerequisiteError(
                 f"{path} does not state format {FORMAT_VERSION}, the one that this earthrecord "
                 "reads. If a newer release wrote it, upgrade earthrecord."
             )
         instruction = read_text(path.with_name("instruction.md")).strip()
-        return cls(path.parent, config, read_rules(path.parent / SEALED), instruction)
+        return cls(path.parent, config, read_rules(path.parent / TESTS_FOLDER), instruction)
 
     @property
-    def facts(self) -> Facts:
+    def facts(self) -> TaskInfo:
+        """The task's name, the sizes of its splits, and the hash of its data."""
         return self.config.metadata.earthrecord
 
     @property
     def harness(self) -> Path:
-        """All that the agent sees."""
-        return self.folder / HARNESS
+        """The folder with all that the agent sees."""
+        return self.folder / AGENT_DATA_FOLDER
 
     def checked_identity(self) -> str:
-        """Hashes of the data as made, and now: of the labels, and of the other files' sizes."""
-        parts = (HARNESS, f"{SEALED}/validation/inputs", f"{SEALED}/test/inputs")
-        labels = {
-            f"{part}/{name}": Checksum(state.st_size, "")
-            for part in parts
-            for name, state in (
-                scan(self.folder / part) if (self.folder / part).is_dir() else {}
-            ).items()
-            if "/." not in f"/{name}" and "__pycache__" not in name
-        }
+        """Identify the data by two hashes: one from when the task was made, and one from now.
+
+        The second covers the held-out labels' content, and the other files' names and sizes.
+
+        Raises:
+            InputError: A held-out split has lost or gained samples.
+        """
+        checksums = {}
+        for part in (
+            AGENT_DATA_FOLDER,
+            f"{TESTS_FOLDER}/validation/inputs",
+            f"{TESTS_FOLDER}/test/inputs",
+        ):
+            if not (self.folder / part).is_dir():
+                continue
+            for name, status in scan(self.folder / part).items():
+                is_hidden = "/." in f"/{name}"
+                if not is_hidden and "__pycache__" not in name:
+                    checksums[f"{part}/{name}"] = Checksum(status.st_size, "")
         for split in ("validation", "test"):
-            inputs, own = (self.folder / SEALED / split / part for part in ("inputs", "labels"))
-            if not (inputs.is_dir() and own.is_dir()) or {
-                len(list(inputs.glob("[!.]*"))),
-                len(names := [name for name in scan(own) if name[0] != "."]),
-            } != {self.facts.samples.get(split)}:
-                raise InputError(f"{own.parent} has lost or gained samples. Make the task again.")
-            labels |= {f"{split}/{name}": entry for name, entry in hash_files(own, names)}
-        return f"{self.facts.data_sha256[:16]}, now {digest(labels)[:16]}"
+            labels = self.folder / TESTS_FOLDER / split / "labels"
+            for name, checksum in hash_files(labels, self._label_names(split)):
+                checksums[f"{split}/{name}"] = checksum
+        return f"{self.facts.data_sha256[:16]}, now {digest(checksums)[:16]}"
+
+    def _label_names(self, split: str) -> list[str]:
+        """List a held-out split's labels. Raise if its number of samples has changed."""
+        folder = self.folder / TESTS_FOLDER / split
+        inputs, labels = folder / "inputs", folder / "labels"
+        if inputs.is_dir() and labels.is_dir():
+            names = [name for name in scan(labels) if not name.startswith(".")]
+            if len(names) == len(list(inputs.glob("[!.]*"))) == self.facts.samples.get(split):
+                return names
+        raise InputError(f"{folder} has lost or gained samples. Make the task again.")
 
 
-def read_rules(sealed: Path) -> Rules:
-    return validated(Rules, read_json(sealed / RULES_FILE), str(sealed / RULES_FILE))
+def read_rules(tests_folder: Path) -> Rules:
+    """Read the rules of a task's metric."""
+    return validated(Rules, read_json(tests_folder / RULES_FILE), str(tests_folder / RULES_FILE))

@@ -1,6 +1,5 @@
 """Copying a folder out of a sandbox. What comes out is plain files, within limits."""
 
-import shutil
 import tarfile
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
@@ -10,9 +9,11 @@ from earthrecord.errors import Fault
 from earthrecord.sandbox import Sandbox
 from earthrecord.support.files import open_to_all
 from earthrecord.support.formatting import format_size
+from earthrecord.support.tar_files import ArchiveTooLarge, extract_file, plain_files, stays_inside
 
 MOST_FILES = 200_000
 
+_LONGEST_PATH_BYTES = 1000
 _TIMEOUT_S = 1800
 _PACK = """
 cd -- "$1" || exit 2
@@ -21,7 +22,7 @@ find "$2" . -type f ! -path '*/__pycache__/*' -print0 |
 """
 
 
-class Unfit(Exception):
+class CannotCopy(Exception):
     """The folder is missing, too large or not made of plain files."""
 
 
@@ -34,7 +35,14 @@ def copy_out(
     follow_links: bool,
     is_wanted: Callable[[PurePosixPath], bool] = bool,
 ) -> None:
-    """Links are followed inside the sandbox or left out, so none ever means anything here."""
+    """Copy the files of a sandbox's folder `path` into the folder `to`.
+
+    Links are followed inside the sandbox or left out, so none ever means anything on the host.
+
+    Raises:
+        CannotCopy: The folder is at fault.
+        Fault: The host's disk is at fault.
+    """
     with TemporaryFile(dir=to.parent) as archive:
         errors: list[OSError] = []
 
@@ -52,28 +60,25 @@ def copy_out(
         if errors:
             raise Fault(f"Cannot write to {to.parent}: {errors[0].strerror}.")
         if archive.tell() > most_bytes:
-            raise Unfit(f"it holds more than {format_size(most_bytes)}")
+            raise CannotCopy(f"it holds more than {format_size(most_bytes)}")
         if packed.status:
-            raise Unfit("it is not a folder whose files can all be read and stay unchanged")
+            raise CannotCopy("it is not a folder whose files can all be read and stay unchanged")
         archive.seek(0)
         try:
             with tarfile.open(fileobj=archive, mode="r:") as tar:
                 _unpack(tar, to, is_wanted)
+        except ArchiveTooLarge:
+            raise CannotCopy(f"it has more than {MOST_FILES:,} files") from None
         except (tarfile.TarError, FileExistsError, NotADirectoryError, RecursionError):
-            raise Unfit("its files cannot be copied") from None
+            raise CannotCopy("its files cannot be copied") from None
     open_to_all(to)
 
 
 def _unpack(tar: tarfile.TarFile, to: Path, is_wanted: Callable[[PurePosixPath], bool]) -> None:
-    for number, member in enumerate(tar):
-        name = PurePosixPath(member.name)
-        if number >= MOST_FILES or len(member.name.encode(errors="replace")) > 1000:
-            raise Unfit(f"it has more than {MOST_FILES:,} files, or a very long path")
-        is_plain = member.isreg() and not member.issparse()
-        if is_plain and not name.is_absolute() and ".." not in name.parts and is_wanted(name):
-            (path := to / name).parent.mkdir(parents=True, exist_ok=True)
-            content = tar.extractfile(member)
-            assert content
-            with path.open("xb") as file:
-                shutil.copyfileobj(content, file)
-            path.chmod(0o755 if member.mode & 0o100 else 0o644)
+    for file in plain_files(tar, MOST_FILES):
+        if len(file.name.encode(errors="replace")) > _LONGEST_PATH_BYTES:
+            raise CannotCopy(f"it has a path of more than {_LONGEST_PATH_BYTES:,} bytes")
+        name = PurePosixPath(file.name)
+        if not file.is_sparse and stays_inside(name) and is_wanted(name):
+            extract_file(file, to / name, overwrite=False)
+            (to / name).chmod(0o755 if file.is_executable else 0o644)

@@ -1,4 +1,4 @@
-"""The `verify` tool. It freezes a submission, has it graded, logs it and tells only the score."""
+"""The `verify` tool. It copies a pipeline, has it graded, logs it and tells only the score."""
 
 import json
 import threading
@@ -11,9 +11,9 @@ from earthrecord.errors import Fault
 from earthrecord.progress import Progress
 from earthrecord.sandbox import Sandbox
 from earthrecord.support.files import remove_tree
+from earthrecord.verifier.grader import Grade, Grader
 from earthrecord.verifier.lineage import Lineage, Submission, best_of
-from earthrecord.verifier.sealed import Grader, Verdict
-from earthrecord.verifier.transfer import Unfit, copy_out
+from earthrecord.verifier.transfer import CannotCopy, copy_out
 from earthrecord.views.checksums import digest, hash_files
 
 START = "/start"
@@ -44,13 +44,21 @@ class VerifyTool:
     def __init__(
         self, lineage: Lineage, grader: Grader, max_calls: int | None, progress: Progress
     ) -> None:
-        self._lineage, self._grader, self._progress = lineage, grader, progress
-        self._max_calls, self._lock = max_calls, threading.Lock()
-        self._earlier_s = self._saved_s = self.elapsed_s = lineage.elapsed_s
+        self._lineage = lineage
+        self._grader = grader
+        self._max_calls = max_calls
+        self._progress = progress
+        self._lock = threading.Lock()
+        self.elapsed_s = lineage.elapsed_s
+        self._earlier_attempts_s = self.elapsed_s
+        self._saved_s = self.elapsed_s
 
     @contextmanager
     def open(self) -> Iterator[None]:
-        """A submission that came in time is graded to its end, unless the process is stopped."""
+        """Serve calls, and save the clock at the end.
+
+        A submission that came in time is graded to its end, unless the process is stopped.
+        """
         try:
             yield
         except BaseException:
@@ -61,7 +69,8 @@ class VerifyTool:
                 self._lineage.set_clock(self.elapsed_s)
 
     def begin(self, sandbox: Sandbox) -> None:
-        self._earlier_s = self.elapsed_s
+        """Start an attempt, with a writable copy of the pipeline to begin with."""
+        self._earlier_attempts_s = self.elapsed_s
         script = 'cp -R "$1/." pipeline && chmod -R u+w pipeline'
         copied = sandbox.run(["sh", "-c", script, "sh", sandbox.moved.get(START, START)])
         if copied.status:
@@ -70,26 +79,31 @@ class VerifyTool:
             )
 
     def tick(self, working_s: float) -> None:
-        self.elapsed_s = max(self.elapsed_s, self._earlier_s + working_s)
+        """Note the attempt's working time, and save it every few seconds."""
+        self.elapsed_s = max(self.elapsed_s, self._earlier_attempts_s + working_s)
         if self.elapsed_s - self._saved_s >= _CLOCK_STEP_S:
             self._saved_s = self.elapsed_s
             self._lineage.set_clock(self.elapsed_s)
 
     def call(self, sandbox: Sandbox, arguments: Mapping[str, str]) -> str:
+        """Grade a pipeline on the validation split, and return the JSON that the agent reads."""
         with self._lock:
             earlier, sign = self._lineage.submissions(), self._grader.rules.sign
             if self._max_calls is not None and len(earlier) >= self._max_calls:
                 return json.dumps({"error": "All calls of verify are used up.", "calls_left": 0})
-            parent = best = best_of(earlier, sign)
+            best = best_of(earlier, sign)
+            parent = best
             if named := arguments.get("parent", "").strip():
                 parent = next((each for each in earlier if str(each.n) == named), None)
                 if parent is None:
                     return json.dumps({"error": "`parent` is not the `n` of a submission."})
-            sha256, verdict = self._freeze(sandbox, arguments.get("path") or "pipeline"), None
+
+            sha256 = self._store_pipeline(sandbox, arguments.get("path") or "pipeline")
             if sha256:
-                verdict = self._grader.grade(self._lineage.pipeline(sha256), "validation")
-            status, score, _ = verdict or Verdict("invalid_submission")
-            best_score = best.score if best else None
+                grade = self._grader.grade(self._lineage.pipeline(sha256), "validation")
+            else:
+                grade = Grade("invalid_submission")
+            score, best_score = grade.score, best.score if best else None
             is_best = score is not None and (best_score is None or sign * (score - best_score) > 0)
             submission = Submission(
                 n=len(earlier) + 1,
@@ -97,33 +111,38 @@ class VerifyTool:
                 submission_sha256=sha256,
                 parent=parent.n if parent else None,
                 generation=parent.generation + 1 if parent else 0,
-                status=status,
+                status=grade.status,
                 score=score,
                 best_so_far=score if is_best else best_score,
                 note=arguments.get("note", "")[:_LONGEST_NOTE].encode(errors="replace").decode(),
             )
             self._lineage.add(submission)
-        outcome = status.replace("_", " ") if score is None else f"{score:.2f}"
-        self._progress.note(f"Submission {submission.n}: {outcome}{', the best so far' * is_best}.")
-        reply: dict[str, object] = {"n": submission.n, "status": status}
-        reply |= (
-            {"meaning": _FAILURES[status]}
-            if score is None
-            else {"score": round(score, 4), "is_best": is_best}
-        )
+        self._progress.note(_progress_line(submission, is_best=is_best))
+        return self._reply(submission, is_best=is_best)
+
+    def end(self, sandbox: Sandbox) -> None:
+        """End an attempt. If nothing has a score yet, keep the agent's pipeline for the test."""
+        with self._lock:
+            has_score = any(each.score is not None for each in self._lineage.submissions())
+            if has_score:
+                return
+            if sha256 := self._store_pipeline(sandbox, "pipeline"):
+                self._lineage.set_unverified(sha256)
+
+    def _reply(self, submission: Submission, *, is_best: bool) -> str:
+        reply: dict[str, object] = {"n": submission.n, "status": submission.status}
+        if submission.score is None:
+            reply["meaning"] = _FAILURES[submission.status]
+        else:
+            reply |= {"score": round(submission.score, 4), "is_best": is_best}
         if self._max_calls is not None:
             reply["calls_left"] = self._max_calls - submission.n
         return json.dumps(reply)
 
-    def end(self, sandbox: Sandbox) -> None:
-        with self._lock:
-            has_score = any(each.score is not None for each in self._lineage.submissions())
-            if not has_score and (sha256 := self._freeze(sandbox, "pipeline")):
-                self._lineage.set_left(sha256)
-
-    def _freeze(self, sandbox: Sandbox, path: str) -> str | None:
-        """Gives the hash under which it is kept."""
-        (store := self._lineage.pipeline("")).mkdir(exist_ok=True)
+    def _store_pipeline(self, sandbox: Sandbox, path: str) -> str | None:
+        """Copy a folder out of the sandbox. Return its hash, or None if it cannot be copied."""
+        store = self._lineage.pipelines
+        store.mkdir(exist_ok=True)
         draft = Path(mkdtemp(prefix=".draft-", dir=store))
         try:
             copy_out(sandbox, path, draft, LARGEST_PIPELINE_BYTES, follow_links=True)
@@ -132,7 +151,17 @@ class VerifyTool:
             if not (store / sha256).exists():
                 draft.rename(store / sha256)
             return sha256
-        except Unfit:
+        except CannotCopy:
             return None
         finally:
             remove_tree(draft)
+
+
+def _progress_line(submission: Submission, *, is_best: bool) -> str:
+    if submission.score is None:
+        outcome = submission.status.replace("_", " ")
+    elif is_best:
+        outcome = f"{submission.score:.2f}, the best so far"
+    else:
+        outcome = f"{submission.score:.2f}"
+    return f"Submission {submission.n}: {outcome}."

@@ -16,12 +16,12 @@ from earthrecord.records.protocol import Protocol, conflicts, read_protocol
 from earthrecord.sandbox import Mount, SandboxSpec
 from earthrecord.sandbox.spec import DATA
 from earthrecord.support.formatting import format_duration
+from earthrecord.verifier.grader import Grader
 from earthrecord.verifier.lineage import Lineage, best_of, study_path
-from earthrecord.verifier.metrics.answers import WITHOUT_WORDNET, meanings
+from earthrecord.verifier.metrics.answers import WITHOUT_WORDNET, load_wordnet
 from earthrecord.verifier.options import VerifierOptions, engine_options
 from earthrecord.verifier.result import run_key
-from earthrecord.verifier.sealed import Grader
-from earthrecord.verifier.task import SEALED, Task
+from earthrecord.verifier.task import TESTS_FOLDER, Task
 from earthrecord.verifier.verify_tool import START, VerifyTool
 
 _SUMMARY = {"type": "string", "description": "What you built, and what helped"}
@@ -39,7 +39,10 @@ class TaskWork(Work):
     def __init__(
         self, task: Task, model: ModelEntry, options: VerifierOptions, progress: Progress
     ) -> None:
-        self.task, self.model, self.options, self._progress = task, model, options, progress
+        self.task = task
+        self.model = model
+        self.options = options
+        self._progress = progress
         path = study_path(task, options.out)
         self.engine_options: EngineOptions = engine_options(options, task.folder, path)
         self.agent = choose_agent(self.engine_options)
@@ -51,6 +54,7 @@ class TaskWork(Work):
 
     @property
     def seconds_left(self) -> int:
+        """What remains of the agent's budget."""
         elapsed_s = (self._verify_tool or self.lineage).elapsed_s
         return round((self.options.budget_s or 0) - elapsed_s)
 
@@ -76,7 +80,7 @@ class TaskWork(Work):
             **{f"sandbox {name}": value for name, value in self.engine_options.resources},
         }
         if task.rules.kind == "answers":
-            protocol["WordNet"] = bool(meanings())
+            protocol["WordNet"] = bool(load_wordnet())
         if conditions and not model.is_baseline:
             protocol["environment"] = conditions.environment
         return protocol
@@ -94,7 +98,7 @@ class TaskWork(Work):
 
     def make_grader(self, sandbox: SandboxSpec) -> Grader:
         timeout_s = self.options.pipeline_timeout_s or 0
-        self.grader = Grader(self.task.folder / SEALED, self.task.rules, sandbox, timeout_s)
+        self.grader = Grader(self.task.folder / TESTS_FOLDER, self.task.rules, sandbox, timeout_s)
         return self.grader
 
     @contextmanager
@@ -103,7 +107,7 @@ class TaskWork(Work):
     ) -> Iterator[HostTool]:
         assert sandbox
         self.restart_clock_if_new(conditions)
-        if self.task.rules.kind == "answers" and not meanings():
+        if self.task.rules.kind == "answers" and not load_wordnet():
             self._progress.note(WITHOUT_WORDNET)
         grader, max_calls = self.make_grader(sandbox), self.options.max_calls
         self._verify_tool = VerifyTool(self.lineage, grader, max_calls, self._progress)
@@ -123,7 +127,7 @@ class TaskWork(Work):
             key=key,
             brief=Brief(
                 system_prompt=self.task.instruction,
-                user_message="\n".join(self._opening(left_s)),
+                user_message="\n".join(self._first_message_lines(left_s)),
                 tools=("bash", "python", "text_editor", "view_image"),
                 answer_schema=_SUBMIT,
             ),
@@ -134,7 +138,7 @@ class TaskWork(Work):
             agent=self.agent.own,
         )
 
-    def _opening(self, left_s: int) -> Iterator[str]:
+    def _first_message_lines(self, left_s: int) -> Iterator[str]:
         options, earlier = self.options, self.lineage.submissions()
         yield (
             f"Begin. You have {format_duration(left_s)}, and waiting for `verify` counts. A "

@@ -9,6 +9,7 @@ from PIL import Image
 
 
 def save(path, value, **grid):
+    """Write a document or an array in the format that the suffix names, and return the path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix in (".json", ".geojson"):
         path.write_text(json.dumps(value))

@@ -49,9 +49,9 @@ def ids(task, split):
 
 def starter_score(task):
     options = VerifierOptions(sandbox="none")
-    verdict = grade_pipeline(task.folder, task.harness / "starter", "test", options, QUIET)
-    assert verdict.status == "scored", verdict
-    return verdict.score
+    grade = grade_pipeline(task.folder, task.harness / "starter", "test", options, QUIET)
+    assert grade.status == "scored", grade
+    return grade.score
 
 
 def write_plain(folder, count=20):
@@ -133,10 +133,15 @@ def test_pastis(dataset_dir, make):
             dataset_dir / "ANNOTATIONS" / f"TARGET_{n}.npy",
             np.stack([HALVES * 18, HALVES * 0 + 19, HALVES]),
         )
-        facts = {"ID_PATCH": n, "Fold": n % 5 + 1, "TILE": f"t{n % 2}", "dates-S2": {"0": 20180917}}
+        properties = {
+            "ID_PATCH": n,
+            "Fold": n % 5 + 1,
+            "TILE": f"t{n % 2}",
+            "dates-S2": {"0": 20180917},
+        }
         features.append(
             {
-                "properties": facts,
+                "properties": properties,
                 "geometry": shapely.box(7e5, 66e5, 701e3, 6601e3).__geo_interface__,
             }
         )
@@ -206,12 +211,12 @@ def test_lrs_gro(dataset_dir, make):
     assert starter_score(task) == 100
 
 
-def test_splits_follow_the_seed_and_the_agent_gets_nothing_sealed(dataset_dir, make):
+def test_splits_follow_the_seed_and_the_agent_gets_nothing_held_out(dataset_dir, make):
     write_plain(dataset_dir)
     save(dataset_dir / "images" / "bare.tif", picture())
-    one, same, other = (
-        make("folders", to, seed=seed) for to, seed in (("a", 0), ("b", 0), ("c", 1))
-    )
+    one = make("folders", "a", seed=0)
+    same = make("folders", "b", seed=0)
+    other = make("folders", "c", seed=1)
     assert one.facts.data_sha256 == same.facts.data_sha256
     assert ids(one, "test") != ids(other, "test")
     assert one.facts.samples == {"pool": 1, "train": 14, "validation": 2, "test": 4}
@@ -242,11 +247,8 @@ def test_few_labels_by_spread_and_by_features(dataset_dir, make):
         for n, a in angles.items()
     ]
     (dataset_dir / "f.csv").write_text("\n".join(["id,a,b", *lines]))
-    assert ids(make("folders", "b", few=3, features=dataset_dir / "f.csv"), "train") == [
-        "t03",
-        "t05",
-        "t06",
-    ]
+    by_features = make("folders", "b", few=3, features=dataset_dir / "f.csv")
+    assert ids(by_features, "train") == ["t03", "t05", "t06"]
     np.savez(dataset_dir / "f.npz", ids=["t00"], features=[[1, 2]])
     with pytest.raises(InputError, match="no features for t01"):
         make("folders", "c", few=3, features=dataset_dir / "f.npz")

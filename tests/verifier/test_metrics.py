@@ -46,7 +46,8 @@ def test_miou_is_pooled_and_equals_scikit_learn(name, values, classes, suffix, f
     for side in (8, 400, 30):
         true, noise = chance.choice(np.array(values, np.uint8), (2, side, side + 1))
         pairs.append((np.where(chance.random(true.shape) < side / 500, true, noise), true))
-    given, true = (np.concatenate([pair[i].ravel() for pair in pairs]) for i in (0, 1))
+    given = np.concatenate([given.ravel() for given, _ in pairs])
+    true = np.concatenate([true.ravel() for _, true in pairs])
     kept = np.isin(true, classes)
     expected = jaccard_score(true[kept], given[kept], labels=list(classes), average="macro")
     assert score_folders(name, *folders(pairs, suffix)).score == pytest.approx(100 * expected)
@@ -143,8 +144,8 @@ def test_mask_ap_equals_cocoeval(seed, folders):
     for image in images:
         for place in chance.uniform(0, 30, (chance.integers(5), 2)):
             where = {"image_id": image["id"], "category_id": int(chance.integers(1, 3))}
-            facts = {"id": len(trues) + 1, "area": 99, "iscrowd": int(chance.random() < 0.15)}
-            trues.append(where | facts | {"segmentation": [(hull + place).ravel().tolist()]})
+            fields = {"id": len(trues) + 1, "area": 99, "iscrowd": int(chance.random() < 0.15)}
+            trues.append(where | fields | {"segmentation": [(hull + place).ravel().tolist()]})
             for _ in range(130 if len(trues) == 3 else chance.integers(4)):
                 outline = (hull + place + chance.normal(0, 1, (4, 2))).ravel().tolist()
                 shape = mask.frPyObjects([outline], 40, 50)[0]
@@ -158,7 +159,8 @@ def test_mask_ap_equals_cocoeval(seed, folders):
     pairs = [
         (part(givens, i), whole | {"images": [i], "annotations": part(trues, i)}) for i in images
     ]
-    by_image = score_folders("hrsid", *(paths := folders(pairs, ".json")))
+    paths = folders(pairs, ".json")
+    by_image = score_folders("hrsid", *paths)
     for path in paths:
         shutil.rmtree(path)
     in_one_file = score_folders("hrsid", *folders([(givens, whole)], ".json"))
@@ -166,7 +168,9 @@ def test_mask_ap_equals_cocoeval(seed, folders):
     coco.dataset = whole | {"info": {}}
     coco.createIndex()
     oracle = COCOeval(coco, coco.loadRes(givens), "segm")
-    oracle.evaluate(), oracle.accumulate(), oracle.summarize()
+    oracle.evaluate()
+    oracle.accumulate()
+    oracle.summarize()
     assert 5 < by_image.score == in_one_file.score == pytest.approx(100 * oracle.stats[0])
     assert by_image.details["AP75"] == pytest.approx(100 * oracle.stats[2])
 
@@ -193,7 +197,9 @@ def test_a_bad_detection_is_named(change, cause, folders):
 def test_answers_with_and_without_wordnet(mode, score, folders, tmp_path):
     if mode == "wordnet":
         if not (DEBIAN_WORDNET / "index.sense").exists():
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("No WordNet")
+            if os.environ.get("CI") == "true":
+                pytest.fail("No WordNet")
+            pytest.skip("No WordNet")
         corpus = shutil.copytree(DEBIAN_WORDNET, tmp_path / "corpora" / "wordnet")
         (corpus / "lexnames").write_text("".join(f"{n:02} file{n} 1\n" for n in range(45)))
     answers = [

@@ -24,10 +24,9 @@ from earthrecord.verifier import (
     make_task,
     run_task,
 )
-from earthrecord.verifier.lineage import Submission
-from earthrecord.verifier.lineage import Tested as Outcome
+from earthrecord.verifier.grader import Grader
+from earthrecord.verifier.lineage import FinalScore, Submission
 from earthrecord.verifier.metrics import rules_of
-from earthrecord.verifier.sealed import Grader
 from support.command import Command, earthrecord, eventually
 from support.model_server import MODEL, HttpError, call, steps
 from support.shared import CHECKOUT, shared
@@ -72,7 +71,7 @@ def writes(program):
     return call("python", code=f"open('pipeline/predict.py', 'w').write({program!r})")
 
 
-def told(model):
+def verify_replies(model):
     return [json.loads(text) for text in model.requests[-1].results if text.startswith('{"')]
 
 
@@ -97,11 +96,9 @@ def test_it_does_so_on_real_pixels_split_by_date(tmp_path, study_dir):
     example = [sys.executable, CHECKOUT / "examples/scene_classes.py"]
     subprocess.run([*example, shared("real/romania-forest"), tmp_path / "dates"], check=True)
     task = make_task("folders", tmp_path / "dates", tmp_path / "task", MakeOptions(few=8), QUIET)
-    seen, sealed = (
-        sorted(p.name for p in (task.folder / part).glob("**/inputs/*"))
-        for part in ("environment", "tests")
-    )
-    assert seen[-1] < sealed[0]
+    seen = [path.name for path in task.folder.glob("environment/**/inputs/*")]
+    held_out = [path.name for path in task.folder.glob("tests/**/inputs/*")]
+    assert max(seen) < min(held_out)
     improves(task, study_dir)
 
 
@@ -124,15 +121,15 @@ def test_a_pipeline_that_hunts_prints_or_links_gains_nothing(backend, attempt, m
     seen = " ".join(model_server.requests[-1].results)
     assert "LEAK" not in seen + "".join(p.read_text() for p in result.folder.glob("*.json*"))
     assert "/data/train/inputs/tile-" in seen
-    sealed = [path.name for path in task.folder.glob("tests/*/inputs/*")]
-    assert not [name for name in sealed if name in seen]
+    held_out = [path.name for path in task.folder.glob("tests/*/inputs/*")]
+    assert not [name for name in held_out if name in seen]
 
 
 def test_a_prediction_that_points_at_the_label_is_not_followed(tmp_path, require_backend):
-    sealed = tmp_path / "tests"
-    label = save(sealed / "validation/labels/a.tif", np.eye(4, dtype="uint8"))
-    save(sealed / "validation/inputs/a/image.npy", np.eye(4))
-    save(sealed / "metric.json", {"name": "miou", "kind": "classes"})
+    held_out = tmp_path / "tests"
+    label = save(held_out / "validation/labels/a.tif", np.eye(4, dtype="uint8"))
+    save(held_out / "validation/inputs/a/image.npy", np.eye(4))
+    save(held_out / "metric.json", {"name": "miou", "kind": "classes"})
     vrt = (
         '<VRTDataset rasterXSize="4" rasterYSize="4"><VRTRasterBand dataType="Byte" band="1">'
         f"<SimpleSource><SourceFilename>{label}</SourceFilename></SimpleSource></VRTRasterBand></VRTDataset>"
@@ -140,11 +137,9 @@ def test_a_prediction_that_points_at_the_label_is_not_followed(tmp_path, require
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/predict.py").write_text(f"{EACH}    open(out + '.tif', 'w').write({vrt!r})")
     options = VerifierOptions(sandbox=require_backend("bubblewrap"))
-    verdict = grade_pipeline(sealed, tmp_path / "mine", "validation", options, QUIET)
-    assert (verdict.status, "a.tif: it is not a whole .tif image" in verdict.cause) == (
-        "invalid_predictions",
-        True,
-    )
+    grade = grade_pipeline(held_out, tmp_path / "mine", "validation", options, QUIET)
+    assert grade.status == "invalid_predictions"
+    assert "a.tif: it is not a whole .tif image" in grade.cause
 
 
 def test_a_submission_is_frozen_calls_are_capped_and_the_best_is_tested(
@@ -168,7 +163,7 @@ def test_a_submission_is_frozen_calls_are_capped_and_the_best_is_tested(
         ("timed_out", 1, 1),
         ("invalid_submission", 2, 2),
     ]
-    assert [reply.get("calls_left") for reply in told(model_server)] == [2, None, 1, 0, 0]
+    assert [reply.get("calls_left") for reply in verify_replies(model_server)] == [2, None, 1, 0, 0]
     kept = result.folder / "pipelines" / result.final.submission_sha256
     assert sorted(os.listdir(kept)) == ["model.json", "own", "predict.py"]
     assert not (kept / "own").is_symlink()
@@ -197,12 +192,33 @@ def test_an_inspect_agent_gets_verify_among_its_tools(attempt):
 
 def test_a_fault_or_a_cap_leaves_the_test_unscored_and_the_protocol_bound(attempt, model_server):
     result = attempt(call("verify"), DONE, max_tokens=50, max_calls=2)
-    assert (result.tested, "Stopped at --max-tokens 50." in result.warnings) == (None, True)
+    assert result.tested is None
+    assert any(warning.startswith("Stopped at --max-tokens 50.") for warning in result.warnings)
     assert attempt(HttpError(400), max_calls=2).tested is None
     with pytest.raises(InputError, match="calls: was 2, now 9"):
         attempt(DONE, max_calls=9)
     assert attempt(DONE, max_calls=2).tested.status == "scored"
     assert "interrupted" in model_server.requests[-1].question
+
+
+def test_a_cap_that_another_model_has_reached_is_reported(attempt, task, model_server, study_dir):
+    attempt(call("verify"), DONE, max_tokens=50)
+    model_server.requests = []
+    options = VerifierOptions(out=study_dir, sandbox="none", max_tokens=50)
+    result = run_task(task.folder, f"{MODEL}-2", options, QUIET)
+    assert (result.submissions, result.tested, model_server.requests) == ([], None, [])
+    assert "Stopped at --max-tokens 50." in " ".join(result.warnings)
+
+
+@pytest.mark.slow
+def test_a_budget_spent_for_nothing_in_another_environment_is_given_again(attempt, study_dir):
+    lineage = attempt(HttpError(400), budget_s=60).folder
+    (lineage / "clock.json").write_text('{"elapsed_s": 60}')
+    protocol = study_dir / "verifier/sample/protocols/player.json"
+    protocol.write_text(json.dumps(json.loads(protocol.read_text()) | {"environment": "other"}))
+    result = attempt(DONE, budget_s=60)
+    assert (result.final, result.elapsed_s) == (None, 0)
+    assert attempt(call("verify"), DONE, budget_s=60).final.n == 1
 
 
 def test_a_context_that_is_too_small_leaves_the_task_open(attempt):
@@ -219,7 +235,7 @@ def test_a_verifier_that_breaks_is_a_fault_and_tells_the_agent_nothing(
     def broken(*_, **__):
         raise OSError("SECRET")
 
-    monkeypatch.setattr("earthrecord.verifier.sealed.score_with", broken)
+    monkeypatch.setattr("earthrecord.verifier.grader.score_with", broken)
     result = attempt(call("verify"), DONE)
     assert (result.submissions, result.tested) == ([], None)
     assert "SECRET" in " ".join(result.warnings)
@@ -256,29 +272,21 @@ def test_the_test_is_scored_once_across_kills(
     model_server.script = steps(writes(slow), call("verify"), call("bash", command="sleep 600"))
     killed_at((lineage / "submissions.jsonl").exists)
     spent_s = load_result(task.folder, out=study_dir).elapsed_s
-    model_server.script, model_server.requests = (
-        steps(call("bash", command="cat pipeline/predict.py"), DONE),
-        [],
-    )
+    model_server.script = steps(call("bash", command="cat pipeline/predict.py"), DONE)
+    model_server.requests = []
     killed_at((lineage / "final.json").exists)
     assert spent_s >= 2
     assert model_server.requests[-1].results == [slow]
-    assert (
-        json.loads(next(study_dir.rglob("*.pass1.json")).read_text())["limits"]["working_time_s"]
-        <= 598
-    )
+    record = json.loads(next(study_dir.rglob("*.pass1.json")).read_text())
+    assert record["limits"]["working_time_s"] <= 598
     assert not (lineage / "test.json").exists()
     model_server.requests = []
-    first, again = (
-        earthrecord(*run, "--json", tmp_path / "r.json", env={"SCRIPTED_API_KEY": ""})
-        for _ in range(2)
-    )
+    first = earthrecord(*run, "--json", tmp_path / "r.json", env={"SCRIPTED_API_KEY": ""})
+    again = earthrecord(*run, "--json", tmp_path / "r.json", env={"SCRIPTED_API_KEY": ""})
     assert first.stdout == again.stdout
-    assert ("Scoring" in first.stderr, "Scoring" in again.stderr, model_server.requests) == (
-        True,
-        False,
-        [],
-    )
+    assert "Scoring" in first.stderr
+    assert "Scoring" not in again.stderr
+    assert model_server.requests == []
     assert 5 < json.loads((tmp_path / "r.json").read_text())["test_score"] < 25
 
 
@@ -315,7 +323,7 @@ def test_gpus_that_are_not_there_are_refused_and_never_passed_over(backend):
 
 def test_times_to_the_gain_and_the_gap_where_lower_is_better(task, tmp_path):
     log = [(10, None), (20, 5.0), (30, 6.0), (40, 4.0), (50, 3.1), (60, 3.0), (70, 3.0)]
-    facts = {
+    fields = {
         "submission_sha256": "",
         "parent": None,
         "generation": 0,
@@ -324,9 +332,9 @@ def test_times_to_the_gain_and_the_gap_where_lower_is_better(task, tmp_path):
         "note": "",
     }
     submissions = [
-        Submission(n=n, elapsed_s=t, score=s, **facts) for n, (t, s) in enumerate(log, 1)
+        Submission(n=n, elapsed_s=t, score=s, **fields) for n, (t, s) in enumerate(log, 1)
     ]
-    tested = Outcome(status="scored", score=3.25, finished_at="")
+    tested = FinalScore(status="scored", score=3.25, finished_at="")
     result = VerifierResult(
         replace(task, rules=rules_of("open-canopy")),
         "m",
@@ -337,12 +345,8 @@ def test_times_to_the_gain_and_the_gap_where_lower_is_better(task, tmp_path):
         tested,
         [],
     )
-    assert (result.best.n, result.time_to(0.5), result.time_to(0.9), result.gap) == (
-        6,
-        40,
-        50,
-        0.25,
-    )
+    assert (result.best.n, result.gap) == (6, 0.25)
+    assert (result.time_to(0.5), result.time_to(0.9)) == (40, 50)
 
 
 def test_a_pipeline_that_was_verified_in_time_has_time_for_the_larger_test(task):
@@ -362,7 +366,7 @@ def test_a_stopped_run_can_be_finished_for_free_and_is_not_shown_for_another_tas
     model_server.requests = []
     result = attempt(DONE, finish=True)
     assert (result.tested.status, model_server.requests) == ("scored", [])
-    assert "finished by hand" in " ".join(result.warnings)
+    assert "ended with --finish" in " ".join(result.warnings)
     other = make_task("sample", None, tmp_path / "sample", MakeOptions(seed=1), QUIET)
     with pytest.raises(InputError, match="another task of that name"):
         load_result(other.folder, out=study_dir)

@@ -28,26 +28,28 @@ _COLUMNS = ("id", "split", "stratum", "group", "lon", "lat")
 
 
 def plain_folders(folder: Path, rules: Rules) -> Dataset:
-    """images/ and labels/, also below train/, val/ and test/. An image without a label is pool."""
+    """Read images/ and labels/, also below train/, val/ and test/.
+
+    An image without a label or a split goes to the pool.
+    """
     samples = []
     for images in [*folder.glob("images/"), *sorted(folder.glob("[!.]*/images/"))]:
-        name, labels = (
-            "" if images.parent == folder else images.parent.name.lower(),
-            images.with_name("labels"),
-        )
+        name = "" if images.parent == folder else images.parent.name.lower()
+        labels = images.with_name("labels")
         if name and name not in _SPLIT_NAMES:
             raise unknown(f"split in {folder}:", name, SPLITS)
-        trues = files_by_stem(labels, rules.suffixes) if labels.is_dir() else {}
-        files = files_by_stem(images, _IMAGE_SUFFIXES)
-        if strays := [trues[stem] for stem in trues if stem not in files]:
+        label_files = files_by_stem(labels, rules.suffixes) if labels.is_dir() else {}
+        image_files = files_by_stem(images, _IMAGE_SUFFIXES)
+        if strays := [label_files[stem] for stem in label_files if stem not in image_files]:
             raise InputError(f"{images} has no image for the labels {format_list(strays)}.")
-        for stem, file in files.items():
-            label = labels / trues[stem] if stem in trues else None
+        for stem, file in image_files.items():
+            label = labels / label_files[stem] if stem in label_files else None
             inputs = {f"image{Path(file).suffix.lower()}": images / file}
-            split = _SPLIT_NAMES.get(name) or (None if label else "pool")
-            samples.append(
-                Sample(stem, inputs, label, label.suffix.lower() if label else "", split)
-            )
+            split = _SPLIT_NAMES.get(name)
+            if label:
+                samples.append(Sample(stem, inputs, label, label.suffix.lower(), split))
+            else:
+                samples.append(Sample(stem, inputs, None, "", split or "pool"))
     if not any(sample.label for sample in samples):
         raise MissingDataError(
             f"{folder} needs the folders images and labels, with files of the same names."
@@ -56,29 +58,44 @@ def plain_folders(folder: Path, rules: Rules) -> Dataset:
 
 
 def with_table(samples: list[Sample], path: Path) -> list[Sample]:
-    """A row's `id` names a sample, or a whole stratum, as when regions are given continents."""
+    """Apply a table of splits, strata, groups and places to the samples.
+
+    A row's `id` names a sample, or a whole stratum, as when regions are given continents.
+    """
     sheet = read_sheet(path, ["id"])
     known = {name for sample in samples for name in (sample.id, sample.stratum) if name}
-    texts = (str(row.cells.get(name)) for row in sheet.rows for name in ("lon", "lat"))
-    numbers, changes = NumberReader(texts, sheet.delimiter), {}
+    degrees = (str(row.cells.get(name)) for row in sheet.rows for name in ("lon", "lat"))
+    numbers = NumberReader(degrees, sheet.delimiter)
+    changes = {}
     for row in sheet.rows:
-        for column in row.cells.keys() - set(_COLUMNS):
-            if difflib.get_close_matches(column, _COLUMNS, cutoff=0.7) or column[:3] in (
-                "lon",
-                "lat",
-            ):
+        for column in row.cells:
+            if _is_misspelt(column):
                 raise unknown(f"column in {path}:", column, _COLUMNS)
-        if (name := str(row.cells.get("id"))) not in known:
+        name = str(row.cells.get("id"))
+        if name not in known:
             raise unknown(f"sample in {row.place}:", name, sorted(known))
         changes[name] = _changes(row, numbers)
-    if twice := [
-        n for n, times in Counter(str(r.cells["id"]) for r in sheet.rows).items() if times > 1
-    ]:
-        raise InputError(f"{path} lists these more than once: {format_list(twice)}.")
-    return [replace(s, **changes.get(s.stratum or "", {}) | changes.get(s.id, {})) for s in samples]
+    listed = Counter(str(row.cells["id"]) for row in sheet.rows)
+    if repeated := [name for name, times in listed.items() if times > 1]:
+        raise InputError(f"{path} lists these more than once: {format_list(repeated)}.")
+
+    changed = []
+    for sample in samples:
+        fields = changes.get(sample.stratum or "", {}) | changes.get(sample.id, {})
+        changed.append(replace(sample, **fields))
+    return changed
+
+
+def _is_misspelt(column: str) -> bool:
+    """Say whether a column that would be ignored seems meant as one of ours."""
+    if column in _COLUMNS:
+        return False
+    is_similar = bool(difflib.get_close_matches(column, _COLUMNS, cutoff=0.7))
+    return is_similar or column.startswith(("lon", "lat"))
 
 
 def _changes(row: Row, numbers: NumberReader) -> dict[str, Any]:
+    """Read a row as new values for the fields of a `Sample`."""
     given = {name: str(value) for name, value in row.cells.items() if value not in (None, "")}
     changes: dict[str, Any] = {name: given[name] for name in ("stratum", "group") if name in given}
     if split := given.get("split", "").lower():
@@ -87,7 +104,8 @@ def _changes(row: Row, numbers: NumberReader) -> dict[str, Any]:
         changes["split"] = _SPLIT_NAMES[split]
     if given.keys() & {"lon", "lat"}:
         try:
-            lon, lat = (numbers.read(given.get(name, "")) for name in ("lon", "lat"))
+            lon = numbers.read(given.get("lon", ""))
+            lat = numbers.read(given.get("lat", ""))
         except ValueError as error:
             raise InputError(f"{row.place}: {error}.") from None
         if lon is None or lat is None or abs(lon) > 360 or abs(lat) > 90:

@@ -14,13 +14,16 @@ FRANCE = "EPSG:2154"
 
 
 class Tile(NamedTuple):
-    facts: dict[str, Any]
+    """One feature. Without a geometry, it has no bounds and no centre."""
+
+    properties: dict[str, Any]
     bounds: tuple[float, float, float, float] | None
     """In Lambert-93."""
     lon_lat: tuple[float, float] | None
 
 
 def read_features(path: Path, needed: Sequence[str]) -> Iterator[Tile]:
+    """Read a file's features, each of which must have the `needed` properties."""
     document = read_json(path)
     try:
         crs = (document.get("crs") or {}).get("properties", {}).get("name")
@@ -28,14 +31,16 @@ def read_features(path: Path, needed: Sequence[str]) -> Iterator[Tile]:
         boxes = [geometry and features.bounds(geometry) for _, geometry in listed]
     except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError(f"{path} is not a GeoJSON collection of features.") from None
-    for number, ((facts, _), box) in enumerate(zip(listed, boxes, strict=True), start=1):
-        if absent := [name for name in needed if name not in (facts or {})]:
+    for number, ((properties, _), box) in enumerate(zip(listed, boxes, strict=True), start=1):
+        if absent := [name for name in needed if name not in (properties or {})]:
             raise InputError(f"{path}, feature {number} has no {absent[0]}.")
         if not box:
-            yield Tile(facts, None, None)
+            yield Tile(properties, None, None)
             continue
-        own = crs or ("EPSG:4326" if abs(box[1]) <= 90 else FRANCE)
-        (lon,), (lat,) = warp.transform(
-            own, "EPSG:4326", [(box[0] + box[2]) / 2], [(box[1] + box[3]) / 2]
+        left, bottom, right, top = box
+        likely_crs = "EPSG:4326" if abs(bottom) <= 90 else FRANCE
+        box_crs = crs or likely_crs
+        lons, lats = warp.transform(
+            box_crs, "EPSG:4326", [(left + right) / 2], [(bottom + top) / 2]
         )
-        yield Tile(facts, warp.transform_bounds(own, FRANCE, *box), (lon, lat))
+        yield Tile(properties, warp.transform_bounds(box_crs, FRANCE, *box), (lons[0], lats[0]))

@@ -22,48 +22,55 @@ from earthrecord.verifier.metrics.tiles import read_tile
 
 
 def open_earth_map(folder: Path) -> Dataset:
-    """The official validation split is the test, since the test labels are withheld."""
+    """Read OpenEarthMap. Its validation split is our test, since its test labels are withheld."""
     root = find(folder, "train.txt").parent
     regions = {path.name: path.parents[1].name for path in root.glob("*/*/*.tif")}
+    lists = {"train": root / "train.txt", "test": root / "val.txt"}
+    if (root / "test.txt").exists():
+        lists["pool"] = root / "test.txt"
     samples = []
-    for split, file in (("train", "train.txt"), ("test", "val.txt"), ("pool", "test.txt")):
-        for name in _listed(root / file) if split != "pool" or (root / file).exists() else ():
-            name = f"{name.removesuffix('.tif')}.tif"
+    for split, path in lists.items():
+        for listed in _read_names(path):
+            name = f"{listed.removesuffix('.tif')}.tif"
             region = regions.get(name, name.rpartition("_")[0])
-            image, label = (root / region / part / name for part in ("images", "labels"))
-            own = None if split == "pool" else label
+            image = root / region / "images" / name
+            label = None if split == "pool" else root / region / "labels" / name
             samples.append(
-                Sample(image.stem, {"image.tif": image}, own, split=split, stratum=region)
+                Sample(image.stem, {"image.tif": image}, label, split=split, stratum=region)
             )
-    dataset = Dataset(samples, "image.tif is an RGB tile at 0.25 to 0.5 m.", 0.1)
+    description = "image.tif is an RGB tile at 0.25 to 0.5 m."
+    dataset = Dataset(samples, description, validation_share=0.1)
     check_present(dataset, "The images that come from xBD must be added as its authors describe.")
     return dataset
 
 
 def bright(folder: Path) -> Dataset:
-    root, samples = find(folder, "pre-event").parent, []
+    """Read BRIGHT, with the splits of its standard protocol."""
+    root = find(folder, "pre-event").parent
     # The repository has lists of these names for several protocols.
-    lists = min(folder.rglob("standard_ML/train_set.txt"), default=None) or find(
-        folder, "train_set.txt"
-    )
-    for split, file in (("train", "train"), ("validation", "val"), ("test", "test")):
-        for name in _listed(lists.with_name(f"{file}_set.txt")):
+    standard_list = min(folder.rglob("standard_ML/train_set.txt"), default=None)
+    lists = (standard_list or find(folder, "train_set.txt")).parent
+    samples = []
+    for split, prefix in (("train", "train"), ("validation", "val"), ("test", "test")):
+        for name in _read_names(lists / f"{prefix}_set.txt"):
             inputs = {
-                f"{t}.tif": root / f"{t}-event" / f"{name}_{t}_disaster.tif"
-                for t in ("pre", "post")
+                "pre.tif": root / "pre-event" / f"{name}_pre_disaster.tif",
+                "post.tif": root / "post-event" / f"{name}_post_disaster.tif",
             }
             label = root / "target" / f"{name}_building_damage.tif"
-            samples.append(
-                Sample(name, inputs, label, split=split, stratum=name.rpartition("_")[0])
-            )
+            event = name.rpartition("_")[0]
+            samples.append(Sample(name, inputs, label, split=split, stratum=event))
     return Dataset(samples, "pre.tif is an RGB tile before a disaster, and post.tif SAR after it.")
 
 
 def hrsid(folder: Path) -> Dataset:
+    """Read HRSID, and give each image a COCO file of its own as its label."""
     images, samples = find(folder, "JPEGImages"), []
     for split in ("train", "test"):
-        document = read_json(path := images.with_name("annotations") / f"{split}2017.json")
-        coco, objects = validated(Coco, document, str(path)), defaultdict(list)
+        path = images.with_name("annotations") / f"{split}2017.json"
+        document = read_json(path)
+        coco = validated(Coco, document, str(path))
+        objects = defaultdict(list)
         for checked, annotation in zip(coco.annotations, document["annotations"], strict=True):
             objects[checked.image_id].append(annotation)
         for image in coco.images:
@@ -77,33 +84,38 @@ def hrsid(folder: Path) -> Dataset:
                 Sample(
                     file.stem,
                     {f"image{file.suffix}": file},
-                    partial(_json, label),
-                    ".json",
-                    split,
-                    file.stem.partition("_")[0],
+                    partial(_json_bytes, label),
+                    label_suffix=".json",
+                    split=split,
+                    stratum=file.stem.partition("_")[0],
                 )
             )
-    return Dataset(samples, "image.jpg is a SAR image. The objects to find are ships.", 552 / 3642)
+    return Dataset(
+        samples,
+        "image.jpg is a SAR image. The objects to find are ships.",
+        validation_share=552 / 3642,
+    )
 
 
 def pastis(folder: Path) -> Dataset:
-    """Fold I: 1 to 3 to train, 4 to verify and 5 to test."""
+    """Read PASTIS. Folds 1 to 3 are for training, 4 for validation and 5 for the test."""
     path, samples = find(folder, "metadata.geojson"), []
-    for facts, _, lon_lat in read_features(path, ("ID_PATCH", "Fold")):
-        name = str(facts["ID_PATCH"])
-        dates = facts.get("dates-S2")
-        dates = parse_json(dates) if isinstance(dates, str) else dates
+    for properties, _, lon_lat in read_features(path, ("ID_PATCH", "Fold")):
+        name = str(properties["ID_PATCH"])
+        dates = properties.get("dates-S2")
+        if isinstance(dates, str):
+            dates = parse_json(dates)
         samples.append(
             Sample(
                 name,
                 {
                     "series.npy": path.parent / "DATA_S2" / f"S2_{name}.npy",
-                    "dates.json": partial(_json, dates),
+                    "dates.json": partial(_json_bytes, dates),
                 },
                 partial(_first_band, path.parent / "ANNOTATIONS" / f"TARGET_{name}.npy"),
-                ".npy",
-                {"4": "validation", "5": "test"}.get(str(facts["Fold"]), "train"),
-                facts.get("TILE"),
+                label_suffix=".npy",
+                split={"4": "validation", "5": "test"}.get(str(properties["Fold"]), "train"),
+                stratum=properties.get("TILE"),
                 lon_lat=lon_lat,
             )
         )
@@ -114,7 +126,7 @@ def pastis(folder: Path) -> Dataset:
     return Dataset(samples, text, extras=extras)
 
 
-class _Question(BaseModel, coerce_numbers_to_str=True):
+class _LrsGroRow(BaseModel, coerce_numbers_to_str=True):
     question_id: str
     image_name: str
     question: str
@@ -126,27 +138,23 @@ class _Question(BaseModel, coerce_numbers_to_str=True):
 
 
 def lrs_gro(folder: Path) -> Dataset:
+    """Read LRS-GRO. Each question is a sample, and those of one image stay in one split."""
     images = {path.name: path for path in sorted(folder.rglob("*")) if path.is_file()}
     samples = []
     for path in sorted(find(folder, "[!.]*.jsonl").parent.glob("[!.]*.jsonl")):
         for number, line in read_json_lines(path):
-            row = validated(_Question, line, f"{path}, line {number}")
+            row = validated(_LrsGroRow, line, f"{path}, line {number}")
             image = images.get(Path(row.image_name).name, folder / row.image_name)
-            said = set(re.findall("[a-z]+", (row.split or path.stem).lower()))
             # The box shows where the answer is, so it is part of the label.
             asked = row.model_dump(include={"question", "category", "type"})
             label = row.model_dump(include={"ground_truth", "type", "bbox"})
             samples.append(
                 Sample(
                     row.question_id,
-                    {f"image{image.suffix}": image, "question.json": partial(_json, asked)},
-                    partial(_json, label),
-                    ".json",
-                    "test"
-                    if "test" in said
-                    else "validation"
-                    if said & {"val", "validation"}
-                    else "train",
+                    {f"image{image.suffix}": image, "question.json": partial(_json_bytes, asked)},
+                    partial(_json_bytes, label),
+                    label_suffix=".json",
+                    split=_split_named_in(row.split or path.stem),
                     stratum=row.category,
                     group=row.image_name,
                 )
@@ -155,21 +163,36 @@ def lrs_gro(folder: Path) -> Dataset:
         "question.json asks about the image beside it, which can be very large. Training is not "
         "allowed in this task: the labels are for examples and your own validation only."
     )
-    return Dataset(samples, text, 855 / 3511)
+    return Dataset(samples, text, validation_share=855 / 3511)
 
 
-def _listed(path: Path) -> Iterator[str]:
+def _split_named_in(text: str) -> str:
+    words = re.findall("[a-z]+", text.lower())
+    if "test" in words:
+        return "test"
+    if "val" in words or "validation" in words:
+        return "validation"
+    return "train"
+
+
+def _read_names(path: Path) -> Iterator[str]:
+    """Read a list of file names, one on each line."""
     for line in read_lines(path):
-        if Path(name := line.strip()).name != name:
+        name = line.strip()
+        if Path(name).name != name:
             raise InputError(f"{path} must list plain names, not {name!r:.60}.")
-        yield from filter(None, [name])
+        if name:
+            yield name
 
 
-def _json(value: Any) -> bytes:
+def _json_bytes(value: Any) -> bytes:
     return json.dumps(value).encode()
 
 
 def _first_band(path: Path) -> bytes:
+    """Make a .npy file of a label's first band."""
+    file = io.BytesIO()
     with reading_label(path):
-        np.save(file := io.BytesIO(), read_tile(path)[0][0])
+        bands, _ = read_tile(path)
+        np.save(file, bands[0])
     return file.getvalue()

@@ -22,29 +22,28 @@ Bounds = tuple[float, float, float, float]
 
 
 def open_canopy(folder: Path) -> Dataset:
+    """Read Open-Canopy's list of tiles. Each is cut out only when its sample is written."""
     require_extra("verifier", "shapely")
     import shapely
 
     path, samples = find(folder, "geometries.geojson"), []
     polygons = parquet.read_table(find(folder, "forest_mask.parquet"), columns=["geometry"])
     forests = shapely.STRtree(shapely.from_wkb(polygons["geometry"].to_numpy()))
-    for facts, bounds, lon_lat in read_features(path, ("split", "lidar_year")):
-        if facts["split"] not in _SPLITS:  # the buffer between the splits
+    for properties, bounds, lon_lat in read_features(path, ("split", "lidar_year")):
+        if properties["split"] not in _SPLITS:  # the buffer between the splits
             continue
-        year = str(facts["lidar_year"]).removesuffix(".0")
+        year = str(properties["lidar_year"]).removesuffix(".0")
         if bounds is None or not year.isdecimal():
             raise InputError(f"{path} has a tile without a place or a year.")
-        mosaics = (
-            find(folder, f"{year}/spot.vrt").parent
-            if not (path.parent / year).is_dir()
-            else path.parent / year
-        )
+        mosaics = path.parent / year
+        if not mosaics.is_dir():
+            mosaics = find(folder, f"{year}/spot.vrt").parent
         samples.append(
             Sample(
                 f"{year}_{bounds[0]:.0f}_{bounds[1]:.0f}",
                 {"image.tif": partial(_image, mosaics, bounds)},
                 partial(_label, mosaics, bounds, forests),
-                split=_SPLITS[facts["split"]],
+                split=_SPLITS[properties["split"]],
                 stratum=year,
                 lon_lat=lon_lat,
             )
@@ -61,25 +60,30 @@ def _image(mosaics: Path, bounds: Bounds) -> bytes:
 
 
 def _label(mosaics: Path, bounds: Bounds, forests: Any) -> bytes:
-    """Decimetres, and whether the pixel counts: as high vegetation, or inside a forest."""
+    """Make a GeoTIFF of two bands: height in decimetres, and whether the pixel is scored.
+
+    A pixel is scored if it is high vegetation, or lies in a forest.
+    """
     import shapely
 
     with _open(mosaics / "spot.vrt") as spot:
         window, crs = _window(spot, bounds), spot.crs
         transform, exact = spot.window_transform(window), spot.window_bounds(window)
-    shape, layers = (window.height, window.width), []
-    for name in ("lidar", "lidar_classification"):
-        with _open(mosaics / f"{name}.vrt") as file:
-            own = _window(file, exact)
-            layers.append((file.read(1, window=own, out_shape=shape), file.nodata))
-    (heights, nodata), (classes, _) = layers
-    counts = classes == _HIGH_VEGETATION
+    shape = (window.height, window.width)
+    with _open(mosaics / "lidar.vrt") as file:
+        heights = file.read(1, window=_window(file, exact), out_shape=shape)
+        nodata = file.nodata
+    with _open(mosaics / "lidar_classification.vrt") as file:
+        classes = file.read(1, window=_window(file, exact), out_shape=shape)
+
+    is_scored = classes == _HIGH_VEGETATION
     near = shapely.clip_by_rect(forests.geometries[forests.query(shapely.box(*exact))], *exact)
-    if len(near := near[~shapely.is_empty(near)]):
-        counts |= features.rasterize(near, shape, transform=transform, dtype="uint8") > 0
+    near = near[~shapely.is_empty(near)]
+    if len(near):
+        is_scored |= features.rasterize(near, shape, transform=transform, dtype="uint8") > 0
     if nodata:
-        counts &= heights != nodata
-    return _geotiff(np.stack([heights, counts.astype(heights.dtype)]), crs, transform)
+        is_scored &= heights != nodata
+    return _geotiff(np.stack([heights, is_scored.astype(heights.dtype)]), crs, transform)
 
 
 def _open(path: Path) -> Any:
@@ -89,6 +93,7 @@ def _open(path: Path) -> Any:
 
 
 def _window(file: Any, bounds: Bounds) -> Any:
+    """Find the whole pixels that are closest to the bounds."""
     row, column = map(int, file.index(bounds[0], bounds[3], op=np.round))
     bottom, right = map(int, file.index(bounds[2], bounds[1], op=np.round))
     if min(column, row) < 0 or right > file.width or bottom > file.height:

@@ -3,24 +3,27 @@
 import hashlib
 import os
 import shutil
-import stat
 from collections.abc import Sequence
 from pathlib import Path
 
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
-from earthrecord.support.files import lacks_links
 from earthrecord.support.formatting import format_list, pluralize
-from earthrecord.verifier.making.samples import SPLITS, Content, Sample
-from earthrecord.verifier.task import HARNESS, SEALED
+from earthrecord.support.links import link_or_copy
+from earthrecord.verifier.making.samples import HELD_OUT_SPLITS, SPLITS, Content, Sample
+from earthrecord.verifier.task import AGENT_DATA_FOLDER, TESTS_FOLDER
 from earthrecord.views.checksums import hash_file
 
 
 def split_folder(task: Path, split: str | None) -> Path:
-    return task / (SEALED if split in ("validation", "test") else HARNESS) / str(split)
+    """Give the folder of a split. Held-out splits lie where the agent cannot see them."""
+    parent = TESTS_FOLDER if split in HELD_OUT_SPLITS else AGENT_DATA_FOLDER
+    return task / parent / str(split)
 
 
-class Placer:
+class SampleWriter:
+    """Puts files into a task folder, and keeps one hash of them all."""
+
     def __init__(self, task: Path) -> None:
         self._task = task
         self._placed: dict[Path, tuple[Path, str]] = {}
@@ -33,18 +36,23 @@ class Placer:
     def place_samples(
         self, samples: Sequence[Sample], progress: Progress, *, drop_duplicates: bool
     ) -> list[Sample]:
-        """Gives those that stay. Two samples are the same if all their inputs are."""
+        """Write the samples, and return those that are kept.
+
+        A sample is a duplicate if all its inputs equal those of a held-out sample in another split.
+        """
         firsts: dict[tuple[str, ...], Sample] = {}
-        kept, twins = [], []
+        kept, duplicates = [], []
         with progress.bar("Writing", len(samples), unit="samples") as bar:
             for sample in sorted(samples, key=lambda sample: SPLITS.index(str(sample.split))):
                 folder = split_folder(self._task, sample.split)
-                own = folder / "inputs" / sample.id
-                hashes = tuple(self.place(file, own / name) for name, file in sample.inputs.items())
+                inputs = folder / "inputs" / sample.id
+                hashes = tuple(
+                    self.place(file, inputs / name) for name, file in sample.inputs.items()
+                )
                 first = firsts.setdefault(hashes, sample)
-                if first.split != sample.split and first.split in SPLITS[:2]:
-                    twins.append(f"{first.id} ({first.split}) is {sample.id} ({sample.split})")
-                    shutil.rmtree(own)
+                if first.split != sample.split and first.split in HELD_OUT_SPLITS:
+                    duplicates.append(f"{first.id} ({first.split}) is {sample.id} ({sample.split})")
+                    shutil.rmtree(inputs)
                 else:
                     kept.append(sample)
                     if sample.label and sample.split != "pool":
@@ -52,37 +60,36 @@ class Placer:
                             sample.label, folder / "labels" / f"{sample.id}{sample.label_suffix}"
                         )
                 bar.advance()
-        if twins and not drop_duplicates:
+        if duplicates and not drop_duplicates:
             raise InputError(
-                f"The same input is in two splits: {format_list(twins, 3)}. Remove one of each "
-                "pair, or let --drop-duplicates keep the more sealed one."
+                f"The same input is in two splits: {format_list(duplicates, 3)}. Remove one of "
+                "each pair, or let --drop-duplicates keep the held-out one."
             )
-        if twins:
-            progress.note(f"Dropped {pluralize(len(twins), 'duplicate')}: {format_list(twins, 3)}.")
+        if duplicates:
+            how_many = pluralize(len(duplicates), "duplicate")
+            progress.note(f"Dropped {how_many}: {format_list(duplicates, 3)}.")
         return kept
 
     def place(self, content: Content, path: Path) -> str:
-        """Gives its hash."""
+        """Write one file, and return its hash."""
         path.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, Path):
-            source, sha256 = self._placed.get(content, (content.resolve(), ""))
-            _link_or_copy(source if source.exists() else content.resolve(), path)
-            self._placed[content] = path, (sha256 := sha256 or hash_file(path).sha256)
+            sha256 = self._link(content, path)
         else:
-            path.write_bytes(made := content())
+            made = content()
+            path.write_bytes(made)
             sha256 = hashlib.sha256(made).hexdigest()
         self._digest.update(os.fsencode(f"{sha256} {path.relative_to(self._task)}\n"))
         return sha256
 
+    def _link(self, original: Path, path: Path) -> str:
+        """Link or copy a file, and return its hash.
 
-def _link_or_copy(source: Path, path: Path) -> None:
-    """A link keeps its mode, which must let the sandbox's user read it."""
-    if source.stat().st_mode & stat.S_IROTH:
-        try:
-            return os.link(source, path)
-        except OSError as error:
-            if not lacks_links(error):
-                raise
-    shutil.copyfile(source, path)
-    path.chmod(0o644)
-    return None
+        A file that several samples share is copied and hashed only once.
+        """
+        earlier, sha256 = self._placed.get(original, (None, None))
+        source = earlier if earlier and earlier.exists() else original.resolve()
+        link_or_copy(source, path, readable_by_all=True)
+        sha256 = sha256 or hash_file(path).sha256
+        self._placed[original] = (path, sha256)
+        return sha256

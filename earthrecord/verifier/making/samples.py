@@ -9,13 +9,18 @@ from earthrecord.errors import MissingDataError
 from earthrecord.support.formatting import format_list
 
 SPLITS = ("test", "validation", "train", "pool")
-"""From the most sealed to the least."""
+"""From the split that must be kept furthest from the agent to the one that it may use freely."""
+HELD_OUT_SPLITS = ("test", "validation")
+LABELLED_SPLITS = ("test", "validation", "train")
 
 Content = Path | Callable[[], bytes]
+"""A file of the dataset, or a function that makes one's content."""
 
 
 @dataclass(frozen=True)
 class Sample:
+    """One set of inputs and its label."""
+
     id: str
     inputs: Mapping[str, Content]
     """By their names in the sample's folder."""
@@ -30,18 +35,20 @@ class Sample:
 
 @dataclass(frozen=True)
 class Dataset:
+    """All samples of a dataset, and how a task is usually made of them."""
+
     samples: list[Sample]
     description: str
-    """Of a sample's files, for the agent."""
+    """What a sample's files are. It goes into the agent's instruction."""
     validation_share: float = 0.15
-    """Of the training samples, where the dataset has no such split."""
+    """The share of the training samples to hold out, if the dataset has no validation split."""
     select: str = "stratum"
     extras: Mapping[str, Path] = field(default_factory=dict)
     """Files that hold no label, for the agent."""
 
 
 def find(folder: Path, pattern: str) -> Path:
-    """In the folder, or up to two below it, as an unpacked archive has it."""
+    """Find a file in the folder, or up to two folders below it, as an unpacked archive has it."""
     for start in ("", "*/", "*/*/"):
         if found := sorted(folder.glob(start + pattern)):
             return found[0]
@@ -51,13 +58,16 @@ def find(folder: Path, pattern: str) -> Path:
 
 
 def check_present(dataset: Dataset, advice: str = "") -> None:
-    files = (
-        f for s in dataset.samples for f in (*s.inputs.values(), s.label) if isinstance(f, Path)
-    )
+    """Raise MissingDataError if a file of any sample does not exist."""
+    files = []
+    for sample in dataset.samples:
+        files += [
+            each for each in (*sample.inputs.values(), sample.label) if isinstance(each, Path)
+        ]
     if absent := [str(file) for file in dict.fromkeys(files) if not file.is_file()]:
         raise MissingDataError(f"Listed, but missing: {format_list(absent, 3)}. {advice}".strip())
 
 
 def shuffled(names: Iterable[str], seed: int) -> list[str]:
-    """By hash, so that no library's generator and no file order can change a split."""
+    """Shuffle names by hash, so that no library's generator or file order can change a split."""
     return sorted(names, key=lambda name: hashlib.sha256(ascii((seed, name)).encode()).digest())

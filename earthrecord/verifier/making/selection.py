@@ -2,7 +2,7 @@
 
 import zipfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ SELECTIONS = ("stratum", "spread", "k-center")
 
 
 def select_few(samples: Sequence[Sample], method: str, options: MakeOptions) -> set[str]:
+    """Choose the ids of `options.few` samples, by one of `SELECTIONS`."""
     assert options.few is not None
     if method not in SELECTIONS:
         raise unknown("selection", method, SELECTIONS)
@@ -38,6 +39,7 @@ def select_few(samples: Sequence[Sample], method: str, options: MakeOptions) -> 
         points = _features(Path(options.features), [sample.id for sample in samples])
     else:
         lon, lat = np.radians([sample.lon_lat or _centre(sample) for sample in samples]).T
+        # On the unit sphere, so that distances hold across the date line too.
         points = np.column_stack(
             [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
         )
@@ -45,7 +47,7 @@ def select_few(samples: Sequence[Sample], method: str, options: MakeOptions) -> 
 
 
 def _by_stratum(samples: Sequence[Sample], seed: int) -> list[str]:
-    """One of each stratum, then a second of each, and so on."""
+    """Order the ids: one of each stratum, then a second of each, and so on."""
     strata = defaultdict(list)
     for sample in samples:
         strata[sample.stratum or ""].append(sample.id)
@@ -54,7 +56,10 @@ def _by_stratum(samples: Sequence[Sample], seed: int) -> list[str]:
 
 
 def k_center(points: NDArray[Any], count: int) -> list[int]:
-    """From the point nearest the mean, each time the one farthest from all that are chosen."""
+    """Choose points that lie far apart, after scaling each to length 1. Return their indices.
+
+    The first is the one nearest the mean. Each next one is the farthest from all before it.
+    """
     points = points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-30)
     chosen = [int(np.linalg.norm(points - points.mean(axis=0), axis=1).argmin())]
     nearest = np.full(len(points), np.inf)
@@ -66,6 +71,7 @@ def k_center(points: NDArray[Any], count: int) -> list[int]:
 
 
 def _centre(sample: Sample) -> tuple[float, float]:
+    """Find a sample's longitude and latitude from its first image."""
     image = next(iter(sample.inputs.values()))
     if isinstance(image, Path) and image.suffix.lower() in (".tif", ".tiff"):
         with rasterio.open(image) as file:
@@ -78,6 +84,7 @@ def _centre(sample: Sample) -> tuple[float, float]:
 
 
 def _features(path: Path, ids: Sequence[str]) -> NDArray[np.float64]:
+    """Read the samples' feature vectors, as one row for each id."""
     try:
         rows = _feature_rows(path)
         if absent := [name for name in ids if name not in rows]:
@@ -102,17 +109,21 @@ def _feature_rows(path: Path) -> dict[str, Any]:
         with np.load(path) as arrays:
             pairs = list(zip(map(str, arrays["ids"]), arrays["features"], strict=True))
     else:
-        sheet = read_sheet(path, ["id"])
-        columns = [name for row in sheet.rows[:1] for name in row.cells if name != "id"]
-        cells = (row.cells[name] for row in sheet.rows[:100] for name in columns)
-        numbers = NumberReader((cell for cell in cells if isinstance(cell, str)), sheet.delimiter)
-        pairs = [
-            (
-                str(row["id"]),
-                [numbers.read(row[c]) if isinstance(row[c], str) else row[c] for c in columns],
-            )
-            for _, row in sheet.rows
-        ]
-    if len(rows := dict(pairs)) < len(pairs):
+        pairs = list(_read_feature_table(path))
+    rows = dict(pairs)
+    if len(rows) < len(pairs):
         raise ValueError("an id is there twice")
     return rows
+
+
+def _read_feature_table(path: Path) -> Iterator[tuple[str, Any]]:
+    sheet = read_sheet(path, ["id"])
+    if not sheet.rows:
+        return
+    columns = [name for name in sheet.rows[0].cells if name != "id"]
+    first_cells = (row.cells[name] for row in sheet.rows[:100] for name in columns)
+    numbers = NumberReader((cell for cell in first_cells if isinstance(cell, str)), sheet.delimiter)
+    for row in sheet.rows:
+        cells = [row.cells[name] for name in columns]
+        values = [numbers.read(cell) if isinstance(cell, str) else cell for cell in cells]
+        yield str(row.cells["id"]), values

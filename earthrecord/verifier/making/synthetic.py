@@ -15,17 +15,18 @@ _HAZE = np.array([7, 6, 5, 4]) * 100.0
 
 
 def write_synthetic(folder: Path) -> None:
-    chance = np.random.default_rng(0)
+    """Write images/ and labels/. Each tile is eight fields of four classes."""
+    random = np.random.default_rng(0)
     places = np.indices((SIDE_PX, SIDE_PX)).transpose(1, 2, 0)
     for part in ("images", "labels"):
         (folder / part).mkdir()
     for number in range(TILES):
-        centres = chance.uniform(0, SIDE_PX, (8, 2))
+        centres = random.uniform(0, SIDE_PX, (8, 2))
         fields = np.linalg.norm(places[:, :, None] - centres, axis=-1).argmin(axis=-1)
         classes = fields % len(_SPECTRA)
-        light, haze = chance.uniform(0.7, 1.3), chance.uniform(0, 1.5)
+        light, haze = random.uniform(0.7, 1.3), random.uniform(0, 1.5)
         pixels = (
-            _SPECTRA[classes] * light + haze * _HAZE + chance.normal(0, 130, (*classes.shape, 4))
+            _SPECTRA[classes] * light + haze * _HAZE + random.normal(0, 130, (*classes.shape, 4))
         )
         image = pixels.clip(0).astype(np.uint16).transpose(2, 0, 1)
         np.save(folder / "images" / f"tile-{number:03}.npy", image)

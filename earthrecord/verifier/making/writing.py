@@ -1,4 +1,4 @@
-"""Writes a task folder, whole or not at all."""
+"""Writing a task folder, whole or not at all."""
 
 import json
 import shutil
@@ -21,21 +21,21 @@ from earthrecord.support.checks import unknown
 from earthrecord.support.files import StrPath, open_to_all, whole_folder
 from earthrecord.verifier.making import layouts, synthetic
 from earthrecord.verifier.making.folders import SAMPLES_FILE, plain_folders, with_table
-from earthrecord.verifier.making.labels import checked_rules
+from earthrecord.verifier.making.labels import check_labels
 from earthrecord.verifier.making.open_canopy import open_canopy
 from earthrecord.verifier.making.options import MakeOptions
-from earthrecord.verifier.making.placing import Placer, split_folder
+from earthrecord.verifier.making.placing import SampleWriter, split_folder
 from earthrecord.verifier.making.samples import SPLITS, Dataset, check_present
 from earthrecord.verifier.making.splits import check_filled, split_samples
 from earthrecord.verifier.metrics import Rules, rules_of
 from earthrecord.verifier.task import (
+    AGENT_DATA_FOLDER,
     ENTRY_FILE,
     FORMAT_VERSION,
-    HARNESS,
     RULES_FILE,
-    SEALED,
-    Facts,
+    TESTS_FOLDER,
     Task,
+    TaskInfo,
 )
 
 _PUBLISHED = {
@@ -68,53 +68,60 @@ def make_task(
     options, progress, folder = options or MakeOptions(), progress or Progress(), Path(to)
     if layout not in LAYOUTS:
         raise unknown("layout", layout, LAYOUTS)
-    if (layout == "sample") != (source is None) or (source and not Path(source).is_dir()):
+    needs_source = layout != "sample"
+    if needs_source != (source is not None):
         raise InputError(
             "Name the dataset's folder, unless the layout is `sample`, which has none."
         )
+    if source and not Path(source).is_dir():
+        raise InputError(f"{source} is not a folder. Name the dataset's folder.")
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Remove it, or name another with --to.")
-    rules = _rules(layout, options)
+    rules = _choose_rules(layout, options)
     with TemporaryDirectory() as scratch, whole_folder(folder) as draft:
         if source is None:
             synthetic.write_synthetic(Path(scratch))
             options = replace(options, few=options.few or synthetic.LABELLED)
-        dataset = _dataset(layout, Path(source or scratch), rules, options)
-        placer = Placer(draft)
-        samples = placer.place_samples(
+        dataset = _read_dataset(layout, Path(source or scratch), rules, options)
+        writer = SampleWriter(draft)
+        samples = writer.place_samples(
             split_samples(dataset, options), progress, drop_duplicates=options.drop_duplicates
         )
         check_filled(samples)
-        for name, path in {**dataset.extras, **_extras(options.extra, source)}.items():
-            placer.place(path, draft / HARNESS / "extra" / name)
+        for name, path in {**dataset.extras, **_extra_files(options.extra, source)}.items():
+            writer.place(path, draft / AGENT_DATA_FOLDER / "extra" / name)
         counts = Counter(sample.split for sample in samples)
-        facts = Facts(
+        facts = TaskInfo(
             format=FORMAT_VERSION,
             name=folder.resolve().name,
             samples={split: counts[split] for split in reversed(SPLITS)},
-            data_sha256=placer.sha256,
+            data_sha256=writer.sha256,
             synthetic=source is None,
             max_calls=options.max_calls,
         )
-        rules = checked_rules(rules, draft)
+        rules = check_labels(rules, draft)
         _write_texts(draft, dataset, rules, facts)
         (draft / "task.toml").write_text(tomli_w.dumps(_config(layout, facts, options)), "utf-8")
-        _fit_starter(draft / HARNESS, rules)
+        _fit_starter(draft / AGENT_DATA_FOLDER, rules)
         open_to_all(draft)
-        Task.load(draft)
+        Task.load(draft)  # so that an invalid task never takes the folder's name
     return Task.load(folder)
 
 
-def _rules(layout: str, options: MakeOptions) -> Rules:
-    if layout in _PUBLISHED and (options.metric or options.ignore is not None):
-        raise InputError(f"{layout} has its own metric. --metric and --ignore are for `folders`.")
-    rules = rules_of(layout if layout in _PUBLISHED else options.metric or "miou", options.ignore)
-    if layout not in _PUBLISHED and rules.kind == "answers":
+def _choose_rules(layout: str, options: MakeOptions) -> Rules:
+    if layout in _PUBLISHED:
+        if options.metric or options.ignore is not None:
+            raise InputError(
+                f"{layout} has its own metric. --metric and --ignore are for `folders`."
+            )
+        return rules_of(layout)
+    rules = rules_of(options.metric or "miou", options.ignore)
+    if rules.kind == "answers":
         raise InputError("Questions need the layout lrs-gro.")
     return rules
 
 
-def _dataset(layout: str, source: Path, rules: Rules, options: MakeOptions) -> Dataset:
+def _read_dataset(layout: str, source: Path, rules: Rules, options: MakeOptions) -> Dataset:
     dataset = _PUBLISHED[layout](source) if layout in _PUBLISHED else plain_folders(source, rules)
     check_present(dataset)
     table = Path(options.samples or source / SAMPLES_FILE)
@@ -123,7 +130,8 @@ def _dataset(layout: str, source: Path, rules: Rules, options: MakeOptions) -> D
     return dataset
 
 
-def _extras(extra: StrPath | None, source: StrPath | None) -> dict[str, Path]:
+def _extra_files(extra: StrPath | None, source: StrPath | None) -> dict[str, Path]:
+    """List the files of `--extra`, by their paths inside that folder."""
     if extra is None:
         return {}
     folder = Path(extra).resolve()
@@ -134,19 +142,22 @@ def _extras(extra: StrPath | None, source: StrPath | None) -> dict[str, Path]:
     }
 
 
-def _write_texts(task: Path, dataset: Dataset, rules: Rules, facts: Facts) -> None:
+def _write_texts(task: Path, dataset: Dataset, rules: Rules, facts: TaskInfo) -> None:
+    """Write the instruction, the metric's rules, and the files that Harbor expects."""
     template = Template(
         (_HERE / "instruction.md").read_text("utf-8"), undefined=StrictUndefined, trim_blocks=True
     )
-    has_extra = (task / HARNESS / "extra").exists()
+    has_extra = (task / AGENT_DATA_FOLDER / "extra").exists()
     texts = {
         "instruction.md": template.render(
             dataset=dataset, rules=rules, facts=facts, has_extra=has_extra
         ),
-        f"{HARNESS}/task.json": json.dumps({"metric": rules.figure, "classes": rules.classes}),
+        f"{AGENT_DATA_FOLDER}/task.json": json.dumps(
+            {"metric": rules.figure, "classes": rules.classes}
+        ),
         "environment/Dockerfile": f"FROM {image_tag()}\nCOPY data /data\n",
-        f"{SEALED}/{RULES_FILE}": rules.model_dump_json(indent=1),
-        f"{SEALED}/test.sh": _TEST_SCRIPT,
+        f"{TESTS_FOLDER}/{RULES_FILE}": rules.model_dump_json(indent=1),
+        f"{TESTS_FOLDER}/test.sh": _TEST_SCRIPT,
         "solution/solve.sh": _SOLVE_SCRIPT,
     }
     (split_folder(task, "pool") / "inputs").mkdir(parents=True, exist_ok=True)
@@ -156,8 +167,11 @@ def _write_texts(task: Path, dataset: Dataset, rules: Rules, facts: Facts) -> No
         (task / name).chmod(0o755 if name.endswith(".sh") else 0o644)
 
 
-def _config(layout: str, facts: Facts, options: MakeOptions) -> dict[str, Any]:
-    made = {"layout": layout, "seed": options.seed} | ({"few": options.few} if options.few else {})
+def _config(layout: str, facts: TaskInfo, options: MakeOptions) -> dict[str, Any]:
+    """Make the content of task.toml."""
+    made = {"layout": layout, "seed": options.seed}
+    if options.few:
+        made["few"] = options.few
     offline = {"network_mode": "no-network"}
     return {
         "schema_version": "1.4",
@@ -181,18 +195,19 @@ def _config(layout: str, facts: Facts, options: MakeOptions) -> dict[str, Any]:
     }
 
 
-def _fit_starter(harness: Path, rules: Rules) -> None:
+def _fit_starter(agent_data: Path, rules: Rules) -> None:
+    """Copy the starter pipeline that suits the metric, and fit it to the training split."""
     name = rules.kind if rules.kind in ("instances", "answers") else "pixels"
-    (harness / "starter").mkdir()
+    (agent_data / "starter").mkdir()
     program = shutil.copyfile(
-        _HERE.parent / "starter" / f"{name}.py", harness / "starter" / ENTRY_FILE
+        _HERE.parent / "starter" / f"{name}.py", agent_data / "starter" / ENTRY_FILE
     )
     fitted = subprocess.run(
-        [sys.executable, program, "--fit", harness], capture_output=True, text=True
+        [sys.executable, program, "--fit", agent_data], capture_output=True, text=True
     )
     if fitted.returncode:
-        said = fitted.stderr.strip().rpartition("\n")[2]
+        cause = fitted.stderr.strip().rpartition("\n")[2]
         raise InputError(
             "The starter cannot learn from the training samples. Check that all images have the "
-            f"same bands, and their labels' size. It said: {said}"
+            f"same bands, and their labels' size. It said: {cause}"
         )

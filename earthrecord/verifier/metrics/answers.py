@@ -1,5 +1,6 @@
 """LRS-GRO's accuracy: the same text, or two that share a meaning in WordNet."""
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Callable
@@ -19,8 +20,8 @@ _TRUE_COLUMNS = ("ground_truth", "answer")
 _GIVEN_COLUMNS = ("answer2", "answer1", "prediction", "response", "answer")
 
 
-def meanings() -> Callable[[str], set[str]] | None:
-    """What gives a text's synsets, if WordNet is installed."""
+def load_wordnet() -> Callable[[str], set[str]] | None:
+    """Return a function that gives a text's WordNet synsets, or None without WordNet."""
     try:
         from nltk.corpus import wordnet
         from nltk.stem import WordNetLemmatizer
@@ -34,26 +35,27 @@ def meanings() -> Callable[[str], set[str]] | None:
 
 
 class Accuracy:
+    """The share of right answers, overall and by type of question."""
+
     def __init__(self) -> None:
-        self._meanings = meanings()
+        self._synsets = load_wordnet()
         self._verdicts = Counter[tuple[str, bool]]()
 
     def count(self, prediction: Path, label: Path) -> list[tuple[str, bool]]:
         with reading_label(label):
-            rows = _rows(label, _TRUE_COLUMNS)
-            trues = {name: _text(row, _TRUE_COLUMNS) for name, row in rows.items()}
-        givens = _rows(prediction, _GIVEN_COLUMNS)
-        if len(trues) == 1 and list(givens) == [""]:
+            rows = _read_rows(label, _TRUE_COLUMNS)
+            trues = {name: _answer_text(row, _TRUE_COLUMNS) for name, row in rows.items()}
+        givens = _read_rows(prediction, _GIVEN_COLUMNS)
+        if len(trues) == 1 and list(givens) == [""]:  # a lone answer needs no id
             givens = dict.fromkeys(trues, givens[""])
         if missing := [name for name in trues if name not in givens]:
             raise ValueError(f"it lacks {len(missing):,} of the questions, such as {missing[0]!r}")
-        return [
-            (
-                str(rows[name].get("type") or "other"),
-                self._agree(_text(givens[name], _GIVEN_COLUMNS), true),
-            )
-            for name, true in trues.items()
-        ]
+        verdicts = []
+        for name, true in trues.items():
+            question_type = str(rows[name].get("type") or "other")
+            given = _answer_text(givens[name], _GIVEN_COLUMNS)
+            verdicts.append((question_type, self._agree(given, true)))
+        return verdicts
 
     def add(self, counts: list[tuple[str, bool]]) -> None:
         self._verdicts.update(counts)
@@ -62,47 +64,51 @@ class Accuracy:
         verdicts = self._verdicts
         if not verdicts:
             raise BadLabels("The labels hold no question.")
-        kinds = {
-            kind: (verdicts[kind, True], verdicts[kind, False]) for kind, _ in sorted(verdicts)
-        }
+        by_type, all_right = {}, 0
+        for question_type in sorted({question_type for question_type, _ in verdicts}):
+            right, wrong = verdicts[question_type, True], verdicts[question_type, False]
+            by_type[question_type] = 100 * right / (right + wrong)
+            all_right += right
         details = {
-            "matching": "wordnet" if self._meanings else "exact",
+            "matching": "wordnet" if self._synsets else "exact",
             "questions": verdicts.total(),
-            "accuracy_by_type": {
-                k: 100 * right / (right + wrong) for k, (right, wrong) in kinds.items()
-            },
+            "accuracy_by_type": by_type,
         }
-        right = sum(right for right, _ in kinds.values())
-        return Score(
-            100 * right / verdicts.total(), details, [WITHOUT_WORDNET] * (not self._meanings)
-        )
+        notes = [] if self._synsets else [WITHOUT_WORDNET]
+        return Score(100 * all_right / verdicts.total(), details, notes)
 
     def _agree(self, given: str, true: str) -> bool:
-        if given == true or not self._meanings:
+        if given == true or not self._synsets:
             return given == true
-        return not self._meanings(given).isdisjoint(self._meanings(true))
+        return not self._synsets(given).isdisjoint(self._synsets(true))
 
 
-def _rows(path: Path, columns: tuple[str, ...]) -> dict[str, dict[str, Any]]:
-    """By question id, which a file of one answer may leave out."""
+def _read_rows(path: Path, columns: tuple[str, ...]) -> dict[str, dict[str, Any]]:
+    """Read a file's rows by question id, which a file of one answer may leave out."""
     if path.suffix.lower() == ".txt":
         return {"": {"answer": read_text(path)}}
     rows: dict[str, dict[str, Any]] = {}
     for place, cells in read_sheet(path, ["question_id", *columns]).rows:
         name = str(cells.get("question_id", ""))
-        if cells.keys().isdisjoint(columns) or rows.setdefault(name, cells) is not cells:
+        if cells.keys().isdisjoint(columns) or name in rows:
             raise ValueError(f"{place}: each row needs its own question_id, and `answer`")
+        rows[name] = cells
     return rows
 
 
-def _text(row: dict[str, Any], columns: tuple[str, ...]) -> str:
-    # `answer` may be the gold, so it does not stand in for another column that is null.
+def _answer_text(row: dict[str, Any], columns: tuple[str, ...]) -> str:
+    """Read the first of the columns that is not null, or the answer tag in it, in lower case."""
     present = [column for column in columns if column in row]
-    present = [column for column in present if column != "answer"] or present
+    # `answer` may be the gold, so it does not stand in for another column that is null.
+    if len(present) > 1 and "answer" in present:
+        present.remove("answer")
     value = next((row[column] for column in present if row[column] is not None), "")
-    if isinstance(value, dict | list) or value != value:
+    is_nan = isinstance(value, float) and math.isnan(value)
+    if isinstance(value, dict | list) or is_nan:
         raise ValueError(f"{value!r:.40} is no answer")
     text = str(value)
-    if (start := text.find("<answer>")) >= 0 and (end := text.find("</answer>", start)) >= 0:
-        text = text[start + len("<answer>") : end]
+    _, _, after_tag = text.partition("<answer>")
+    tagged, closing_tag, _ = after_tag.partition("</answer>")
+    if closing_tag:
+        text = tagged
     return text.strip().lower()

@@ -17,21 +17,25 @@ _PIXELS_AT_ONCE = 1 << 17
 
 
 class MeanIoU:
+    """The mean over classes of each one's intersection over union."""
+
     def __init__(self, rules: Rules, strict: bool) -> None:
         self._rules, self._strict = rules, strict
         self._confusion = np.zeros((256, 256), np.int64)
-        """True values by row."""
+        """Pixels, with a row for each true value and a column for each predicted one."""
         self._is_ignored, self._is_class = np.zeros((2, 256), bool)
         self._is_ignored[list(map(as_byte, rules.ignored or ()))] = True
         self._is_class[list(rules.classes or range(NO_CLASS))] = True
         self._is_class &= ~self._is_ignored
-        self._is_ignored |= ~self._is_class & (rules.ignored is None)
+        if rules.ignored is None:
+            self._is_ignored |= ~self._is_class
 
     def count(self, prediction: Path, label: Path) -> NDArray[np.int64]:
         with reading_label(label):
             bands, _ = read_tile(label)
             true = class_map(bands, self._rules)
-        counts = _confusion(true, _as_bytes(read_tile(prediction, bands.shape)[0][0]))
+        given, _ = read_tile(prediction, bands.shape)
+        counts = _confusion(true, _as_bytes(given[0]))
         rows, columns = counts.shape
         is_known = self._is_class[:rows] | self._is_ignored[:rows]
         if counts[~is_known].any():
@@ -53,13 +57,11 @@ class MeanIoU:
         hits = np.diag(kept)
         unions = kept.sum(axis=0) + kept.sum(axis=1) - hits
         padding = 1e-7 if rules.empty_class_scores_zero else 0
-        ious = {
-            rules.classes.get(value, str(value)): float(
-                100 * hits[value] / (unions[value] + padding)
-            )
-            for value in np.flatnonzero(self._is_class).tolist()
-            if unions[value] + padding
-        }
+        ious = {}
+        for value in np.flatnonzero(self._is_class).tolist():
+            union = unions[value] + padding
+            if union:
+                ious[rules.classes.get(value, str(value))] = float(100 * hits[value] / union)
         score = Score(sum(ious.values()) / len(ious), {"iou_by_class": ious})
         if empty := [name for value, name in rules.classes.items() if not unions[value]]:
             rule = "Scored 0" if padding else "Left out"
@@ -73,19 +75,24 @@ class MeanIoU:
 
 
 def as_byte(value: int) -> int:
+    """Map a label's value to the byte that stands for it."""
     return value if 0 <= value < NO_CLASS else NO_CLASS
 
 
 def class_map(bands: NDArray[Any], rules: Rules) -> NDArray[np.uint8]:
+    """Turn a label's bands into one byte for each pixel. Raise ValueError if that fails."""
     # PASTIS keeps other layers behind its classes. Elsewhere, more bands mean colours.
     if rules.name != "pastis" and not all((band == bands[0]).all() for band in bands[1:]):
         raise ValueError(f"it has {len(bands)} bands, and a class map has one")
-    classes = _as_bytes(values := bands[0])
-    if rules.ignored is not None and not (values is classes and NO_CLASS in rules.ignored):
-        beyond = values[classes == NO_CLASS] if classes.max() == NO_CLASS else ()
-        for stray in np.setdiff1d(beyond, rules.ignored):
+    values = bands[0]
+    classes = _as_bytes(values)
+    if rules.ignored is None or (values.dtype == np.uint8 and NO_CLASS in rules.ignored):
+        return classes  # whatever is out of range is ignored
+    if classes.max() == NO_CLASS:
+        strays = np.setdiff1d(values[classes == NO_CLASS], rules.ignored)
+        if strays.size:
             raise ValueError(
-                f"it holds {stray:g}, which is not ignored, and classes go from 0 to 254"
+                f"it holds {strays[0]:g}, which is not ignored, and classes go from 0 to 254"
             )
     return classes
 
@@ -102,6 +109,7 @@ def _as_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def _confusion(true: NDArray[np.uint8], given: NDArray[np.uint8]) -> NDArray[np.int64]:
+    """Count the pixels of each pair of values, up to the highest that occur."""
     rows, columns = int(true.max()) + 1, int(given.max()) + 1
     if rows * columns <= 255:  # Pillow counts bytes faster, and lets other threads work
         histogram = Image.fromarray(true * np.uint8(columns) + given).histogram()

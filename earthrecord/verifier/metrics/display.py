@@ -8,6 +8,7 @@ from earthrecord.verifier.metrics.rules import Score
 
 
 def score_blocks(score: Score) -> Iterator[Block]:
+    """Give the score with its notes, and a table for each breakdown."""
     details = score.details
     head = f"{details['benchmark']}, {details['metric']} over {pluralize(details['files'], 'file')}"
     others = [f"{name}: {value:.4f}" for name, value in details.items() if isinstance(value, float)]

@@ -1,10 +1,9 @@
-"""Pairs the files, and feeds them to a metric with only a few in memory."""
+"""Pairing predictions with labels, and feeding them to a metric with only a few in memory."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from earthrecord.verifier.metrics.instances import MaskAP
 from earthrecord.verifier.metrics.rules import (
     BadLabels,
     BadPredictions,
-    Metric,
+    FolderMetric,
     Rules,
     Score,
     rules_of,
@@ -44,68 +43,80 @@ def score_folders(
 
 
 def score_with(rules: Rules, predictions: Path, labels: Path, *, strict: bool = False) -> Score:
-    """With `strict`, a predicted value that is no class is refused, and not just a miss."""
-    trues = files_by_stem(labels, rules.suffixes, BadLabels)
-    givens = files_by_stem(predictions, rules.suffixes, BadPredictions)
-    if not trues:
+    """Score a folder of predictions under these rules.
+
+    With `strict`, a predicted value that is no class is refused, and not just a miss.
+    """
+    label_files = files_by_stem(labels, rules.suffixes, BadLabels)
+    prediction_files = files_by_stem(predictions, rules.suffixes, BadPredictions)
+    if not label_files:
         raise BadLabels(f"{labels} holds no label ({', '.join(rules.suffixes)}).")
     metric = _metric(rules, strict)
 
     def count(stem: str) -> Any:
-        if stem not in givens:
-            return f"{trues[stem]}: no prediction has that name."
+        """Count one pair of files. Return a sentence instead if its prediction is unusable."""
+        if stem not in prediction_files:
+            return f"{label_files[stem]}: no prediction has that name."
+        prediction = predictions / prediction_files[stem]
         try:
-            return metric.count(predictions / givens[stem], labels / trues[stem])
+            return metric.count(prediction, labels / label_files[stem])
         except BadLabels:
             raise
         except (ValueError, OSError) as error:
-            cause = str(error).removeprefix(str(predictions / givens[stem])).strip(":,. ")
-            return f"{givens[stem]}: {cause}."
+            cause = str(error).removeprefix(str(prediction)).strip(":,. ")
+            return f"{prediction.name}: {cause}."
 
-    problems = []
     # Only GDAL's decoding lets other threads work meanwhile.
-    is_decoded = next(iter(trues.values())).lower().endswith((".tif", ".tiff", ".png"))
-    for counts in _in_threads(count, trues) if is_decoded else map(count, trues):
+    uses_gdal = next(iter(label_files.values())).lower().endswith((".tif", ".tiff", ".png"))
+    all_counts = _in_threads(count, label_files) if uses_gdal else map(count, label_files)
+    problems = []
+    for counts in all_counts:
         if isinstance(counts, str):
             problems.append(counts)
         else:
             metric.add(counts)
     if problems:
-        more = len(problems) - _MOST_PROBLEMS_SHOWN
-        shown = problems[:_MOST_PROBLEMS_SHOWN] + [f"and {more:,} more"] * (more > 0)
-        share = f"{len(problems):,} of {pluralize(len(trues), 'prediction')}"
-        raise BadPredictions(
-            "\n  ".join([f"There is no score, since {share} cannot be used:", *shown])
-        )
+        raise _bad_predictions(problems, len(label_files))
+
     score = metric.result()
-    score.details = {
-        "benchmark": rules.name,
-        "metric": rules.figure,
-        "files": len(trues),
-    } | score.details
-    if strays := [givens[stem] for stem in givens if stem not in trues]:
+    heading = {"benchmark": rules.name, "metric": rules.figure, "files": len(label_files)}
+    score.details = heading | score.details
+    if strays := [name for stem, name in prediction_files.items() if stem not in label_files]:
         score.notes.append(f"Without a label, and so not scored: {format_list(strays)}.")
-    score.notes += [rules.convention] * bool(rules.convention)
+    if rules.convention:
+        score.notes.append(rules.convention)
     return score
+
+
+def _bad_predictions(problems: list[str], total: int) -> BadPredictions:
+    share = f"{len(problems):,} of {pluralize(total, 'prediction')}"
+    lines = [f"There is no score, since {share} cannot be used:", *problems[:_MOST_PROBLEMS_SHOWN]]
+    if len(problems) > _MOST_PROBLEMS_SHOWN:
+        lines.append(f"and {len(problems) - _MOST_PROBLEMS_SHOWN:,} more")
+    return BadPredictions("\n  ".join(lines))
 
 
 def files_by_stem(
     folder: Path, suffixes: Sequence[str], error: type[InputError] = InputError
 ) -> dict[str, str]:
+    """List the names of a folder's files that have these suffixes, by their stems."""
     if not folder.is_dir():
         raise error(f"{folder} is not a folder.")
     found: dict[str, str] = {}
     for name in sorted(os.listdir(folder)):
         stem, suffix = os.path.splitext(name)
-        if suffix.lower() in suffixes and name[0] != "." and found.setdefault(stem, name) != name:
+        if suffix.lower() not in suffixes or name.startswith("."):
+            continue
+        if stem in found:
             raise error(f"{folder} has both {found[stem]} and {name}. Remove one.")
+        found[stem] = name
     return found
 
 
-def _metric(rules: Rules, strict: bool) -> Metric:
+def _metric(rules: Rules, strict: bool) -> FolderMetric:
     if rules.kind == "classes":
         return MeanIoU(rules, strict)
-    others: dict[str, Callable[[], Metric]] = {
+    others: dict[str, Callable[[], FolderMetric]] = {
         "heights": HeightError,
         "instances": MaskAP,
         "answers": Accuracy,
@@ -114,12 +125,13 @@ def _metric(rules: Rules, strict: bool) -> Metric:
 
 
 def _in_threads(function: Callable[[str], Any], items: Iterable[str]) -> Iterator[Any]:
-    """In order. Unlike the pool's own `map`, it does not run far ahead."""
-    threads, waiting = min(usable_cores(), _MOST_THREADS), iter(items)
+    """Map in threads, in order. Unlike the pool's own `map`, this does not run far ahead."""
+    threads = min(usable_cores(), _MOST_THREADS)
+    started: deque[Future[Any]] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        started: deque[Future[Any]] = deque(
-            pool.submit(function, i) for i in islice(waiting, 2 * threads)
-        )
+        for item in items:
+            started.append(pool.submit(function, item))
+            if len(started) > 2 * threads:
+                yield started.popleft().result()
         while started:
-            started.extend(pool.submit(function, item) for item in islice(waiting, 1))
             yield started.popleft().result()

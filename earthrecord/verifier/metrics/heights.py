@@ -13,6 +13,7 @@ HIGHEST_DM = 600
 
 
 def read_heights(label: Path) -> tuple[NDArray[Any], float | None]:
+    """Read and check a label. Return its bands, and its value for no data."""
     with reading_label(label):
         bands, nodata = read_tile(label)
         if len(bands) > 2 or bands[1:].max(initial=0) > 1:
@@ -21,26 +22,32 @@ def read_heights(label: Path) -> tuple[NDArray[Any], float | None]:
 
 
 class HeightError:
-    """A label's second band says where a pixel counts: in high vegetation, or in a forest."""
+    """The mean absolute error, in metres.
+
+    A label's second band says where a pixel counts: in high vegetation, or in a forest.
+    """
 
     def __init__(self) -> None:
         self._sums = np.zeros(6)
 
     def count(self, prediction: Path, label: Path) -> NDArray[np.float64]:
         bands, nodata = read_heights(label)
-        given = read_tile(prediction, (1, *bands.shape[1:]))[0][0]
-        check_finite(given)
-        counts = (bands[0] >= 0) & (bands[0] < HIGHEST_DM)
-        if len(bands) == 2:
-            counts &= bands[1] > 0
+        given_bands, _ = read_tile(prediction, (1, *bands.shape[1:]))
+        given_m, true_dm = given_bands[0], bands[0]
+        check_finite(given_m)
+        has_mask = len(bands) == 2
+        is_scored = (true_dm >= 0) & (true_dm < HIGHEST_DM)
+        if has_mask:
+            is_scored &= bands[1] > 0
         if nodata:  # 0 is a height, whatever the file says
-            counts &= bands[0] != nodata
-        true_m = bands[0][counts] / np.float64(10)
-        errors = given[counts] - true_m
+            is_scored &= true_dm != nodata
+        true_m = true_dm[is_scored] / np.float64(10)
+        errors = given_m[is_scored] - true_m
         if errors.max(initial=0) > 1e30 or errors.min(initial=0) < -1e30:
             raise ValueError("it holds a value that is no height")
-        sums = errors.sum(), true_m.sum(), np.einsum("i,i", errors, errors), np.abs(errors).sum()
-        return np.array([*sums, len(errors), len(bands) == 1])
+        squared, absolute = np.einsum("i,i", errors, errors), np.abs(errors).sum()
+        unmasked = 0 if has_mask else 1
+        return np.array([errors.sum(), true_m.sum(), squared, absolute, len(errors), unmasked])
 
     def add(self, counts: NDArray[np.float64]) -> None:
         self._sums += counts

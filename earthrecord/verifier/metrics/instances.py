@@ -6,7 +6,7 @@ Its own evaluator holds every mask of the split. Here 24 bytes of each detection
 from array import array
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -34,6 +34,8 @@ class CocoImage(BaseModel):
 
 
 class Instance(BaseModel):
+    """One object's mask: polygons, or run lengths."""
+
     segmentation: list[list[Number]] | dict[str, Any]
     image_id: int | None = None
     category_id: int | None = None
@@ -41,6 +43,8 @@ class Instance(BaseModel):
 
 
 class Coco(BaseModel):
+    """What we read of a file in COCO's format."""
+
     images: list[CocoImage]
     annotations: list[Instance]
     categories: list[dict[str, Any]] = []
@@ -54,40 +58,58 @@ class _Detections(BaseModel):
     annotations: list[_Detection]
 
 
-Counts = tuple[Counter[int], list[tuple[int, float, int, int]]]
-"""True objects by category; and the category, score, image and outcome of each detection."""
+class LabelledObjects(NamedTuple):
+    """The content of one label file."""
+
+    images: dict[int, CocoImage]
+    categories: list[int]
+    objects: dict[tuple[int, int], list[Instance]]
+    """By image and category."""
+    masks: dict[tuple[int, int], list[Mask]]
+    """Those of `objects`."""
+
+
+class _Matches(NamedTuple):
+    """What one pair of files adds to the score."""
+
+    true_objects: Counter[int]
+    """By category."""
+    detections: list[tuple[int, float, int, int]]
+    """The category, score, image and outcome of each."""
 
 
 class MaskAP:
+    """Average precision of masks, over categories and ten thresholds of overlap."""
+
     def __init__(self) -> None:
         self._trues = Counter[int]()
         self._found: defaultdict[int, array[float]] = defaultdict(lambda: array("d"))
 
-    def count(self, prediction: Path, label: Path) -> Counts:
-        images, known, trues, masks = read_objects(label)
-        value = read_json(prediction)
-        value = {"annotations": value} if isinstance(value, list) else value
-        givens = _grouped(validated(_Detections, value, str(prediction)).annotations, images, known)
-        counts: Counts = (
-            Counter(c for (_, c), own in trues.items() for t in own if not t.iscrowd),
-            [],
-        )
-        for (image, category), own in givens.items():
-            best = sorted(own, key=lambda given: -given.score)[:MOST_PER_IMAGE]
-            outcomes = _outcomes(
-                [_mask(given, images[image]) for given in best],
-                masks.get((image, category), []),
-                [true.iscrowd for true in trues.get((image, category), [])],
-            )
-            counts[1].extend(
-                (category, g.score, image, o) for g, o in zip(best, outcomes, strict=True)
-            )
-        return counts
+    def count(self, prediction: Path, label: Path) -> _Matches:
+        true = read_objects(label)
+        document = read_json(prediction)
+        if isinstance(document, list):
+            document = {"annotations": document}
+        detections = validated(_Detections, document, str(prediction)).annotations
 
-    def add(self, counts: Counts) -> None:
-        self._trues += counts[0]
-        for category, *facts in counts[1]:
-            self._found[category].extend(facts)
+        matches = _Matches(Counter(), [])
+        for (_, category), objects in true.objects.items():
+            matches.true_objects.update(category for each in objects if not each.iscrowd)
+        for (image, category), found in _grouped(detections, true.images, true.categories).items():
+            best = sorted(found, key=lambda detection: -detection.score)[:MOST_PER_IMAGE]
+            outcomes = _outcomes(
+                [_mask(detection, true.images[image]) for detection in best],
+                true.masks.get((image, category), []),
+                [each.iscrowd for each in true.objects.get((image, category), [])],
+            )
+            for detection, outcome in zip(best, outcomes, strict=True):
+                matches.detections.append((category, detection.score, image, outcome))
+        return matches
+
+    def add(self, counts: _Matches) -> None:
+        self._trues += counts.true_objects
+        for category, score, image, outcome in counts.detections:
+            self._found[category].extend((score, image, outcome))
 
     def result(self) -> Score:
         if not self._trues:
@@ -99,48 +121,58 @@ class MaskAP:
         )
 
     def _precisions(self, category: int) -> list[float]:
+        """Compute a category's average precision at each threshold."""
         scores, images, outcomes = np.reshape(self._found[category], (-1, 3)).T
         ranked = outcomes[np.lexsort((images, -scores))].astype(int)
         means = []
         for step in range(len(_THRESHOLDS)):
-            own = ranked >> 2 * step & 3
-            hits = np.cumsum(own[own != _IN_A_CROWD] == _HIT)
+            at_threshold = (ranked >> (2 * step)) & 0b11
+            hits = np.cumsum(at_threshold[at_threshold != _IN_A_CROWD] == _HIT)
             precisions = np.append(hits / np.arange(1, len(hits) + 1), 0)
             envelope = np.maximum.accumulate(precisions[::-1])[::-1]
             means.append(envelope[np.searchsorted(hits / self._trues[category], _RECALLS)].mean())
         return means
 
 
-def read_objects(label: Path) -> tuple[dict[int, CocoImage], list[int], Any, Any]:
-    """Its images and categories; and by both, the objects and their masks."""
+def read_objects(label: Path) -> LabelledObjects:
+    """Read and check a label in COCO's format."""
     require_extra("verifier", "pycocotools")
     with reading_label(label):
         coco = validated(Coco, read_json(label), str(label))
         images = {image.id: image for image in coco.images}
-        known = [each.get("id", 1) for each in coco.categories]
-        known = known or sorted({each.category_id or 1 for each in coco.annotations}) or [1]
-        trues = _grouped(coco.annotations, images, known)
-        masks = {
-            place: [_mask(_without_slivers(true), images[place[0]]) for true in trues[place]]
-            for place in trues
-        }
-    return images, known, trues, masks
+        categories = [each.get("id", 1) for each in coco.categories]
+        if not categories:
+            categories = sorted({each.category_id or 1 for each in coco.annotations}) or [1]
+        objects = _grouped(coco.annotations, images, categories)
+        masks = {}
+        for (image, category), group in objects.items():
+            masks[image, category] = [
+                _mask(_without_slivers(each), images[image]) for each in group
+            ]
+    return LabelledObjects(images, categories, objects, masks)
 
 
 def _outcomes(givens: list[Mask], trues: list[Mask], crowds: list[int]) -> list[int]:
-    """Two bits for each threshold. In order of score, each takes the free object that fits best."""
+    """Match detections to objects. In order of score, each takes the free object that fits best.
+
+    A detection's outcome has two bits for each threshold: 0, `_HIT` or `_IN_A_CROWD`.
+    """
     from pycocotools import mask
 
-    outcomes, taken = [0] * len(givens), set()
-    for index, ious in enumerate(mask.iou(givens, trues, crowds).tolist() if trues else ()):
-        near = sorted(
-            ((not crowds[t], iou, t) for t, iou in enumerate(ious) if iou >= 0.5), reverse=True
-        )
-        for step, threshold in enumerate(_THRESHOLDS if near else ()):
-            for is_single, iou, true in near:
+    outcomes = [0] * len(givens)
+    if not trues:
+        return outcomes
+    taken = set()
+    for index, ious in enumerate(mask.iou(givens, trues, crowds).tolist()):
+        candidates = [(not crowds[true], iou, true) for true, iou in enumerate(ious) if iou >= 0.5]
+        if not candidates:
+            continue
+        candidates.sort(reverse=True)  # single objects before crowds, then by overlap
+        for step, threshold in enumerate(_THRESHOLDS):
+            for is_single, iou, true in candidates:
                 if iou >= threshold and not (is_single and (step, true) in taken):
                     taken.add((step, true))
-                    outcomes[index] |= (_HIT if is_single else _IN_A_CROWD) << 2 * step
+                    outcomes[index] |= (_HIT if is_single else _IN_A_CROWD) << (2 * step)
                     break
     return outcomes
 
@@ -148,7 +180,7 @@ def _outcomes(givens: list[Mask], trues: list[Mask], crowds: list[int]) -> list[
 def _grouped(
     instances: list[Any], images: dict[int, CocoImage], categories: list[int]
 ) -> dict[tuple[int, int], list[Any]]:
-    """By image and category. Either may be left out where there is only one."""
+    """Group by image and category. An instance may omit either where there is only one."""
     groups = defaultdict(list)
     for instance in instances:
         image = _one_of(instance.image_id, images, "image_id")
@@ -165,9 +197,11 @@ def _one_of(given: int | None, known: Any, name: str) -> int:
 
 
 def _without_slivers(true: Instance) -> Instance:
-    """Published labels have the odd polygon of one or two points, which covers no pixel."""
-    if isinstance(true.segmentation, list) and any(len(p) < 6 for p in true.segmentation):
-        polygons = [p for p in true.segmentation if len(p) >= 6] or [[0.0] * 6]
+    """Drop polygons of one or two points, which published labels have and which cover nothing."""
+    if isinstance(true.segmentation, list) and any(
+        len(polygon) < 6 for polygon in true.segmentation
+    ):
+        polygons = [polygon for polygon in true.segmentation if len(polygon) >= 6] or [[0.0] * 6]
         return true.model_copy(update={"segmentation": polygons})
     return true
 
@@ -182,7 +216,7 @@ def _mask(instance: Instance, image: CocoImage) -> Mask:
     span = max((max(map(abs, polygon), default=0) for polygon in shape), default=0)
     if (
         not shape
-        or any(len(p) < 6 or len(p) % 2 for p in shape)
+        or any(len(polygon) < 6 or len(polygon) % 2 for polygon in shape)
         or span * sum(map(len, shape)) > _MOST_OUTLINE_PX
     ):
         raise ValueError(

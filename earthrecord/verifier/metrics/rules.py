@@ -19,28 +19,32 @@ _SUFFIXES = {"instances": (".json",), "answers": (".json", ".jsonl", ".txt")}
 
 
 class Rules(BaseModel, frozen=True):
+    """How one benchmark is scored. A task keeps them in metric.json."""
+
     name: str
     kind: Kind
     classes: dict[int, str] = {}
-    """Those in the mean. Without any, all that occur."""
+    """The names of the classes in the mean, by value. If empty, all values that occur count."""
     ignored: tuple[int, ...] | None = ()
     """True values that are dropped. None drops all that are no class."""
     empty_class_scores_zero: bool = False
     """Otherwise a class that is neither true nor predicted is left out of the mean."""
     convention: str = ""
-    """What is ours or unconfirmed."""
+    """A note on the rules that are ours or unconfirmed. Reports print it."""
 
     @property
     def figure(self) -> str:
+        """The name of the score, such as mIoU."""
         return _FIGURES[self.kind]
 
     @property
     def suffixes(self) -> tuple[str, ...]:
+        """Those that labels and predictions may have."""
         return _SUFFIXES.get(self.kind, TILE_SUFFIXES)
 
     @property
     def sign(self) -> int:
-        """1 where higher is better."""
+        """1 where higher is better, and -1 where lower is."""
         return -1 if self.kind == "heights" else 1
 
 
@@ -88,8 +92,10 @@ _ALL = (
 
 
 def rules_of(name: str, ignore: Sequence[int] | None = None) -> Rules:
+    """Look up a benchmark's rules. `ignore` replaces the values that the plain `miou` drops."""
     known = {rules.name.replace("-", ""): rules for rules in _ALL}
-    if not (rules := known.get(name.lower().replace("-", "").replace("_", ""))):
+    rules = known.get(name.lower().replace("-", "").replace("_", ""))
+    if rules is None:
         raise unknown("metric", name, [rules.name for rules in _ALL])
     if ignore is not None and rules.name != "miou":
         raise InputError(f"{rules.name} has its own rule for what is ignored.")
@@ -98,6 +104,8 @@ def rules_of(name: str, ignore: Sequence[int] | None = None) -> Rules:
 
 @dataclass
 class Score:
+    """A metric's value over a folder of predictions."""
+
     score: float
     """On the paper's scale: percent, or metres."""
     details: dict[str, Any] = field(default_factory=dict)
@@ -105,27 +113,33 @@ class Score:
     notes: list[str] = field(default_factory=list)
 
 
-class Metric(Protocol):
+class FolderMetric(Protocol):
     """Adds up a split file by file."""
 
     def count(self, prediction: Path, label: Path) -> Any:
-        """Changes nothing, so any thread may call it. Raises ValueError for a bad prediction."""
+        """Compare one pair of files. Raise ValueError for a bad prediction.
 
-    def add(self, counts: Any) -> None: ...
+        It changes nothing, so any thread may call it.
+        """
 
-    def result(self) -> Score: ...
+    def add(self, counts: Any) -> None:
+        """Add what `count` returned to the totals."""
+
+    def result(self) -> Score:
+        """Compute the score from the totals."""
 
 
 class BadPredictions(InputError):
-    """Some are missing, misshapen or no numbers. None is ever skipped."""
+    """Some predictions are missing, misshapen or no numbers. None is ever skipped."""
 
 
 class BadLabels(InputError):
-    """No fault of whoever made the predictions."""
+    """The labels cannot be used, which is no fault of whoever made the predictions."""
 
 
 @contextmanager
 def reading_label(path: Path) -> Iterator[None]:
+    """Turn errors in reading a label into BadLabels, so that no prediction is blamed."""
     try:
         yield
     except (ValueError, OSError) as error:
