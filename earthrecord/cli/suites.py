@@ -65,7 +65,7 @@ class ItemFlags:
 
 def list_suites() -> None:
     """List the suites and their own options."""
-    from earthrecord.suites.listing import listing
+    from earthrecord.cli.summaries.suites import listing
 
     print_blocks(listing())
 

@@ -226,8 +226,8 @@ def score(
     output: OutputFlags,
 ) -> None:
     """Apply a benchmark's metric to two folders."""
+    from earthrecord.cli.summaries.metric import score_blocks
     from earthrecord.verifier import score_folders
-    from earthrecord.verifier.metrics.display import score_blocks
 
     found = score_folders(name, predictions, labels, _values(ignore))
     output.show(score_blocks(found), {"score": found.score, **found.details, "notes": found.notes})
