@@ -187,6 +187,7 @@ def _let_glibc_reuse_blocks() -> None:
     """Allocate and free one large block, which changes malloc for the rest of the process.
 
     glibc then keeps freed blocks of up to that size for reuse, instead of handing each back to
-    the kernel. Without this, a download was measured to take a sixth more processor time.
+    the kernel. Without this, a download of 1 GB was measured to take up to a sixth more processor
+    time, and more than twice the page faults.
     """
     bytes(30 << 20)

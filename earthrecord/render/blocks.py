@@ -29,11 +29,6 @@ class Table:
             for column in range(len(self.header))
         ]
 
-    @property
-    def alignments(self) -> list[str]:
-        """For each column, `right` if it holds figures and `left` if not."""
-        return ["right" if is_figure else "left" for is_figure in self.are_figures]
-
     def _repr_html_(self) -> str:
         classes = ["figure" if is_figure else "text" for is_figure in self.are_figures]
         body = "".join(_html_row("td", cells, classes) for cells in self.rows)

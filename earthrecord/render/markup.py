@@ -38,21 +38,21 @@ def _as_markdown(block: Block) -> str:
 
 
 def _markdown_table(table: Table) -> str:
-    from tabulate import tabulate
-
-    grid = tabulate(
-        [list(map(_escape_markdown, row)) for row in table.rows],
-        headers=list(map(_escape_markdown, table.header)),
-        tablefmt="pipe",
-        colalign=table.alignments,
-        disable_numparse=True,  # or 1.50 would be printed as 1.5
-    )
-    parts = [grid]
+    # Not tabulate: it cannot mark a column's alignment without padding every cell, which would
+    # change the rows that scripts/reproduce.py prints. It does not escape Markdown either.
+    lines = []
     if table.title:
-        parts.insert(0, f"**{_escape_markdown(table.title)}**")
+        lines += [f"**{_escape_markdown(table.title)}**", ""]
+    lines.append(_markdown_row(table.header))
+    lines.append(_markdown_row(["---:" if is_figure else "---" for is_figure in table.are_figures]))
+    lines += map(_markdown_row, table.rows)
     if table.note:
-        parts.append(_escape_markdown(table.note))
-    return "\n\n".join(parts)
+        lines += ["", _escape_markdown(table.note)]
+    return "\n".join(lines)
+
+
+def _markdown_row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(map(_escape_markdown, cells))} |"
 
 
 def _escape_markdown(text: str) -> str:

@@ -40,7 +40,8 @@ def _render_table(table: Table, is_terminal: bool) -> str:
     else:
         groups = _group_columns(widths, line_width)
 
-    parts = [_align(rows, table.alignments, columns) for columns in groups]
+    alignments = ["right" if is_figure else "left" for is_figure in table.are_figures]
+    parts = [_align(rows, alignments, columns) for columns in groups]
     lines = ["\n\n".join(parts)]
     if table.title:
         lines.insert(0, fit_to_terminal(table.title, is_terminal))
