@@ -11,7 +11,7 @@ from earthrecord.sample import write_sample
 from earthrecord.sandbox.choice import check_backend_name
 from earthrecord.study import StudyOptions, StudyResult, run_models
 from earthrecord.support.files import StrPath, whole_folder, write_json
-from earthrecord.views.opening import seal_views
+from earthrecord.views.opening import store_built_views
 
 PAGE = "report.html"
 
@@ -51,5 +51,5 @@ def ensure_sample(data_dir: StrPath, seed: int = 0, progress: Progress | None = 
     (progress or Progress()).note(f"Generating the synthetic sample benchmark in {folder}.")
     with whole_folder(folder) as draft:
         write_sample(draft, seed)
-        seal_views(draft, read_questions(draft))
+        store_built_views(draft, read_questions(draft))
         write_json(draft / _MARKER, {"synthetic": True, "seed": seed})

@@ -17,7 +17,12 @@ from earthrecord.errors import EarthRecordError, InputError
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions
 from earthrecord.sandbox import Mount, Resources, SandboxSpec, probes, start_sandbox
-from earthrecord.sandbox.choice import ISOLATING_BACKENDS, check_backend_name, describe, with_remedy
+from earthrecord.sandbox.choice import (
+    ISOLATING_BACKENDS,
+    check_backend_name,
+    describe_conditions,
+    with_remedy,
+)
 from earthrecord.sandbox.environment import built_environment
 from earthrecord.sandbox.image import image_tag
 from earthrecord.sandbox.spec import DATA
@@ -25,7 +30,7 @@ from earthrecord.support.files import StrPath
 from earthrecord.support.formatting import format_size, pluralize
 from earthrecord.support.places import nearest_existing
 from earthrecord.support.quantities import GIB
-from earthrecord.support.temp_folders import owned_folder
+from earthrecord.support.temp_folders import temp_folder
 from earthrecord.views.opening import view_status
 
 State = Literal["ok", "note", "FAILED"]
@@ -99,7 +104,7 @@ def diagnose_model(model: str | ModelEntry, config: StrPath | None = None) -> li
 def _try_backend(backend: str, diagnosis: Diagnosis, data_dir: Path) -> Iterator[Finding]:
     """Probe a backend's isolation and limits, enter them in `diagnosis`, and yield findings."""
     # In the data folder if possible, since a VM may not be able to see that.
-    with owned_folder(data_dir if os.access(data_dir, os.W_OK) else None) as view:
+    with temp_folder(data_dir if os.access(data_dir, os.W_OK) else None) as view:
         view.chmod(0o755)
         (view / "README.md").touch()
         spec = SandboxSpec(backend=backend, mounts=(Mount(source=view, target=DATA),))
@@ -112,7 +117,9 @@ def _try_backend(backend: str, diagnosis: Diagnosis, data_dir: Path) -> Iterator
         yield Finding(backend, "note", "It starts but does not isolate, so it will not be used.")
         return
     diagnosis.usable.append(backend)
-    yield Finding(backend, "ok", f"Runs {describe(sandbox.conditions).partition(', ')[2]}")
+    yield Finding(
+        backend, "ok", f"Runs {describe_conditions(sandbox.conditions).partition(', ')[2]}"
+    )
     if backend == "docker":
         for text in _engine_notes(sandbox.conditions):
             yield Finding(backend, "note", text)

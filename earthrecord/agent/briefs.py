@@ -9,7 +9,7 @@ from earthrecord.agent.phrasing import OUR_DESCRIPTIONS
 from earthrecord.data.questions import AnswerField, Question
 from earthrecord.errors import InputError
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 
 CLOSED_BOOK = "closed_book"
 SETTING_TOOLS: dict[str, tuple[ToolName, ...]] = {
@@ -21,7 +21,7 @@ SETTING_TOOLS: dict[str, tuple[ToolName, ...]] = {
 
 def check_setting(setting: str) -> None:
     if setting not in SETTING_TOOLS:
-        raise unknown("setting", setting, SETTING_TOOLS)
+        raise unknown_name_error("setting", setting, SETTING_TOOLS)
 
 
 @cache

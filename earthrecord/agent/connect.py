@@ -15,7 +15,7 @@ import earthrecord.agent.baseline_provider  # noqa: F401  (registers `baseline/`
 from earthrecord.agent.meter import MeteredModel
 from earthrecord.agent.models import ModelEntry
 from earthrecord.errors import InputError, PrerequisiteError
-from earthrecord.support.checks import require_extra, unknown
+from earthrecord.support.checks import require_extra, unknown_name_error
 from earthrecord.support.text import validated
 
 REQUEST_TIMEOUT_S = 1800
@@ -40,7 +40,7 @@ def connect(entry: ModelEntry, server_wait_s: float = 0) -> MeteredModel:
     _check_event_loop()
     load_dotenv(find_dotenv(usecwd=True))
     if strays := entry.generate.keys() - GenerateConfig.model_fields.keys():
-        raise unknown("generate option", min(strays), GenerateConfig.model_fields)
+        raise unknown_name_error("generate option", min(strays), GenerateConfig.model_fields)
     settings = {
         "reasoning_effort": entry.reasoning_effort,
         "attempt_timeout": REQUEST_TIMEOUT_S,

@@ -24,7 +24,7 @@ from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import AGENT_FOLDER, Brief, OwnAgent
 from earthrecord.errors import InputError
 from earthrecord.sandbox.spec import WORK
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 
 QUESTION_FILE = f"{WORK}/question.json"
 ANSWER_FILE = f"{WORK}/answer.json"
@@ -81,7 +81,7 @@ def load_agent(own: OwnAgent) -> Callable[..., Any]:
     names = _module_names(own.file, own.file.stat().st_mtime_ns)
     if not callable(found := names.get(own.name or "")):
         defined = [name for name, value in names.items() if callable(value) and name[0] != "_"]
-        raise unknown(f"name in {own.file}:", own.name or "", defined)
+        raise unknown_name_error(f"name in {own.file}:", own.name or "", defined)
     return found  # type: ignore[no-any-return]
 
 

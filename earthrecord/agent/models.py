@@ -12,10 +12,10 @@ from earthrecord.baselines import BASELINES
 from earthrecord.errors import InputError
 from earthrecord.records import Tokens
 from earthrecord.records.options import holds_headers, is_secret, storable
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
 from earthrecord.support.places import bundled
-from earthrecord.support.text import Line, validated
+from earthrecord.support.text import UserWrittenModel, validated
 from earthrecord.support.yaml_file import read_yaml
 
 SELF_TRAINING = "baseline/self-training"
@@ -28,7 +28,7 @@ _HOUR_OF_CACHE_OVER_INPUT = 2
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class Price(Line, frozen=True, extra="forbid"):
+class Price(UserWrittenModel, frozen=True, extra="forbid"):
     """US dollars for a million tokens. Cached tokens without a price cost what input does."""
 
     input: Dollars
@@ -63,7 +63,7 @@ class Price(Line, frozen=True, extra="forbid"):
         return validated(cls, values, "--price")
 
 
-class ModelEntry(Line, frozen=True, extra="forbid"):
+class ModelEntry(UserWrittenModel, frozen=True, extra="forbid"):
     name: str
     """For people."""
     model: str
@@ -163,7 +163,7 @@ def resolve_model(name: str, config: StrPath | None = None) -> ModelEntry:
         return validated(ModelEntry, {"name": name, "model": name, "price": price}, "--model")
     known = [entry.name for entry in entries] + [entry.model for entry in entries]
     advice = "Any Inspect model name works too, in the form provider/model."
-    raise unknown("model", name, [*BASELINE_MODELS, *known], advice)
+    raise unknown_name_error("model", name, [*BASELINE_MODELS, *known], advice)
 
 
 def resolve_models(

@@ -33,7 +33,7 @@ from earthrecord.errors import Fault
 from earthrecord.records import Run
 from earthrecord.records.ledger import Spending
 from earthrecord.sandbox import Sandbox
-from earthrecord.support.temp_folders import owned_folder
+from earthrecord.support.temp_folders import temp_folder
 
 _NOTE_AGAIN_AFTER_S = 20.0
 
@@ -46,7 +46,7 @@ def run_jobs(
     Args:
         models: By their names in the jobs' keys.
     """
-    with owned_folder() as scratch, SuspendDetector.watching() as suspends, closing_sandboxes():
+    with temp_folder() as scratch, SuspendDetector.watching() as suspends, closing_sandboxes():
         source = _JobSource(feed, models, at_once, scratch, suspends, host)
         try:
             logs = inspect_ai.eval(

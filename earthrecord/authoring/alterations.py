@@ -13,7 +13,7 @@ from earthrecord.authoring.edits import Edits, write_view
 from earthrecord.errors import InputError
 from earthrecord.rasters.layers import Layer, find_layers, read_layers
 from earthrecord.rasters.products import Pixels
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.formatting import pluralize
 from earthrecord.views.checksums import scan
 
@@ -47,9 +47,9 @@ class Alteration:
 
     def __post_init__(self) -> None:
         if self.type not in (*_SCALED_BANDS, REMOVAL):
-            raise unknown("alteration", self.type, (*_SCALED_BANDS, REMOVAL))
+            raise unknown_name_error("alteration", self.type, (*_SCALED_BANDS, REMOVAL))
         if self.shape not in ("step", "ramp"):
-            raise unknown("alteration shape", self.shape, ["step", "ramp"])
+            raise unknown_name_error("alteration shape", self.shape, ["step", "ramp"])
         if self.type == REMOVAL:
             if self.scale is not None or self.shape != "step":
                 raise InputError(f"{REMOVAL} removes scenes, and so takes no scale and no shape.")

@@ -14,7 +14,7 @@ from earthrecord.progress import Progress
 from earthrecord.support.files import write_whole
 from earthrecord.support.machine import usable_cores
 from earthrecord.views.checksums import Checksum, has_size, hash_file, pack_checksums, scan
-from earthrecord.views.disguise import is_stamped, stamp
+from earthrecord.views.disguise import is_marked_verified, mark_verified
 from earthrecord.views.store import Store
 
 _BAR_FROM_FILES = 500
@@ -58,7 +58,7 @@ def assemble(
         for path, state in scan(folder).items():
             is_wanted = path in files and old_inputs.get(path) == files[path].inputs
             checksum = old_checksums.get(path)
-            if is_wanted and checksum and has_size(state, checksum) and is_stamped(state):
+            if is_wanted and checksum and has_size(state, checksum) and is_marked_verified(state):
                 checksums[path] = checksum
             else:
                 os.unlink(folder / path)
@@ -85,7 +85,7 @@ def _write_files(
         draft = drafts / secrets.token_hex(8)
         files[path].write(draft)
         checksum = files[path].checksum or hash_file(draft)
-        stamp(draft)
+        mark_verified(draft)
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         draft.replace(folder / path)
         bar.advance()

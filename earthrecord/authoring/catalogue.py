@@ -11,7 +11,7 @@ from urllib3 import Retry
 from earthrecord.authoring.area import Area
 from earthrecord.errors import Fault, InputError
 from earthrecord.rasters.products import LANDSAT, SENTINEL
-from earthrecord.support.checks import require_extra, unknown
+from earthrecord.support.checks import require_extra, unknown_name_error
 
 NOT_IN_THE_CATALOGUE = ("VNP13A1", "VNP21A2", "era5-land-monthly", "MCD12Q1")
 """Of the published collections: VIIRS, ERA5-Land and MODIS land cover."""
@@ -88,7 +88,7 @@ def check_collection(name: str) -> None:
     if name.removeprefix("static/") in NOT_IN_THE_CATALOGUE:
         raise InputError(f"The catalogue lacks {name}. The site can add it from a `folder`.")
     if name not in _COLLECTIONS:
-        raise unknown("collection", name, _COLLECTIONS)
+        raise unknown_name_error("collection", name, _COLLECTIONS)
 
 
 def search(url: str, name: str, area: Area, years: list[int], max_cloud: float | None) -> Listing:

@@ -22,9 +22,9 @@ from earthrecord.data.references import Reference
 from earthrecord.errors import InputError
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE, is_right
 from earthrecord.scoring.fields import is_number
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.text import describe_problem, read_lines
-from earthrecord.support.yaml_file import line_of, plain, read_yaml
+from earthrecord.support.yaml_file import line_of, read_yaml, to_plain_values
 
 PLANETARY_COMPUTER = "https://planetarycomputer.microsoft.com/api/stac/v1"
 
@@ -65,7 +65,7 @@ class _Section(
         if isinstance(value, dict):
             for key in value:
                 if key not in known:
-                    raise unknown("key", key, known)
+                    raise unknown_name_error("key", key, known)
         return value
 
 
@@ -131,7 +131,7 @@ class FieldSpec(_Section, frozen=True):
     def _check_reference(self, value: Any) -> None:
         if self.kind == "choice" and self.options:
             if str(value) not in self.options:
-                raise unknown("option as a reference:", str(value), self.options)
+                raise unknown_name_error("option as a reference:", str(value), self.options)
         elif self.kind in ("set", "ci"):
             if not (isinstance(value, list) and all(map(is_number, value))):
                 raise ValueError(f"the reference {value!r} is not a list of numbers")
@@ -232,7 +232,9 @@ class QuestionSpec(_Section, frozen=True):
         if not is_right(line, {field.name: field.reference for field in self.fields}):
             yield _Mistake(("fields",), "the reference does not score as right against itself")
         if self.class_ not in (None, *CLASSES):
-            yield _Mistake(("class",), str(unknown("class", str(self.class_), CLASSES)).rstrip("."))
+            yield _Mistake(
+                ("class",), str(unknown_name_error("class", str(self.class_), CLASSES)).rstrip(".")
+            )
         elif self.class_ and (self.class_ == _UNANSWERABLE) != self._is_unanswerable:
             text = f"the class and the reference must both be {_UNANSWERABLE}, or neither"
             yield _Mistake(("class",), text)
@@ -278,7 +280,7 @@ class BenchmarkSpec(_Section, frozen=True):
             if f"{name}-altered" in site_names or f"{name}-placebo" in site_names:
                 yield _Mistake((*keys, "id"), "a site has the name of this question's pair view")
             if question.site not in self.sites:
-                error = unknown("site", question.site, self.sites)
+                error = unknown_name_error("site", question.site, self.sites)
                 yield _Mistake((*keys, "site"), str(error).rstrip("."))
 
 
@@ -295,7 +297,7 @@ class BenchmarkFile:
                     "the rest. Put the text in quotes, or the comment on a line of its own."
                 )
         try:
-            self.description = BenchmarkSpec.model_validate(plain(self._document))
+            self.description = BenchmarkSpec.model_validate(to_plain_values(self._document))
         except ValidationError as error:
             problems = (describe_problem(each, self.place(each["loc"])) for each in error.errors())
             raise InputError("\n".join(problems)) from None

@@ -7,7 +7,7 @@ import ast
 from functools import cache
 from importlib.resources import files
 
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 
 __all__ = ["BASELINES", "analysis_program"]
 
@@ -46,7 +46,7 @@ def analysis_program(name: str, question: str, data_root: str) -> str:
     question's form is unknown or the view lacks the data.
     """
     if name not in BASELINES:
-        raise unknown("baseline", name, BASELINES)
+        raise unknown_name_error("baseline", name, BASELINES)
     # As ASCII literals, the arguments stay data whatever they hold and however stdin is decoded.
     return f"{_joined_modules()}\n\nmain({name!a}, {question!a}, {data_root!a})\n"
 

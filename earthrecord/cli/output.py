@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import write_json
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ output_option = partial(Option, rich_help_panel="Output")
 def _known_format(name: str) -> str:
     """Check the format at once, and not when hours of work are to be printed."""
     if name not in (known := ("text", "markdown", "latex")):
-        raise unknown("format", name, known)
+        raise unknown_name_error("format", name, known)
     return name
 
 

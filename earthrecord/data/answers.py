@@ -12,7 +12,7 @@ from typing import Any
 from earthrecord.data.questions import COMMON_ANSWER_FIELDS, VERSIONS, AnswerField, Question
 from earthrecord.errors import InputError
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.numbers import NumberReader
 from earthrecord.support.sheets import Row, Sheet, column_key, read_sheet
 from earthrecord.support.text import parse_json
@@ -93,7 +93,7 @@ def _check_has_columns(field_names: Iterable[str], columns: Collection[str]) -> 
         return
     for name in field_names:
         if column_key(name) not in columns:
-            raise unknown("field: no column holds", name, columns)
+            raise unknown_name_error("field: no column holds", name, columns)
 
 
 def _check_holds_an_answer(row: Row, answer: dict[str, Any] | None) -> None:
@@ -140,7 +140,7 @@ class _RowReader:
         question = self._question(cells)
         setting = column_key(cells.get("setting") or "record")
         if setting not in SETTINGS:
-            raise unknown("setting", setting, SETTINGS)
+            raise unknown_name_error("setting", setting, SETTINGS)
         pass_number = _pass_number(cells.get("pass", cells.get("epoch")))
         return {
             "model": str(cells.get("model") or cells.get("model_name") or model),
@@ -160,7 +160,7 @@ class _RowReader:
         known = [self._names[name] for name in given if name in self._names]
         if not known:
             ids = [name for name, (_, version) in self._names.items() if not version]
-            raise unknown("question id", given[-1], ids)
+            raise unknown_name_error("question id", given[-1], ids)
         with_version = [(name, version) for name, version in known if version]
         if with_version:
             name, version = with_version[0]
@@ -168,7 +168,7 @@ class _RowReader:
             name, version = known[0][0], column_key(cells.get("version") or "original")
         if (name, version) not in self._questions:
             versions = [offered for id_, offered in self._questions if id_ == name]
-            raise unknown(f"version of {name}:", version, versions)
+            raise unknown_name_error(f"version of {name}:", version, versions)
         return self._questions[name, version]
 
     def _answer(self, cells: Mapping[str, Any], question: Question) -> Any:

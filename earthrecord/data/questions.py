@@ -16,7 +16,7 @@ from earthrecord.data.lines import (
 )
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
 
 QUESTIONS_FILE = "questions.jsonl"
@@ -94,7 +94,7 @@ class Question(BenchmarkLine, frozen=True):
     def _known_class(cls, name: str) -> str:
         # The class decides whether a question counts, so a typo would change the headline figure.
         if name not in CLASSES:
-            raise unknown("class", name, CLASSES)
+            raise unknown_name_error("class", name, CLASSES)
         return name
 
     @field_validator("fields")
@@ -114,7 +114,7 @@ def check_versions(versions: str | Iterable[str]) -> tuple[str, ...]:
     chosen = (versions,) if isinstance(versions, str) else tuple(versions)
     for version in chosen:
         if version not in VERSIONS:
-            raise unknown("version", version, VERSIONS)
+            raise unknown_name_error("version", version, VERSIONS)
     return chosen
 
 
@@ -204,7 +204,9 @@ def select_questions(
     offered = {question.id for question in chosen}
     for name in wanted:
         if name not in known:
-            raise unknown("question id", name, known, "`earthrecord list` shows them all.")
+            raise unknown_name_error(
+                "question id", name, known, "`earthrecord list` shows them all."
+            )
         if name not in offered:
             has = [question.version for question in questions if question.id == name]
             raise InputError(

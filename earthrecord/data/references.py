@@ -32,7 +32,7 @@ from earthrecord.scoring.fields import (
     score_field,
 )
 from earthrecord.scoring.run import can_be_scored
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
 
 REFERENCES_FILE = "references.jsonl"
@@ -120,7 +120,7 @@ class Reference(BenchmarkLine, frozen=True):
             raise ValueError("field fields: two have the same name")
         for name in _fields_named_by(self.conclusion):
             if name not in fields:
-                raise ValueError(f"field conclusion: {unknown('field', name, fields)}")
+                raise ValueError(f"field conclusion: {unknown_name_error('field', name, fields)}")
         if isinstance(self.conclusion, str) and (why := fields[self.conclusion].why_never_right()):
             raise ValueError(f"field conclusion: no answer can match {self.conclusion!r}: {why}")
         return self
@@ -159,7 +159,7 @@ def _fields_named_by(conclusion: object) -> list[str]:
         )
     rule, *names = conclusion
     if rule not in RULE_FIELD_COUNTS:
-        raise ValueError(f"field conclusion: {unknown('rule', rule, RULE_FIELD_COUNTS)}")
+        raise ValueError(f"field conclusion: {unknown_name_error('rule', rule, RULE_FIELD_COUNTS)}")
     if len(names) != RULE_FIELD_COUNTS[rule]:
         raise ValueError(
             f"field conclusion: {rule} takes {RULE_FIELD_COUNTS[rule]} field(s), not {len(names)}"

@@ -94,7 +94,7 @@ class ViewFetcher:
                 f"{format_size(free_bytes)}. Give a --max-disk that fits."
             )
 
-    def borrow(self, views: Collection[str], stack: ExitStack) -> Iterator[View]:
+    def fetch_and_hold(self, views: Collection[str], stack: ExitStack) -> Iterator[View]:
         """Fetch views of one site, and yield each once verified. They stay until `stack` closes.
 
         The error of a pair that cannot be fetched is raised after the other views are given.

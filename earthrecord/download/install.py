@@ -31,7 +31,7 @@ from earthrecord.views.checksums import (
     scan,
     without_clutter,
 )
-from earthrecord.views.disguise import is_stamped, mark_unverified, stamp
+from earthrecord.views.disguise import is_marked_verified, mark_unverified, mark_verified
 from earthrecord.views.store import Receipt, Store
 
 
@@ -127,7 +127,9 @@ class Installer:
         self, folder: Path, listed: Checksums, paths: Collection[str], *, verify: bool
     ) -> list[str]:
         """Hash the files not yet verified. Mark those that are right, and return the others."""
-        unverified = sorted(path for path in paths if not is_stamped(os.stat(f"{folder}/{path}")))
+        unverified = sorted(
+            path for path in paths if not is_marked_verified(os.stat(f"{folder}/{path}"))
+        )
         if verify:
             checksums = hash_files(folder, unverified, self._on_bytes)
         else:
@@ -135,7 +137,7 @@ class Installer:
         wrong = []
         for path, checksum in checksums:
             if checksum == listed[path]:
-                stamp(f"{folder}/{path}")
+                mark_verified(f"{folder}/{path}")
             else:
                 wrong.append(path)
         return wrong
@@ -182,7 +184,7 @@ def _clear_unlisted(folder: Path, listed: Checksums, before: Checksums, aside: P
     states = scan(folder)
     for path, state in list(states.items()):
         checksum, old = listed.get(path), before.get(path)
-        if old and old != checksum and has_size(state, old) and is_stamped(state):
+        if old and old != checksum and has_size(state, old) and is_marked_verified(state):
             os.unlink(folder / path)
         elif checksum and has_size(state, checksum):
             continue

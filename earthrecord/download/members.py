@@ -11,7 +11,7 @@ from earthrecord.views.checksums import path_in_view
 _LARGEST_HEADER_BYTES = 1 << 20
 
 
-class Garbled(Fault):
+class UnreadableArchive(Fault):
     """The bytes are no tar archive. They may have been spoilt on their way."""
 
 
@@ -26,7 +26,7 @@ class Member(NamedTuple):
     """For a hard link, which has no bytes of its own: the earlier member that has them."""
 
 
-class Reader:
+class ForwardReader:
     """A file that moves only forward, over blocks that may leave gaps."""
 
     def __init__(self, blocks: Iterator[tuple[int, bytes]], name: str) -> None:
@@ -63,7 +63,7 @@ class Reader:
             yield part
 
 
-def members(reader: Reader, span: Span) -> Iterator[Member]:
+def members(reader: ForwardReader, span: Span) -> Iterator[Member]:
     """Yield the files in a span that starts at a header. At each, `reader` is at its content."""
     start = span.start
     reader.seek(start)
@@ -89,7 +89,7 @@ def members(reader: Reader, span: Span) -> Iterator[Member]:
             return
     except (tarfile.TarError, RecursionError):
         pass
-    raise Garbled(f"{reader.name} is not a readable tar archive from byte {start:,} on.")
+    raise UnreadableArchive(f"{reader.name} is not a readable tar archive from byte {start:,} on.")
 
 
 def _check_is_file(info: tarfile.TarInfo, path: str, archive: str) -> None:

@@ -19,7 +19,7 @@ from earthrecord.support.files import StrPath
 from earthrecord.support.formatting import format_size, pluralize
 from earthrecord.support.places import nearest_existing
 from earthrecord.views.checksums import Checksums, has_size, scan
-from earthrecord.views.disguise import is_stamped
+from earthrecord.views.disguise import is_marked_verified
 from earthrecord.views.store import Store
 
 _DISK_BLOCK_BYTES = 4096
@@ -169,7 +169,7 @@ def view_cost(
     with_own_bytes = listed.keys() - shared if links else set(listed)
     unverified = present & with_own_bytes
     if receipt and receipt.hashed and not is_hand_made:
-        unverified = {path for path in unverified if not is_stamped(states[path])}
+        unverified = {path for path in unverified if not is_marked_verified(states[path])}
 
     was_whole = is_hand_made or bool(receipt and receipt.was_whole)
     index = Index(store.index_path(manifest.view), manifest.archive)

@@ -13,7 +13,7 @@ from earthrecord.download.source import LARGEST_SMALL_FILE_BYTES, too_large
 from earthrecord.errors import Fault, InputError
 from earthrecord.support.files import StrPath, whole_file
 from earthrecord.support.sheets import read_sheet
-from earthrecord.support.temp_folders import owned_folder
+from earthrecord.support.temp_folders import temp_folder
 from earthrecord.views.published import PUBLISHED_FOLDER
 
 _URL = "https://raw.githubusercontent.com/ranranrannervous/EarthRecord/a2c30cd9/results"
@@ -35,7 +35,7 @@ def published_plan(data_dir: StrPath = "data") -> str:
 def download_published(data_dir: StrPath = "data") -> Path:
     """Fetch the published runs, and give their folder. It gets all four files or none."""
     address, folder = _address(), Path(data_dir, PUBLISHED_FOLDER)
-    with requests.Session() as session, owned_folder() as scratch:
+    with requests.Session() as session, temp_folder() as scratch:
         retry = Retry(3, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
         session.mount(address, HTTPAdapter(max_retries=retry))
         for name in _FILES:

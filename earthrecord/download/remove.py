@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from earthrecord.errors import InputError
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
 from earthrecord.views.store import Store
 
@@ -19,7 +19,7 @@ def remove_views(data_dir: StrPath, views: Iterable[str]) -> None:
         if view not in fetched and (store.views / view).exists():
             raise InputError(f"{view} was not downloaded and could not be fetched again. It stays.")
         if view not in fetched:
-            raise unknown("view", view, fetched)
+            raise unknown_name_error("view", view, fetched)
     for view in chosen:
         with store.lock(fetched[view].site), store.changing(view):
             if receipt := store.receipt(view):

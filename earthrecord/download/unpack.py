@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 
 from earthrecord.download.index import Index
-from earthrecord.download.members import Garbled, Member, Reader, members
+from earthrecord.download.members import ForwardReader, Member, UnreadableArchive, members
 from earthrecord.download.source import Archive, Blocks, Source, Span
 from earthrecord.download.writer import Writer
 from earthrecord.errors import Fault, InputError
@@ -90,7 +90,7 @@ class Unpacker:
             for passes_left in reversed(range(_PASSES)):
                 try:
                     self._read_archive(job)
-                except Garbled:
+                except UnreadableArchive:
                     if not passes_left:
                         raise
                     continue
@@ -127,7 +127,7 @@ class Unpacker:
                 closing(self._source.stream(self._commit, archive, fetched))
             )
             blocks = self._count_and_keep(stream, job.kept)
-            reader = Reader(blocks, archive.path)
+            reader = ForwardReader(blocks, archive.path)
             for member in chain.from_iterable(members(reader, span) for span in spans):
                 _check_listed(member, job)
                 if index.is_next(member):
@@ -171,7 +171,7 @@ class Unpacker:
             yield offset, block
 
     def _write(
-        self, path: str, reader: Reader, writer: Writer, writing: list[Future[None]]
+        self, path: str, reader: ForwardReader, writer: Writer, writing: list[Future[None]]
     ) -> None:
         """Write the file at which the reader stands, in this thread or in one of the pool."""
         size_bytes = writer.listed[path].size_bytes

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from earthrecord.views.checksums import Checksum, Checksums, folders_of
-from earthrecord.views.disguise import stamp
+from earthrecord.views.disguise import mark_verified
 
 
 class Writer:
@@ -60,7 +60,7 @@ class Writer:
             self.rejected[path] = found
             os.unlink(draft)
             return
-        stamp(draft)
+        mark_verified(draft)
         # A rename, so that a file of the same name that another view shares is never written to.
         os.replace(draft, f"{self.folder}/{path}")
         self.wanted.discard(path)

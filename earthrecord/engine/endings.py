@@ -5,7 +5,7 @@ from typing import Any
 
 from earthrecord.agent.setup_check import CHAT_TEMPLATE_ADVICE
 from earthrecord.analysis.endings import EMPTY_REPLY, ENDINGS, REFUSED_FORMAT, Endings
-from earthrecord.render.blocks import Table, count, fixed
+from earthrecord.render.blocks import Table, format_count, format_number
 from earthrecord.support.formatting import format_list, pluralize
 
 
@@ -98,9 +98,9 @@ def ending_tables(models: Mapping[str, Mapping[str, Any]], measure: str) -> Iter
         [
             (
                 name,
-                count(found["runs"]),
-                *(count(found["endings"].get(ending, 0)) for ending in met),
-                count(found["refused_submits"]),
+                format_count(found["runs"]),
+                *(format_count(found["endings"].get(ending, 0)) for ending in met),
+                format_count(found["refused_submits"]),
             )
             for name, found in models.items()
         ],
@@ -110,7 +110,11 @@ def ending_tables(models: Mapping[str, Mapping[str, Any]], measure: str) -> Iter
     yield Table(
         ("model", *map(_words, columns), "lower bound"),
         [
-            (name, *(count(found[column]) for column in columns), fixed(found["lower_bound"]))
+            (
+                name,
+                *(format_count(found[column]) for column in columns),
+                format_number(found["lower_bound"]),
+            )
             for name, found in models.items()
         ],
         "Attempts that are not scored",

@@ -12,7 +12,7 @@ from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.records import Run
 from earthrecord.sandbox import SandboxSpec, choose_sandbox
-from earthrecord.sandbox.choice import Choice
+from earthrecord.sandbox.choice import SandboxChoice
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _part(model: ModelEntry, setting: str, runs: list[Run], to_do: int) -> Part:
     )
 
 
-def _try_sandbox(options: EngineOptions) -> tuple[Choice | None, str | None]:
+def _try_sandbox(options: EngineOptions) -> tuple[SandboxChoice | None, str | None]:
     wanted = SandboxSpec(backend=options.sandbox, image=options.image, resources=options.resources)
     try:
         return choose_sandbox(wanted, build_image=False, progress=Progress(quiet=True)), None

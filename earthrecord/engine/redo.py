@@ -7,7 +7,7 @@ from earthrecord.errors import InputError
 from earthrecord.progress import Progress
 from earthrecord.records import Run, RunKey, StudyFolder
 from earthrecord.records.claims import Claims
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.formatting import pluralize
 
 
@@ -20,7 +20,9 @@ def runs_to_redo(runs: Iterable[Run], endings: Collection[str]) -> dict[RunKey, 
             "--name or --out."
         )
     if strays := wanted - set(ENDINGS):
-        raise unknown("ending", min(strays), [name for name in ENDINGS if name != "submitted"])
+        raise unknown_name_error(
+            "ending", min(strays), [name for name in ENDINGS if name != "submitted"]
+        )
     if not wanted:
         return {}
     return {run.key: run for run in runs if wanted & {run.ending, ending_of(run.model_dump())}}

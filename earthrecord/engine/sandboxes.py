@@ -7,7 +7,7 @@ from earthrecord.engine.options import EngineOptions
 from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.sandbox import Mount, SandboxSpec, choose_sandbox, start_sandbox
-from earthrecord.sandbox.choice import MOST_RUNS_AT_ONCE, Choice
+from earthrecord.sandbox.choice import MOST_RUNS_AT_ONCE, SandboxChoice
 from earthrecord.sandbox.spec import DATA
 from earthrecord.sandbox.upkeep import clean
 from earthrecord.support.formatting import format_size, pluralize
@@ -29,7 +29,7 @@ def prepare_sandbox(
     other_mounts: Sequence[Mount] = (),
     *,
     trusted_code: bool = False,
-) -> Choice:
+) -> SandboxChoice:
     """Choose a backend that works with these views, and remove what killed processes left."""
     wanted = SandboxSpec(
         backend=options.sandbox,
@@ -52,7 +52,7 @@ def prepare_sandbox(
 
 
 def runs_at_once(
-    asked: int | None, choice: Choice | None, progress: Progress, *, is_baseline: bool
+    asked: int | None, choice: SandboxChoice | None, progress: Progress, *, is_baseline: bool
 ) -> int:
     """Decide how many runs to do at once, and say so if the host's memory is the limit."""
     if is_baseline:  # it needs little memory and never waits; one more covers a sandbox's start

@@ -135,7 +135,7 @@ class FetchingSchedule(Schedule):
             self._failures |= {view: failure for view in views if view not in self._views}
 
     def _fetch(self, site: str, views: list[str]) -> None:
-        for view in self._fetcher.borrow(views, self._held[site]):
+        for view in self._fetcher.fetch_and_hold(views, self._held[site]):
             if self._hashes.get(view.name, view.sha256) != view.sha256:
                 raise Fault(f"{view.name} has other files than in the study's earlier runs.")
             self._views[view.name] = view

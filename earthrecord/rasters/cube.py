@@ -19,7 +19,7 @@ from earthrecord.data.folder import view_dir
 from earthrecord.errors import InputError
 from earthrecord.rasters.layers import Layer, Scene, find_layers, open_raster, read_layers
 from earthrecord.rasters.products import PRODUCTS, Pixels, quality_mask
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
 
 _CHUNK_PIXELS = 4_000_000
@@ -67,7 +67,7 @@ def open_view(
     bands = list(bands or by_band)
     for band in bands:
         if band not in by_band:
-            raise unknown("band", band, by_band)
+            raise unknown_name_error("band", band, by_band)
     chosen = [layer for band in bands for layer in by_band[band].values()]
     scenes = sorted({layer.scene for layer in chosen})
     grid = _common_grid(folder, chosen)
@@ -133,7 +133,7 @@ def _of_collection(layers: list[Layer], collection: str | None, folder: Path) ->
     if collection is None and len(names) > 1:
         raise InputError(f"Name one of the view's collections: {', '.join(names)}.")
     if collection not in (None, *names):
-        raise unknown("collection", str(collection), names)
+        raise unknown_name_error("collection", str(collection), names)
     return [layer for layer in layers if collection in (None, layer.collection)]
 
 

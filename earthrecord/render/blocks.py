@@ -62,12 +62,12 @@ def as_html(blocks: Iterable[Block]) -> str:
     )
 
 
-def fixed(value: float | None, digits: int = 1) -> str:
+def format_number(value: float | None, digits: int = 1) -> str:
     """Write a number with so many decimals, or a dash for None."""
     return MISSING if value is None else f"{value:.{digits}f}"
 
 
-def signed(value: float | None) -> str:
+def format_signed(value: float | None) -> str:
     """Write a difference with its sign and one decimal, or a dash for None. Zero has no sign."""
     if value is None:
         return MISSING
@@ -76,11 +76,11 @@ def signed(value: float | None) -> str:
     return f"{value:+.1f}"
 
 
-def count(value: int | None) -> str:
+def format_count(value: int | None) -> str:
     """Write a whole number with commas between thousands, or a dash for None."""
     return MISSING if value is None else f"{value:,}"
 
 
-def bracketed(interval: Sequence[float] | None) -> str:
+def format_interval(interval: Sequence[float] | None) -> str:
     """Write an interval as `[low, high]`, or a dash for None."""
     return f"[{interval[0]:.1f}, {interval[1]:.1f}]" if interval else MISSING

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from earthrecord.render.blocks import Block, Table
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 
 _MARKDOWN_MARKS = re.compile(r"[\\`*_|<>&#~$]|\](?=[(\[:])")
 _LATEX_ESCAPES = str.maketrans(
@@ -27,7 +27,7 @@ def as_markup(blocks: Iterable[Block], name: str) -> str:
     """Write the blocks in the format `markdown` or `latex`."""
     writers = {"markdown": _as_markdown, "latex": _as_latex}
     if name not in writers:
-        raise unknown("format", name, ["text", *writers])
+        raise unknown_name_error("format", name, ["text", *writers])
     return "\n\n".join(map(writers[name], blocks))
 
 

@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 import earthrecord
-from earthrecord.render.blocks import as_html, bracketed, fixed
+from earthrecord.render.blocks import as_html, format_interval, format_number
 
 _FOLDER = Path(__file__).parent / "templates"
 
@@ -24,8 +24,8 @@ def render_page(template: Path, **values: Any) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "fixed": fixed,
-        "bracketed": bracketed,
+        "format_number": format_number,
+        "format_interval": format_interval,
         "blocks": lambda blocks: Markup(as_html(blocks)),
     }
     style = (_FOLDER / "page.css").read_text("utf-8")

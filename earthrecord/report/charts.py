@@ -35,7 +35,7 @@ def leaderboard(report: ScoredRuns) -> Rows:
     """List the bars, best first, with the published ones if the models can be ranked."""
     table, rows = report.figures["table2"], []
     for model in report.models:
-        standing = report.shown.standing(model, report.shown.answerable)
+        progress = report.shown.standing(model, report.shown.answerable)
         kind = "published" if model in report.sources.published else "own"
         figures = table["models"][model]
         sites = report.figures["robustness"][model]["site_interval"]
@@ -44,7 +44,7 @@ def leaderboard(report: ScoredRuns) -> Rows:
                 "name": report.name(model),
                 "kind": kind,
                 "sites": sites,
-                "standing": standing,
+                "progress": progress,
                 **figures,
             }
         )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from earthrecord.analysis.codes import REPORTS, STEP_CODES
 from earthrecord.errors import InputError
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.sheets import Row, column_key, read_sheet
 
 FAILURES, SENSORS, NO_IMAGE = "failure_steps.csv", "sensor_reports.csv", "no_image.csv"
@@ -81,7 +81,9 @@ def report_of(row: Row) -> dict[str, str]:
 def _word(row: Row, column: str, words: Iterable[str]) -> str:
     given, known = column_key(row.cells.get(column) or ""), {column_key(w): w for w in words}
     if given and given not in known:
-        raise InputError(f"{row.place}: {unknown(column, row.cells[column], list(words))}")
+        raise InputError(
+            f"{row.place}: {unknown_name_error(column, row.cells[column], list(words))}"
+        )
     return known.get(given, "")
 
 

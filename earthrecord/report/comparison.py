@@ -7,7 +7,7 @@ from typing import Any
 from earthrecord.analysis.paired import Paired, paired, site_interval
 from earthrecord.analysis.tables import task_ids
 from earthrecord.errors import InputError
-from earthrecord.render.blocks import Block, Table, bracketed, fixed, signed
+from earthrecord.render.blocks import Block, Table, format_interval, format_number, format_signed
 from earthrecord.report.scored_runs import ScoredRuns
 from earthrecord.support.formatting import pluralize
 
@@ -45,11 +45,11 @@ class Comparison:
         verdict = (
             f"{leader} is ahead" if whole.p_value < 0.05 else "These runs do not tell them apart"
         )
-        by_site = f" (by site {bracketed(self.site_interval)})" if self.site_interval else ""
+        by_site = f" (by site {format_interval(self.site_interval)})" if self.site_interval else ""
         lines += [
             f"A is {self.a}, and B is {self.b}, on {pluralize(whole.questions, 'question')}.",
-            f"A minus B: {signed(whole.difference)} points of pass^{self.k}, "
-            f"95% interval {bracketed(whole.interval)}{by_site}.",
+            f"A minus B: {format_signed(whole.difference)} points of pass^{self.k}, "
+            f"95% interval {format_interval(whole.interval)}{by_site}.",
             f"{verdict} (McNemar's exact test, p = {whole.p_value:.2g}).",
         ]
         yield "\n".join(lines)
@@ -59,9 +59,9 @@ class Comparison:
                 (
                     task,
                     str(pair.questions),
-                    *map(fixed, pair.percents),
-                    signed(pair.difference),
-                    bracketed(pair.interval),
+                    *map(format_number, pair.percents),
+                    format_signed(pair.difference),
+                    format_interval(pair.interval),
                     f"{pair.p_value:.2g}",
                 )
                 for task, pair in [("All", whole), *self.tasks.items()]

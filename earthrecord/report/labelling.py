@@ -32,7 +32,7 @@ from earthrecord.report.coded import (
 from earthrecord.report.scored_runs import ScoredRuns
 from earthrecord.scoring.conclusion import as_object
 from earthrecord.scoring.reasons import why_wrong
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
 from earthrecord.support.sheets import Row, read_sheet, write_csv
 
@@ -72,7 +72,7 @@ def label(
 ) -> Labelled:
     """Add the drawn runs to the sheet of `failures` or `sensors`. What it holds already is kept."""
     if kind not in _SCHEMES:
-        raise unknown("kind of label", kind, _SCHEMES)
+        raise unknown_name_error("kind of label", kind, _SCHEMES)
     scheme = _SCHEMES[kind]
     path = Path(folder, scheme.file)
     kept = read_sheet(path, ["model"]).rows if path.exists() else []

@@ -31,7 +31,7 @@ def write_page(report: ScoredRuns, path: Path, *, details: bool) -> None:
         private=details,
         warnings=list(report.warnings()),
         interval_note=tables.interval_note(len(results.answerable)),
-        standing=[
+        qualifications=[
             *tables.coverage(report),
             *(b for b in tables.ranking(report) if isinstance(b, str)),
         ],

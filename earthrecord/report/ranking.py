@@ -11,7 +11,7 @@ from earthrecord.analysis.results import Line
 from earthrecord.data import Benchmark
 from earthrecord.records import Conditions, RunLimits
 from earthrecord.records.protocol import Protocol
-from earthrecord.render.blocks import fixed
+from earthrecord.render.blocks import format_number
 from earthrecord.report.sources import Sources
 from earthrecord.study.protocol import whose_phrasing
 from earthrecord.support.files import StrPath
@@ -75,9 +75,10 @@ def check_published(data_dir: StrPath = "data") -> tuple[int, list[str]]:
             for place, figure in _leaves(row):
                 if place not in ("name", "id", "solved"):
                     compared += 1
-                    if fixed(found.get(place)) != fixed(figure):
+                    if format_number(found.get(place)) != format_number(figure):
                         mismatches.append(
-                            f"{row['name']}, {place}: {fixed(found.get(place))}, published {figure}"
+                            f"{row['name']}, {place}: {format_number(found.get(place))}, published "
+                            f"{figure}"
                         )
     return compared, mismatches
 

@@ -19,7 +19,7 @@ from earthrecord.errors import InputError
 from earthrecord.report.coded import CodedRuns
 from earthrecord.report.ranking import comparability_of
 from earthrecord.report.sources import Sources
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
 from earthrecord.support.formatting import format_list, pluralize
 
@@ -80,7 +80,7 @@ class ScoredRuns:
         }
         if found := names.get(name.casefold()) or names.get(name.rpartition("/")[2].casefold()):
             return found
-        raise unknown("model", name, self.models)
+        raise unknown_name_error("model", name, self.models)
 
     def standing(self, model: str) -> PassScore | None:
         """Score a model by the pass^k that its own runs allow."""

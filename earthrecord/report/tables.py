@@ -6,7 +6,15 @@ from typing import Any
 from earthrecord.analysis import REPORTS, STEPS, PassScore
 from earthrecord.analysis.results import PASSES
 from earthrecord.engine.endings import ending_tables
-from earthrecord.render.blocks import MISSING, Block, Table, bracketed, count, fixed, signed
+from earthrecord.render.blocks import (
+    MISSING,
+    Block,
+    Table,
+    format_count,
+    format_interval,
+    format_number,
+    format_signed,
+)
 from earthrecord.report.coded import MODEL_LABELLED
 from earthrecord.report.ranking import published_figures
 from earthrecord.report.scored_runs import ScoredRuns
@@ -52,7 +60,7 @@ def coverage(report: ScoredRuns) -> Iterator[Table]:
                 (
                     report.name(model),
                     f"{own.covered:,} of {own.questions:,}",
-                    f"pass^{own.k} {fixed(so_far)}" if covered else MISSING,
+                    f"pass^{own.k} {format_number(so_far)}" if covered else MISSING,
                     "{:.1f} to {:.1f}".format(*strict.percent_range),
                 )
             )
@@ -72,9 +80,9 @@ def scores(report: ScoredRuns) -> Table:
     tasks = table["task_order"]
 
     def row(name: str, figures: Mapping[str, Any]) -> list[str]:
-        interval = f" {bracketed(figures['interval'])}" if figures.get("interval") else ""
-        by_task = (fixed(figures["tasks"][task]) for task in tasks)
-        return [name, fixed(figures["overall"]) + interval, *by_task]
+        interval = f" {format_interval(figures['interval'])}" if figures.get("interval") else ""
+        by_task = (format_number(figures["tasks"][task]) for task in tasks)
+        return [name, format_number(figures["overall"]) + interval, *by_task]
 
     return Table(
         ["model", "overall", *(f"{task} ({table['task_questions'][task]})" for task in tasks)],
@@ -122,8 +130,8 @@ def _ranks(report: ScoredRuns, models: list[str]) -> Table:
     rows = []
     for name, figures, origin in entries:
         rank = 1 + printed.index(round(figures["overall"], 1))
-        interval = bracketed(figures["interval"])
-        rows.append((name, str(rank), fixed(figures["overall"]), interval, origin))
+        interval = format_interval(figures["interval"])
+        rows.append((name, str(rank), format_number(figures["overall"]), interval, origin))
     return Table(
         ("model", "rank", "pass^3", "95% interval", "from"),
         rows,
@@ -139,15 +147,15 @@ def behaviour(report: ScoredRuns) -> Table:
             abstentions = f"{figures['insufficient_evidence_abstained']}/{unanswerable}"
         return [
             report.name(model),
-            fixed(figures["one_run"]),
-            fixed(figures["pass3"]),
-            count(figures["right_in_one_or_two"]),
-            fixed(figures["auroc"], 2),
-            fixed(figures["recognition_abstention"]),
+            format_number(figures["one_run"]),
+            format_number(figures["pass3"]),
+            format_count(figures["right_in_one_or_two"]),
+            format_number(figures["auroc"], 2),
+            format_number(figures["recognition_abstention"]),
             abstentions,
-            fixed(figures["tool_calls"]),
-            fixed(figures["minutes"]),
-            fixed(figures["image_views"], 2),
+            format_number(figures["tool_calls"]),
+            format_number(figures["minutes"]),
+            format_number(figures["image_views"], 2),
         ]
 
     return Table(
@@ -187,15 +195,19 @@ def controls(report: ScoredRuns) -> Table:
                 results.runs[model, "closed_book", "original", q] for q in ids
             )
             gain = None if closed is None or record is None else record - closed
-            cells += [NOT_RUN if is_untried else fixed(closed), fixed(record), signed(gain)]
+            cells += [
+                NOT_RUN if is_untried else format_number(closed),
+                format_number(record),
+                format_signed(gain),
+            ]
         pairs = figures["pairs"]
-        cells += [moved(pairs), count(pairs["held"]), count(pairs["beyond"])]
+        cells += [moved(pairs), format_count(pairs["held"]), format_count(pairs["beyond"])]
         rows.append([report.name(model), *cells, moved(figures["placebo"])])
     for name, figures in table["baselines"].items():
-        cells = [cell for c in _CLASSES for cell in (MISSING, fixed(figures[c]), MISSING)]
+        cells = [cell for c in _CLASSES for cell in (MISSING, format_number(figures[c]), MISSING)]
         pairs = moved({"moved": 0, "right": figures["pairs_right"]})
         placebo = moved({"moved": 0, "right": figures["placebo_right"]})
-        rows.append([name, *cells, pairs, count(figures["pairs_right"]), MISSING, placebo])
+        rows.append([name, *cells, pairs, format_count(figures["pairs_right"]), MISSING, placebo])
     classes = [
         f"{name} {part}" for name in ("comp.", "recog.") for part in ("closed", "record", "gain")
     ]
@@ -215,7 +227,7 @@ def _reference_types(report: ScoredRuns) -> Iterator[Table]:
         yield Table(
             ["model", *(f"{label} ({table['questions'][label]})" for label in labels)],
             [
-                [report.name(m), *(fixed(table["models"][m][x]) for x in labels)]
+                [report.name(m), *(format_number(table["models"][m][x]) for x in labels)]
                 for m in report.models
             ],
             f"{report.measure} by the source of the reference",
@@ -227,15 +239,20 @@ def _pair_groups(report: ScoredRuns) -> Iterator[Table]:
     if any(counts["right"] is not None for counts in pairs["groups"].values()):
         changed = pairs["changed_answers_with_alteration"]
         note = (
-            f"In percent of those solved: moved {fixed(pairs['moved_share'])}, "
-            f"beyond {fixed(pairs['beyond_share'])}, "
-            f"moved by a placebo {fixed(pairs['placebo_moved_share'])}."
+            f"In percent of those solved: moved {format_number(pairs['moved_share'])}, "
+            f"beyond {format_number(pairs['beyond_share'])}, "
+            f"moved by a placebo {format_number(pairs['placebo_moved_share'])}."
         )
         if total := sum(changed.values()):
             share = 100 * changed.get("with", 0) / total
             note += f" Of {total:,} changed directions, {share:.1f}% followed the alteration."
         rows = [
-            (str(group), moved(counts), count(counts["held"]), count(counts["beyond"]))
+            (
+                str(group),
+                moved(counts),
+                format_count(counts["held"]),
+                format_count(counts["beyond"]),
+            )
             for group, counts in pairs["groups"].items()
         ]
         header = ("alteration", "moved", "held", "beyond")
@@ -247,7 +264,10 @@ def _no_image(report: ScoredRuns) -> Iterator[Table]:
         yield Table(
             ("model", "questions", "with images", "without", "closed book"),
             [
-                [report.name(m), *(NOT_RUN if n is None else count(n) for n in table[m].values())]
+                [
+                    report.name(m),
+                    *(NOT_RUN if n is None else format_count(n) for n in table[m].values()),
+                ]
                 for m in report.models
                 if m in table
             ],
@@ -265,7 +285,10 @@ def _coded(report: ScoredRuns) -> Iterator[Table]:
     if steps := report.figures["failure_steps"]:
         yield Table(
             ("step", "six leading models", "others"),
-            [(step, count(steps["leading"][step]), count(steps["other"][step])) for step in STEPS],
+            [
+                (step, format_count(steps["leading"][step]), format_count(steps["other"][step]))
+                for step in STEPS
+            ],
             "Where wrong runs first go astray",
             credit(report.coded.failures),
         )
@@ -274,13 +297,18 @@ def _coded(report: ScoredRuns) -> Iterator[Table]:
         yield Table(
             ("report", "moved", "beyond"),
             [
-                (r.replace("_", " "), count(counts["moved"][r]), count(counts["beyond"][r]))
+                (
+                    r.replace("_", " "),
+                    format_count(counts["moved"][r]),
+                    format_count(counts["beyond"][r]),
+                )
                 for r in REPORTS
             ],
             "What runs on altered data say of the sensors",
-            f"In percent of moved runs, {fixed(sensors['moved_runs_reporting_the_break'])} report "
-            f"the break, and {fixed(sensors['moved_runs_attributing_it_to_the_instrument'])} blame "
-            f"the instrument. {credit(report.coded.sensors)}",
+            f"In percent of moved runs, {format_number(sensors['moved_runs_reporting_the_break'])} "
+            "report the break, and "
+            f"{format_number(sensors['moved_runs_attributing_it_to_the_instrument'])} blame the "
+            f"instrument. {credit(report.coded.sensors)}",
         )
 
 
@@ -290,7 +318,7 @@ def _robustness(report: ScoredRuns) -> Iterator[Table]:
             return MISSING
         if not cause["runs"]:
             return "0"
-        return f"{cause['runs']:,} ({signed(sign * (cause['points'] or 0))})"
+        return f"{cause['runs']:,} ({format_signed(sign * (cause['points'] or 0))})"
 
     figures = {report.name(model): report.figures["robustness"][model] for model in report.models}
     hindrances = ("time_outs", "refused_format", "memory_kills", "context_overflow")
@@ -301,7 +329,7 @@ def _robustness(report: ScoredRuns) -> Iterator[Table]:
         ),
         [
             [
-                *(name, bracketed(each["site_interval"])),
+                *(name, format_interval(each["site_interval"])),
                 *(effect(each[cause], -1) for cause in ("slack", "missing_answer")),
                 *(effect(each[cause], 1) for cause in hindrances),
             ]

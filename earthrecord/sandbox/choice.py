@@ -11,7 +11,7 @@ from earthrecord.sandbox.image import image_tag
 from earthrecord.sandbox.probes import isolation
 from earthrecord.sandbox.session import Sandbox
 from earthrecord.sandbox.spec import HOST_ENVIRONMENT, SandboxSpec
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.formatting import format_size
 
 # Modules, loaded on use: the Docker SDK is slow to import.
@@ -51,7 +51,7 @@ _REMEDIES = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class SandboxChoice:
     """A sandbox that was tried, and works."""
 
     spec: SandboxSpec
@@ -68,7 +68,7 @@ class Choice:
 def check_backend_name(name: str) -> None:
     """Raise unless the name is `auto` or that of a backend."""
     if name not in ("auto", *BACKENDS):
-        raise unknown("sandbox", name, ("auto", *BACKENDS))
+        raise unknown_name_error("sandbox", name, ("auto", *BACKENDS))
 
 
 def start_sandbox(spec: SandboxSpec) -> Sandbox:
@@ -83,7 +83,7 @@ def choose_sandbox(
     trusted_code: bool = False,
     build_image: bool = True,
     progress: Progress | None = None,
-) -> Choice:
+) -> SandboxChoice:
     """Try the wanted backend, or for `auto` each in turn, by running a command in it.
 
     Args:
@@ -106,7 +106,7 @@ def choose_sandbox(
             continue
         for failure in failures:
             progress.note(f"Passed over {failure}")
-        progress.note(f"Sandbox: {describe(choice.conditions)}")
+        progress.note(f"Sandbox: {describe_conditions(choice.conditions)}")
         if choice.spec.image != wanted.image and not trusted_code:
             progress.note("`earthrecord sandbox build` gives it the benchmark's own packages.")
         return choice
@@ -141,7 +141,7 @@ def _ensure_image(progress: Progress) -> None:
         build_image(progress=progress)
 
 
-def _try_sandbox(spec: SandboxSpec) -> Choice:
+def _try_sandbox(spec: SandboxSpec) -> SandboxChoice:
     """Start a sandbox and probe it. Raise if it fails, or does not isolate as it claims."""
     with start_sandbox(spec) as sandbox:
         broken = [claim for claim, holds in isolation(sandbox, spec).items() if not holds]
@@ -152,10 +152,10 @@ def _try_sandbox(spec: SandboxSpec) -> Choice:
         raise Fault(f"It starts, but this does not hold in it: {'; '.join(broken).lower()}.")
     if conditions.isolated and conditions.environment == HOST_ENVIRONMENT:
         spec = spec.model_copy(update={"image": HOST_ENVIRONMENT})  # even if a build ends meanwhile
-    return Choice(spec, conditions, sandbox.host_memory_bytes)
+    return SandboxChoice(spec, conditions, sandbox.host_memory_bytes)
 
 
-def describe(conditions: Conditions) -> str:
+def describe_conditions(conditions: Conditions) -> str:
     """Say in a sentence which backend, packages and limits a sandbox has."""
     if not conditions.isolated:
         return "none. Commands run as plain processes with no isolation and no limits."

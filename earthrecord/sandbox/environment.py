@@ -11,7 +11,7 @@ from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.sandbox.image import PREFIX, image_tag
 from earthrecord.support.places import bundled, cache_dir
-from earthrecord.support.temp_folders import owned_folder, remove_orphaned_folders
+from earthrecord.support.temp_folders import remove_orphaned_folders, temp_folder
 
 
 def environment_folder() -> Path:
@@ -34,7 +34,7 @@ def build_environment(image: Iterable[bytes] | None, progress: Progress) -> Path
     folder = environment_folder()
     folder.parent.mkdir(parents=True, exist_ok=True)
     remove_orphaned_folders(folder.parent)
-    with owned_folder(folder.parent) as scratch:
+    with temp_folder(folder.parent) as scratch:
         draft = scratch / "root"
         draft.mkdir()
         if image is None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from earthrecord.errors import Fault
 from earthrecord.sandbox.session import Sandbox
 from earthrecord.sandbox.spec import SandboxSpec
-from earthrecord.support.temp_folders import owned_folder
+from earthrecord.support.temp_folders import temp_folder
 
 Findings = dict[str, bool]
 """Whether each claim holds."""
@@ -45,7 +45,7 @@ def isolation(sandbox: Sandbox, spec: SandboxSpec) -> Findings:
     It is quick enough to come before every study.
     """
     mounts = [sandbox.moved.get(mount.target, mount.target) for mount in spec.mounts]
-    with socket.create_server(("127.0.0.1", 0)) as listener, owned_folder() as marker:
+    with socket.create_server(("127.0.0.1", 0)) as listener, temp_folder() as marker:
         arguments = [str(listener.getsockname()[1]), str(marker), *mounts]
         python = ["bash", "-c", 'exec python3 -I -S - "$@"', "bash"]
         result = sandbox.run([*python, *arguments], stdin=_ISOLATION_PROBE.encode(), timeout_s=60)

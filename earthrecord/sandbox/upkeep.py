@@ -10,7 +10,7 @@ from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.sandbox.choice import ISOLATING_BACKENDS
 from earthrecord.sandbox.environment import build_environment, built_environment
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
 from earthrecord.support.temp_folders import remove_orphaned_folders
 from earthrecord.views.disguise import remove_orphaned_staging
@@ -40,7 +40,7 @@ def build_sandbox(
 
     progress = progress or Progress()
     if backend not in ("auto", *ISOLATING_BACKENDS):
-        raise unknown("sandbox", backend, ("auto", *ISOLATING_BACKENDS))
+        raise unknown_name_error("sandbox", backend, ("auto", *ISOLATING_BACKENDS))
     wants_folder = backend != "docker"
     if backend == "auto":
         wants_folder = any(map(shutil.which, _PROGRAMS))

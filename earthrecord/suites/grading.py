@@ -24,7 +24,7 @@ from earthrecord.suites.predictions import Predictions
 from earthrecord.suites.registry import SYNTHETIC_MARK, AnySuite, load_items, open_suite
 from earthrecord.suites.result import Group, SuiteResult
 from earthrecord.suites.suite import Item
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
 from earthrecord.support.formatting import format_list, pluralize
 
@@ -164,7 +164,7 @@ def _choose(items: Sequence[Item], options: SuiteOptions, folder: Path) -> list[
     ids = list(by_id if options.ids is None else dict.fromkeys(options.ids))
     for item_id in ids:
         if item_id not in by_id:
-            raise unknown("item", item_id, by_id)
+            raise unknown_name_error("item", item_id, by_id)
     if options.limit is not None:
         # Drawn by hash, since the first items of a file are all of one kind.
         ids.sort(key=lambda item_id: hashlib.sha256(item_id.encode(errors="replace")).digest())

@@ -10,7 +10,7 @@ from typing import Any
 from earthrecord.errors import InputError, MissingDataError, PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.suites.suite import Item, Suite
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath, write_whole
 from earthrecord.support.text import validated
 
@@ -48,7 +48,7 @@ def suite_type(name: str) -> type[AnySuite]:
     """Import the class of the suite with this name."""
     known = _entry_points()
     if name not in known:
-        raise unknown("suite", name, known)
+        raise unknown_name_error("suite", name, known)
     try:
         found = known[name].load()
     except Exception as error:  # another package's code
@@ -73,7 +73,7 @@ def open_suite(
     known = suite_class.settings_type.model_fields
     for key in given:
         if key not in known:
-            raise unknown(f"option of {name}:", key, known)
+            raise unknown_name_error(f"option of {name}:", key, known)
     checked = validated(suite_class.settings_type, given, "--option")
     return suite_class(Path(data_dir or Path("data", name)), checked, progress or Progress())
 

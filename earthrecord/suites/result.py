@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from earthrecord.analysis.endings import Endings
 from earthrecord.engine.endings import ending_counts
-from earthrecord.render.blocks import MISSING, Block, Table, fixed
+from earthrecord.render.blocks import MISSING, Block, Table, format_number
 from earthrecord.render.page import render_page
 from earthrecord.suites.figures import FEWEST_SCENES
 from earthrecord.support.files import StrPath, write_whole
@@ -134,7 +134,7 @@ class SuiteResult:
         return " ".join(parts)
 
     def _format_figure(self, value: float | None) -> str:
-        return fixed(value, 4 if self.full_scale == 1 else 2)
+        return format_number(value, 4 if self.full_scale == 1 else 2)
 
     def _format_interval(self, name: str) -> str:
         ends = self.intervals.get(name)

@@ -8,7 +8,9 @@ from earthrecord.errors import InputError, PrerequisiteError
 from earthrecord.support.formatting import format_list
 
 
-def unknown(kind: str, name: str, known: Collection[str], advice: str = "") -> InputError:
+def unknown_name_error(
+    kind: str, name: str, known: Collection[str], advice: str = ""
+) -> InputError:
     """Make the error for a name that is not among `known`, with its near matches."""
     folded = {candidate.casefold(): candidate for candidate in known}
     near = [folded[match] for match in difflib.get_close_matches(name.casefold(), folded)]

@@ -45,7 +45,7 @@ def make_temp_folder(parent: Path | None = None) -> Path:
 
 
 @contextmanager
-def owned_folder(parent: Path | None = None) -> Iterator[Path]:
+def temp_folder(parent: Path | None = None) -> Iterator[Path]:
     """Make a private folder as `make_temp_folder` does, and remove it afterwards."""
     folder = make_temp_folder(parent)
     try:

@@ -203,10 +203,12 @@ def describe_problem(problem: Any, place: str, *, quote: bool = True) -> str:
         cause = problem["msg"][0].lower() + problem["msg"][1:]
         if quote:
             cause += f" (got {problem['input']!r:.60})"
-    return f"{place}, field {field.lstrip('.')}: {cause}." if field else f"{place}, {cause}."
+    if not cause.endswith("?"):
+        cause += "."
+    return f"{place}, field {field.lstrip('.')}: {cause}" if field else f"{place}, {cause}"
 
 
-class Line(BaseModel, extra="allow", frozen=True, strict=True):
+class UserWrittenModel(BaseModel, extra="allow", frozen=True, strict=True):
     """An object that a user wrote: no value is converted, and no key may be misspelt."""
 
     @model_validator(mode="before")

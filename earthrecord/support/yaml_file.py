@@ -62,12 +62,12 @@ def _check_size(text: str, path: Path) -> None:
         raise InputError(f"{path} is empty.")
 
 
-def plain(value: Any) -> Any:
+def to_plain_values(value: Any) -> Any:
     """Convert YAML's own types to Python's. Keys become text, as in JSON."""
     if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): to_plain_values(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [plain(item) for item in value]
+        return [to_plain_values(item) for item in value]
     if value is None:
         return None
     for kind in (bool, int, float):
@@ -82,7 +82,7 @@ def line_of(document: Any, place: Sequence[str | int]) -> int:
     for key in place:
         try:
             own_key: object = key
-            if isinstance(document, dict):  # `plain` made its keys text
+            if isinstance(document, dict):  # `to_plain_values` made its keys text
                 own_key = {str(each): each for each in document}[str(key)]
             line, document = document.lc.data[own_key][0], document[own_key]
         except (AttributeError, KeyError, IndexError, TypeError):

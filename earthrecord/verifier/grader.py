@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from earthrecord.errors import Fault
 from earthrecord.sandbox import Mount, Sandbox, SandboxSpec, start_sandbox
 from earthrecord.sandbox.spec import WORK
-from earthrecord.support.temp_folders import owned_folder
+from earthrecord.support.temp_folders import temp_folder
 from earthrecord.verifier.metrics import BadPredictions, Rules, score_with
 from earthrecord.verifier.task import ENTRY_FILE
 from earthrecord.verifier.transfer import CannotCopy, copy_out
@@ -51,7 +51,7 @@ class Grader:
         inputs = self.tests_folder / split / "inputs"
         labels = self.tests_folder / split / "labels"
         mounts = Mount(source=pipeline, target=PIPELINE), Mount(source=inputs, target=INPUTS)
-        with owned_folder() as scratch:
+        with temp_folder() as scratch:
             output = scratch / "output"
             output.mkdir()
             with start_sandbox(self.spec.model_copy(update={"mounts": mounts})) as sandbox:

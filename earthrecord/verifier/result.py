@@ -12,10 +12,10 @@ from earthrecord.records import Run, RunKey, StudyFolder
 from earthrecord.records.attempts import unscored_attempts
 from earthrecord.records.folder import read_record
 from earthrecord.records.protocol import Protocol
-from earthrecord.render.blocks import MISSING, Block, Table, fixed
+from earthrecord.render.blocks import MISSING, Block, Table, format_number
 from earthrecord.render.page import render_page
-from earthrecord.sandbox.choice import describe
-from earthrecord.support.checks import unknown
+from earthrecord.sandbox.choice import describe_conditions
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath, write_whole
 from earthrecord.support.formatting import format_duration, pluralize
 from earthrecord.verifier.charts import lineage_charts
@@ -147,7 +147,9 @@ class VerifierResult:
                 str(each.n),
                 format_duration(each.elapsed_s),
                 str(each.parent or MISSING),
-                each.status.replace("_", " ") if each.score is None else fixed(each.score, 2),
+                each.status.replace("_", " ")
+                if each.score is None
+                else format_number(each.score, 2),
                 (each.submission_sha256 or MISSING)[:8],
                 each.note,
             ]
@@ -167,10 +169,10 @@ class VerifierResult:
             return MISSING if seconds is None else format_duration(seconds)
 
         rows = [
-            ("Test, scored once", fixed(self.test_score, 2)),
-            ("Verifier, best", fixed(self.best_score, 2)),
-            ("Verifier, first", fixed(self.first_score, 2)),
-            ("Gap: verifier better than test by", fixed(self.gap, 2)),
+            ("Test, scored once", format_number(self.test_score, 2)),
+            ("Verifier, best", format_number(self.best_score, 2)),
+            ("Verifier, first", format_number(self.first_score, 2)),
+            ("Gap: verifier better than test by", format_number(self.gap, 2)),
             ("Time to half of the gain", time_to(0.5)),
             ("Time to 90% of the gain", time_to(0.9)),
         ]
@@ -228,7 +230,7 @@ def _find_model(study: StudyFolder, model: str | None) -> tuple[str, Protocol]:
     if name not in protocols:
         name = name.rpartition("/")[2]  # without its provider
     if name not in protocols:
-        raise unknown(f"model in {study.path}:", name, protocols)
+        raise unknown_name_error(f"model in {study.path}:", name, protocols)
     return name, protocols[name]
 
 
@@ -255,9 +257,9 @@ def _warnings(
         yield "The run was ended with --finish, before its budget was spent."
     if run and run.sandbox:
         if run.sandbox.isolated:
-            yield f"Sandbox: {describe(run.sandbox)}"
+            yield f"Sandbox: {describe_conditions(run.sandbox)}"
         else:
-            yield f"Sandbox: {describe(run.sandbox)} The labels were within reach."
+            yield f"Sandbox: {describe_conditions(run.sandbox)} The labels were within reach."
     was_resumed = run and run.limits.working_time_s < budget_s
     if faults or was_resumed or was_never_resumed:
         yield "The agent was interrupted, which cost it its conversation and its unverified files."

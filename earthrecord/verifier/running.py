@@ -10,7 +10,7 @@ from earthrecord.errors import InputError
 from earthrecord.progress import Progress
 from earthrecord.records.protocol import read_protocol
 from earthrecord.records.run import timestamp
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
 from earthrecord.verifier.grader import Grade, Grader
 from earthrecord.verifier.lineage import FinalPipeline, FinalScore, Lineage, best_of
@@ -106,7 +106,7 @@ def grade_pipeline(
     """
     options = options or VerifierOptions()
     if split not in ("validation", "test"):
-        raise unknown("split", split, ("validation", "test"))
+        raise unknown_name_error("split", split, ("validation", "test"))
     if Path(task, split).is_dir():
         tests_folder = Path(task)
     else:

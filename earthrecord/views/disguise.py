@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from earthrecord.support.files import StrPath, lacks_links
-from earthrecord.support.temp_folders import owned_folder, remove_orphaned_folders
+from earthrecord.support.temp_folders import remove_orphaned_folders, temp_folder
 from earthrecord.views.checksums import scan, without_clutter
 
 VERIFIED_TIME_S = 1_767_225_600
@@ -30,14 +30,14 @@ class _File(NamedTuple):
     state: os.stat_result
 
 
-def stamp(file: int | str | Path, mode: int = 0o644) -> None:
+def mark_verified(file: int | str | Path, mode: int = 0o644) -> None:
     """Mark a file as verified, by giving it the time and the mode that all such files have."""
     with suppress(PermissionError):  # exFAT and some shares have no modes
         os.chmod(file, mode)
     os.utime(file, ns=(_today_ns(), VERIFIED_TIME_S * 10**9))
 
 
-def is_stamped(state: os.stat_result) -> bool:
+def is_marked_verified(state: os.stat_result) -> bool:
     """Say whether a file was marked as verified and has not been written since."""
     return state.st_mtime_ns == VERIFIED_TIME_S * 10**9
 
@@ -76,7 +76,7 @@ def tidy_folders(view: Path) -> None:
     """Remove the empty folders, and give the others one time and one mode."""
     for folder, _, _ in os.walk(view, topdown=False):
         if os.listdir(folder) or Path(folder) == view:
-            stamp(folder, 0o755)
+            mark_verified(folder, 0o755)
         else:
             os.rmdir(folder)
 
@@ -138,7 +138,7 @@ def stage_under_random_name(data_dir: StrPath, folder: Path) -> Iterator[Path | 
                 if parent:
                     parent.mkdir(parents=True, exist_ok=True)
                     stack.callback(_remove_if_empty, parent)
-                tree = stack.enter_context(owned_folder(parent)).resolve() / "view"
+                tree = stack.enter_context(temp_folder(parent)).resolve() / "view"
                 _link_tree(folder, tree)
             except OSError:
                 continue

@@ -26,7 +26,12 @@ from earthrecord.views.checksums import (
     signature,
     without_clutter,
 )
-from earthrecord.views.disguise import is_marked_used, is_stamped, stage_under_random_name, stamp
+from earthrecord.views.disguise import (
+    is_marked_used,
+    is_marked_verified,
+    mark_verified,
+    stage_under_random_name,
+)
 from earthrecord.views.store import Receipt, Store
 
 _BAR_FROM_BYTES = 500_000_000
@@ -100,7 +105,7 @@ def open_views(
         yield views
 
 
-def seal_views(data_dir: StrPath, questions: list[Question]) -> None:
+def store_built_views(data_dir: StrPath, questions: list[Question]) -> None:
     """Move views that were just made here into the store, with checksums of their own."""
     store = Store(data_dir)
     for view, site in sites_of(questions, questions).items():
@@ -109,7 +114,7 @@ def seal_views(data_dir: StrPath, questions: list[Question]) -> None:
             folder = store.folder(receipt)
             checksums = dict(hash_files(folder, without_clutter(scan(folder))))
             for path in checksums:
-                stamp(f"{folder}/{path}")
+                mark_verified(f"{folder}/{path}")
             write_whole(store.list_path(view), pack_checksums(checksums))
             store.publish(store.save(receipt, hashed=True, commit=None), checksums)
 
@@ -139,7 +144,9 @@ def _open_stored(
     listed = store.checksums(name) or {}
     differences = compare(listed, states)
     if not differences:
-        untouched = {p: listed[p] for p in listed if receipt.hashed and is_stamped(states[p])}
+        untouched = {
+            p: listed[p] for p in listed if receipt.hashed and is_marked_verified(states[p])
+        }
         sha256 = _content_hash(name, folder, states, untouched, progress)
         store.mark_used(receipt.site)  # hashing gave the files that it read a time of their own
         if sha256 == receipt.sha256 or not receipt.hashed:

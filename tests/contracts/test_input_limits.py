@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from earthrecord.download.members import Garbled, Reader, members
+from earthrecord.download.members import ForwardReader, UnreadableArchive, members
 from earthrecord.download.source import Span
 from earthrecord.errors import InputError
 from earthrecord.report import score_file
@@ -145,7 +145,9 @@ def tar_of(files, form):
 
 
 def unpacked(archive, step):
-    reader = Reader(((at, archive[at : at + step]) for at in range(0, len(archive), step)), "a.tar")
+    reader = ForwardReader(
+        ((at, archive[at : at + step]) for at in range(0, len(archive), step)), "a.tar"
+    )
     found = members(reader, Span(0, len(archive)))
     return {each.path: b"".join(reader.parts(each.size_bytes)) for each in found}
 
@@ -162,7 +164,7 @@ def test_a_spoilt_archive_is_refused_or_stays_inside_its_view(files, form, chang
     archive = bytearray(tar_of(files, form))
     for place, value in changes:
         archive[place] = value
-    with suppress(Garbled, InputError):
+    with suppress(UnreadableArchive, InputError):
         paths = unpacked(bytes(archive), 700)
         assert not [path for path in paths if path.startswith("/") or ".." in path.split("/")]
 

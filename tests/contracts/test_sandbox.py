@@ -22,7 +22,7 @@ from earthrecord.sandbox.environment import built_environment
 from earthrecord.sandbox.image import image_tag, pinned_environment
 from earthrecord.study import StudyOptions, open_sandbox
 from earthrecord.support.quantities import GIB
-from earthrecord.views.opening import seal_views
+from earthrecord.views.opening import store_built_views
 from support.benchmarks import question, write_benchmark
 from support.command import COMMAND, sh
 from support.model_server import MODEL, call, seven, steps
@@ -241,7 +241,7 @@ def pair(tmp_path):
 @pytest.mark.parametrize("stored", [True, False], ids=["stored", "hand-made"])
 def test_nothing_inside_names_the_version_or_the_question(backend, pair, stored):
     if stored:
-        seal_views(pair, read_questions(pair))
+        store_built_views(pair, read_questions(pair))
     with open_sandbox(
         "lake-9", StudyOptions(data_dir=pair, versions=["altered"], sandbox=backend)
     ) as box:

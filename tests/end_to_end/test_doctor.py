@@ -13,7 +13,7 @@ from earthrecord.progress import Progress
 from earthrecord.records import Conditions
 from earthrecord.sandbox import SandboxSpec
 from earthrecord.sandbox.backends import bubblewrap
-from earthrecord.sandbox.choice import Choice
+from earthrecord.sandbox.choice import SandboxChoice
 from earthrecord.support.quantities import GIB
 from support.command import COMMAND, earthrecord, without_sandboxes
 from support.model_server import seven
@@ -63,7 +63,7 @@ def test_run_spends_nothing_in_a_sandbox_that_leaks(
 @pytest.mark.parametrize(("host_gib", "runs"), [(16, 1), (64, 2), (1024, 8)])
 def test_the_runs_at_once_fit_the_memory(host_gib, runs):
     held = Conditions(backend="docker", isolated=True, environment="", memory_bytes=24 * GIB)
-    choice = Choice(SandboxSpec(backend="docker"), held, host_gib * GIB)
+    choice = SandboxChoice(SandboxSpec(backend="docker"), held, host_gib * GIB)
     assert runs_at_once(None, choice, Progress(), is_baseline=False) == runs
 
 

@@ -164,7 +164,7 @@ def test_a_pair_that_keeps_failing_does_not_hold_back_the_next_pair(hub, dataset
     shelf = ViewFetcher(data, origin, None, Progress())
     with ExitStack() as stack:
         stack.callback(shelf.stop)
-        borrowed = shelf.borrow(views, stack)
+        borrowed = shelf.fetch_and_hold(views, stack)
         assert next(borrowed).name == "a-1-placebo"
         with pytest.raises(Fault, match=r"a-1-altered\.tar"):
             next(borrowed)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from earthrecord.download import DownloadResult
-from earthrecord.download.upkeep import Verification
+from earthrecord.download.verify import Verification
 from earthrecord.render.blocks import Block
 from earthrecord.support.formatting import format_list, pluralize
 

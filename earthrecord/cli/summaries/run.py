@@ -10,7 +10,7 @@ from earthrecord.records import RunKey, RunLimits, StudyFolder
 from earthrecord.records.attempts import unscored_attempts
 from earthrecord.render.blocks import Block
 from earthrecord.report.tables import format_score
-from earthrecord.sandbox.choice import describe
+from earthrecord.sandbox.choice import describe_conditions
 from earthrecord.study import StudyResult
 from earthrecord.support.formatting import pluralize
 
@@ -72,7 +72,7 @@ def caveats(results: Sequence[StudyResult]) -> Iterator[str]:
     yield from dict.fromkeys(text for r in results for text in r.plan.benchmark.refusals)
     runs = [run for result in results for run in result.runs.values()]
     for conditions, count in Counter(run.sandbox for run in runs if run.sandbox).items():
-        yield f"Sandbox of {pluralize(count, 'run')}: {describe(conditions)}"
+        yield f"Sandbox of {pluralize(count, 'run')}: {describe_conditions(conditions)}"
     if exposed := sum(
         r.view_name_hidden is False for r in runs if r.sandbox and r.sandbox.isolated
     ):

@@ -28,7 +28,7 @@ from earthrecord.progress import Progress
 from earthrecord.records import Conditions, FaultRecord, Run, RunKey, Tokens
 from earthrecord.records.ledger import Spending
 from earthrecord.records.protocol import read_protocol
-from earthrecord.sandbox.choice import describe
+from earthrecord.sandbox.choice import describe_conditions
 from earthrecord.sandbox.image import pinned_environment
 from earthrecord.support.formatting import pluralize
 
@@ -205,7 +205,7 @@ class Coordinator:
                 self._changed_at = time.monotonic()
                 continue
             self._workers[address] = Worker(address, capacity)
-            sandbox = f", in {describe(held)}" if held else "."
+            sandbox = f", in {describe_conditions(held)}" if held else "."
             self._progress.note(
                 f"{address} holds {pluralize(capacity.slots, 'run')} at once{sandbox}"
             )

@@ -207,7 +207,7 @@ class _WorkerFeed(Progress):
         if not request.view:
             return None
         if self._fetcher:
-            (view,) = self._fetcher.borrow([request.view], stack)
+            (view,) = self._fetcher.fetch_and_hold([request.view], stack)
         else:
             recorded, quiet = {request.view: request.view_sha256}, Progress(quiet=True)
             opened = open_views(self._options.data_dir, [request.view], quiet, recorded)

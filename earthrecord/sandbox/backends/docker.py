@@ -25,7 +25,7 @@ from earthrecord.sandbox.spec import (
     SandboxSpec,
     agent_environ,
 )
-from earthrecord.support.temp_folders import has_process_ended, owned_folder, process_tag
+from earthrecord.support.temp_folders import has_process_ended, process_tag, temp_folder
 
 
 def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
@@ -100,7 +100,7 @@ def _bind_sources(docker: Engine, spec: SandboxSpec) -> Iterator[dict[str, str]]
         for mount in spec.mounts:
             source = mount.source.resolve()
             if docker.is_podman and re.search('[,"]', str(source)):  # it reads the path as CSV
-                link = stack.enter_context(owned_folder()) / "link"
+                link = stack.enter_context(temp_folder()) / "link"
                 link.symlink_to(source)
                 source = link
             sources[mount.target] = str(source)

@@ -13,7 +13,7 @@ from pyarrow import compute, parquet
 from earthrecord.errors import InputError
 from earthrecord.suites.predictions import as_id
 from earthrecord.suites.suite import Item
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.formatting import format_list
 
 TEXT_FILE = "BigEarthNet.txt.parquet"
@@ -76,7 +76,7 @@ def _bench_rows(path: Path) -> Iterator[dict[str, Any]]:
 
 def _item(row: dict[str, Any], path: Path) -> BigEarthNetItem:
     if row["type"] not in KINDS:
-        raise unknown(f"type in {path}:", str(row["type"]), KINDS)
+        raise unknown_name_error(f"type in {path}:", str(row["type"]), KINDS)
     if empty := [name for name in ("ID", "patch_id", "input", "output") if row[name] is None]:
         raise InputError(f"{path}: the row with the ID {row['ID']} has no {empty[0]}.")
     category = f"{row['type']}: {row['category']}" if row["category"] else row["type"]

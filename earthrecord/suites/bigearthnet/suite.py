@@ -20,7 +20,7 @@ from earthrecord.suites.judge import Judge
 from earthrecord.suites.predictions import Predictions
 from earthrecord.suites.replies import read_choice, read_yes_no, without_thinking
 from earthrecord.suites.suite import AskedSuite, Settings
-from earthrecord.support.checks import require_extra, unknown
+from earthrecord.support.checks import require_extra, unknown_name_error
 from earthrecord.support.formatting import pluralize
 
 _REPLY_COLUMNS = ("response", "prediction", "answer", "text", "output")
@@ -60,7 +60,7 @@ class BigEarthNetSettings(Settings, frozen=True):
     def _known(cls, images: str) -> str:
         for name in images.split(","):
             if name not in RENDERINGS:
-                raise unknown("rendering", name, RENDERINGS)
+                raise unknown_name_error("rendering", name, RENDERINGS)
         return images
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from earthrecord.errors import InputError
 from earthrecord.suites.ovearth.shapes import FIELDS, Size, read_shape
 from earthrecord.suites.suite import Item
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.coco_masks import MOST_MASK_PIXELS
 from earthrecord.support.text import read_json, validated
 
@@ -127,5 +127,5 @@ def _tasks(tasks: Any, path: Path) -> Iterator[tuple[str, Any]]:
         raise InputError(f"{path}: `tasks` must hold lists of queries.") from None
     for task, query in found:
         if task not in TASKS:
-            raise unknown(f"task in {path}:", str(task), TASKS)
+            raise unknown_name_error(f"task in {path}:", str(task), TASKS)
         yield task, query

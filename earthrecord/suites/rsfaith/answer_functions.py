@@ -11,7 +11,7 @@ from typing import Any
 from earthrecord.suites.rsfaith.dataset import CELLS
 from earthrecord.suites.rsfaith.patterns import pattern_scores
 from earthrecord.suites.rsfaith.words import normalize
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 
 Function = Mapping[str, Any]
 Lookup = Callable[[str], Any]
@@ -25,7 +25,7 @@ def answer_of(function: Function, bound: Mapping[str, Any]) -> object:
         return None if value is None else _OF_ONE_VALUE[operation](function, value)
     if operation in _OF_SEVERAL:
         return _OF_SEVERAL[operation](function, lambda name: bound.get(normalize(name)))
-    raise unknown("answer_fn", str(operation), [*_OF_ONE_VALUE, *_OF_SEVERAL])
+    raise unknown_name_error("answer_fn", str(operation), [*_OF_ONE_VALUE, *_OF_SEVERAL])
 
 
 def _best(scores: Mapping[Any, float | None]) -> Any:

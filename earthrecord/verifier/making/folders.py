@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from earthrecord.errors import InputError, MissingDataError
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.formatting import format_list
 from earthrecord.support.numbers import NumberReader
 from earthrecord.support.sheets import Row, read_sheet
@@ -37,7 +37,7 @@ def plain_folders(folder: Path, rules: Rules) -> Dataset:
         name = "" if images.parent == folder else images.parent.name.lower()
         labels = images.with_name("labels")
         if name and name not in _SPLIT_NAMES:
-            raise unknown(f"split in {folder}:", name, SPLITS)
+            raise unknown_name_error(f"split in {folder}:", name, SPLITS)
         label_files = files_by_stem(labels, rules.suffixes) if labels.is_dir() else {}
         image_files = files_by_stem(images, _IMAGE_SUFFIXES)
         if strays := [label_files[stem] for stem in label_files if stem not in image_files]:
@@ -70,10 +70,10 @@ def with_table(samples: list[Sample], path: Path) -> list[Sample]:
     for row in sheet.rows:
         for column in row.cells:
             if _is_misspelt(column):
-                raise unknown(f"column in {path}:", column, _COLUMNS)
+                raise unknown_name_error(f"column in {path}:", column, _COLUMNS)
         name = str(row.cells.get("id"))
         if name not in known:
-            raise unknown(f"sample in {row.place}:", name, sorted(known))
+            raise unknown_name_error(f"sample in {row.place}:", name, sorted(known))
         changes[name] = _changes(row, numbers)
     listed = Counter(str(row.cells["id"]) for row in sheet.rows)
     if repeated := [name for name, times in listed.items() if times > 1]:
@@ -100,7 +100,7 @@ def _changes(row: Row, numbers: NumberReader) -> dict[str, Any]:
     changes: dict[str, Any] = {name: given[name] for name in ("stratum", "group") if name in given}
     if split := given.get("split", "").lower():
         if split not in _SPLIT_NAMES:
-            raise unknown(f"split in {row.place}:", split, SPLITS)
+            raise unknown_name_error(f"split in {row.place}:", split, SPLITS)
         changes["split"] = _SPLIT_NAMES[split]
     if given.keys() & {"lon", "lat"}:
         try:

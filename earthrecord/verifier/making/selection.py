@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rasterio import warp
 
 from earthrecord.errors import InputError
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.formatting import format_list
 from earthrecord.support.numbers import NumberReader
 from earthrecord.support.sheets import read_sheet
@@ -28,7 +28,7 @@ def select_few(samples: Sequence[Sample], method: str, options: MakeOptions) -> 
     """Choose the ids of `options.few` samples, by one of `SELECTIONS`."""
     assert options.few is not None
     if method not in SELECTIONS:
-        raise unknown("selection", method, SELECTIONS)
+        raise unknown_name_error("selection", method, SELECTIONS)
     if not 1 <= options.few <= len(samples):
         raise InputError(f"--few must be from 1 to {len(samples):,}, the training samples.")
     if (method == "k-center") != bool(options.features):

@@ -17,7 +17,7 @@ from earthrecord.errors import InputError
 from earthrecord.progress import Progress
 from earthrecord.records.folder import file_name
 from earthrecord.sandbox.image import image_tag
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath, open_to_all, whole_folder
 from earthrecord.verifier.making import layouts, synthetic
 from earthrecord.verifier.making.folders import SAMPLES_FILE, plain_folders, with_table
@@ -67,7 +67,7 @@ def make_task(
     """Make a task of the dataset in `source`. The layout `sample` needs none."""
     options, progress, folder = options or MakeOptions(), progress or Progress(), Path(to)
     if layout not in LAYOUTS:
-        raise unknown("layout", layout, LAYOUTS)
+        raise unknown_name_error("layout", layout, LAYOUTS)
     needs_source = layout != "sample"
     if needs_source != (source is not None):
         raise InputError(

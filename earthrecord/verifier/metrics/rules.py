@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 from pydantic import BaseModel
 
 from earthrecord.errors import InputError
-from earthrecord.support.checks import unknown
+from earthrecord.support.checks import unknown_name_error
 
 Kind = Literal["classes", "heights", "instances", "answers"]
 
@@ -96,7 +96,7 @@ def rules_of(name: str, ignore: Sequence[int] | None = None) -> Rules:
     known = {rules.name.replace("-", ""): rules for rules in _ALL}
     rules = known.get(name.lower().replace("-", "").replace("_", ""))
     if rules is None:
-        raise unknown("metric", name, [rules.name for rules in _ALL])
+        raise unknown_name_error("metric", name, [rules.name for rules in _ALL])
     if ignore is not None and rules.name != "miou":
         raise InputError(f"{rules.name} has its own rule for what is ignored.")
     return rules if ignore is None else rules.model_copy(update={"ignored": tuple(ignore)})
