@@ -167,6 +167,19 @@ def test_every_python_name_and_source_path_exists():
         assert list(CHECKOUT.glob(path)), path
 
 
+@pytest.mark.slow
+def test_the_site_has_the_linked_examples_and_loads_nothing_from_other_hosts(tmp_path):
+    build = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    built = subprocess.run(build, cwd=CHECKOUT, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+    copy = "repository/examples/planner.py.txt"
+    assert f'href="../{copy}"' in (tmp_path / "guides/agents.html").read_text(encoding="utf-8")
+    assert (tmp_path / copy).read_bytes() == (CHECKOUT / "examples/planner.py").read_bytes()
+    loads_from_outside = re.compile(r'<(?:script|link|img|iframe)\b[^>]*="(?:https?:)?//[^>]*>')
+    for page in tmp_path.rglob("*.html"):
+        assert loads_from_outside.findall(page.read_text(encoding="utf-8")) == [], page
+
+
 def abstain(request):
     """Play a model that gives a valid answer to anything, without looking at the data."""
     if not request.body.get("tools"):
