@@ -19,7 +19,7 @@ test-real: $(READY)
 	ONLY="$(ONLY)" .ci/real $(ARGS)
 
 docs: $(READY)
-	$(BIN)/mkdocs build --strict --quiet
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 check: $(READY)
 	$(BIN)/ruff check .

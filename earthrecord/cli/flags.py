@@ -151,7 +151,7 @@ class ScheduleFlags:
         str | None,
         Option(
             metavar="ENDING,...",
-            help="After a repair, do again the runs that ended so, such as context_overflow.",
+            help="After a repair, repeat the runs with this ending, such as context_overflow.",
         ),
     ] = None
     max_samples: MaxSamples = None

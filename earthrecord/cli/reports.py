@@ -127,7 +127,7 @@ def label(
     config: Config = None,
     caps: CapFlags,
 ) -> None:
-    """Draw runs into a sheet, for you or a judge to code."""
+    """Make a sheet of runs, for you or a model to classify."""
     from earthrecord import report as library
     from earthrecord.agent.models import resolve_model
     from earthrecord.engine.options import EngineOptions, with_groups

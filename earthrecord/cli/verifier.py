@@ -77,7 +77,10 @@ def make(
         Path | None, Option(metavar="FOLDER", help="The task's folder.  [default: tasks/LAYOUT]")
     ] = None,
     few: Annotated[
-        int | None, Option(metavar="N", min=1, help="Keep N labels. The rest joins the pool.")
+        int | None,
+        Option(
+            metavar="N", min=1, help="Label only N training samples; the others stay unlabelled."
+        ),
     ] = None,
     select: Annotated[
         str | None, Option(metavar="NAME", help="Choose the few by stratum, spread or k-center.")
@@ -88,7 +91,9 @@ def make(
     samples: Annotated[
         Path | None, Option(metavar="FILE", help="A table of id, split, stratum, group, lon, lat.")
     ] = None,
-    seed: Annotated[int, Option(metavar="N", help="Seeds the splits and the few labels.")] = 0,
+    seed: Annotated[
+        int, Option(metavar="N", help="Seeds the splits, and the choice that --few makes.")
+    ] = 0,
     metric: Annotated[
         str | None, Option(metavar="NAME", help="For folders, as in `score`.  [default: miou]")
     ] = None,

@@ -60,11 +60,12 @@ def runs_at_once(
     if choice is None:
         return asked or MOST_RUNS_AT_ONCE
     memory = format_size(choice.host_memory_bytes, base=1024)
-    fits = f"the host's {memory} of memory hold {pluralize(choice.fitting_runs, 'full run')}"
+    fitting = pluralize(choice.fitting_runs, "sandbox", "sandboxes")
+    room = f"This machine's {memory} of memory is enough for {fitting} of full size"
     if asked and asked > choice.fitting_runs:
-        progress.note(f"Note that {fits}: with {asked} at once, one may run short through another.")
+        progress.note(f"{room}. With {asked} at once, one run may take memory from another.")
     elif not asked and choice.fitting_runs < MOST_RUNS_AT_ONCE:
-        progress.note(f"{choice.fitting_runs} at a time, since {fits}. --max-samples does more.")
+        progress.note(f"{room}, so that many run at a time. --max-samples raises the number.")
     return asked or min(choice.fitting_runs, MOST_RUNS_AT_ONCE)
 
 

@@ -36,7 +36,7 @@ def usage(runs: Collection[Run]) -> str:
 
 def spending(spent: Spent) -> str:
     cost = "" if spent.cost_usd is None else f" and {format_dollars(spent.cost_usd)}"
-    return f"With its faults, the study has spent {spent.tokens:,} tokens{cost}."
+    return f"In all, the study has spent {spent.tokens:,} tokens{cost}."
 
 
 def why_unfinished(

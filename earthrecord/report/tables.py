@@ -215,9 +215,11 @@ def controls(report: ScoredRuns) -> Table:
         ("model", *classes, "moved", "held", "beyond", "placebo moved"),
         rows,
         f"Controls: {report.measure} on computable and recognition questions, and pairs",
-        "Of the questions solved on the original data: moved, if no longer solved once a satellite "
-        "was altered; held, if still solved, but the closed book or 'no change' solves it too; "
-        "beyond, if still solved, and guessing does not explain that.",
+        "Comp. and recog. are those two classes of question. Closed is the closed book, and gain "
+        "is what the record adds to it. Of the questions solved on the original data: moved, if no "
+        "longer solved once a satellite was altered; held, if still solved, but the closed book "
+        "or 'no change' solves it too; beyond, if still solved, and guessing does not explain "
+        "that.",
     )
 
 

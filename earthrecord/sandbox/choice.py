@@ -162,8 +162,11 @@ def describe_conditions(conditions: Conditions) -> str:
     environment = conditions.environment
     if environment == HOST_ENVIRONMENT:
         environment = "the host's Python environment"
-    elif conditions.host_system:
-        environment += " and the host's system programs"
+    else:
+        if environment.startswith("pinned:"):
+            environment = "the benchmark's pinned packages"
+        if conditions.host_system:
+            environment += " and the host's system programs"
     memory = format_size(conditions.memory_bytes or 0, base=1024)
     work = format_size(conditions.work_bytes or 0, base=1024)
     cpus = f"{conditions.cpus:g} CPUs" if conditions.cpus else "no CPU limit"

@@ -1,6 +1,6 @@
 """A reference and an answer in, scores out. Pure, and standard library only.
 
-The arithmetic is the published benchmark's, quirks included: see docs/scoring.md.
+The arithmetic is the published benchmark's, quirks included: see docs/reference/scoring.md.
 """
 
 from earthrecord.scoring.conclusion import OPPOSITES, Conclusion, is_right, score_conclusion

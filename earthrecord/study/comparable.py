@@ -23,6 +23,8 @@ def comparability_notice(
     conditions: Conditions | None,
     views: Mapping[str, View],
 ) -> str:
+    if any(getattr(item.question, "synthetic", False) for item in plan.items):
+        return f"{_NOT_COMPARABLE}: its data are synthetic."
     if reason := why_not_published(options.data_dir):
         return f"{_NOT_COMPARABLE}: {reason}."  # nothing else matters then
     found = comparability(

@@ -1,4 +1,4 @@
-"""Inputs past the limits of docs/limits.md are refused by a process with little memory and time."""
+"""Inputs past the documented limits are refused by a process with little memory and time."""
 
 import gzip
 import io

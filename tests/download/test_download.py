@@ -363,7 +363,7 @@ def test_within_and_available_run_what_fits(data_dir, dataset_dir, model_server,
     assert f"download --data-dir {data_dir} --ids a-1" in earthrecord(*run, status=2).stderr
     done = earthrecord(*run, "--available")
     assert "pass^3 on 1 answerable question: 100.0%" in done.stdout
-    assert "a part of the benchmark, which has 2." in done.stdout
+    assert "a part of the benchmark, which has 2 answerable" in done.stdout
     assert "unverified" not in done.stderr
 
 

@@ -64,4 +64,5 @@ def _case(result: StudyResult, original: Item, changed: Item) -> str:
 def _change(item: Item) -> str:
     alteration = getattr(item.question, "alteration", None) or {}
     scale = f" x {alteration['scale']}" if "scale" in alteration else ""
-    return f"{alteration.get('type', item.question.version)}{scale}"
+    shape = ", as a ramp" if alteration.get("shape") == "ramp" else ""
+    return f"{alteration.get('type', item.question.version)}{scale}{shape}"

@@ -48,7 +48,7 @@ def _scores(
         asked = pluralize(score.questions, "answerable question")
         yield f"pass^{score.k} on {asked}{scope}: {format_score(score)}"
         if score.questions < offered:
-            yield f"That is a part of the benchmark, which has {offered:,}."
+            yield f"That is a part of the benchmark, which has {offered:,} answerable questions."
         verdicts = _answerable_verdicts(result, setting, version)
         if repeated and (bound := lower_bound(verdicts, repeated, score.k)) is not None:
             yield lower_bound_line(score.k, bound)
@@ -72,7 +72,7 @@ def caveats(results: Sequence[StudyResult]) -> Iterator[str]:
     yield from dict.fromkeys(text for r in results for text in r.plan.benchmark.refusals)
     runs = [run for result in results for run in result.runs.values()]
     for conditions, count in Counter(run.sandbox for run in runs if run.sandbox).items():
-        yield f"Sandbox of {pluralize(count, 'run')}: {describe_conditions(conditions)}"
+        yield f"Sandbox, used by {pluralize(count, 'run')}: {describe_conditions(conditions)}"
     if exposed := sum(
         r.view_name_hidden is False for r in runs if r.sandbox and r.sandbox.isolated
     ):
