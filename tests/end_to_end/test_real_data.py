@@ -46,7 +46,7 @@ def test_the_score_follows_from_the_pixels(backend, model_server, tmp_path):
     command = ("run", "--model", MODEL, "--data-dir", data, "--ids", "meke-1", "--sandbox", backend)
 
     said = earthrecord(*command, "--out", tmp_path / "lake").stdout
-    assert "pass^3 on 1 of the 7 answerable questions: 100.0% (1 of 1 solved)" in said
+    assert "pass^3 on 1 answerable question: 100.0% (1 of 1 solved)" in said
     runs = list(StudyFolder(tmp_path / "lake").runs())
     assert [(run.sandbox.backend, run.tool_calls, run.image_views) for run in runs] == [
         (backend, 5, 1)
@@ -62,6 +62,6 @@ def test_the_score_follows_from_the_pixels(backend, model_server, tmp_path):
         pixels[: len(pixels) // 2] = 20000  # dry land
         scene.write(pixels, 1)
     said = earthrecord(*command, "--out", tmp_path / "drained", "--passes", 1).stdout
-    assert "answerable questions: 0.0% (0 of 1 solved)" in said
+    assert "on 1 answerable question: 0.0% (0 of 1 solved)" in said
     (drained,) = StudyFolder(tmp_path / "drained").runs()
     assert 0 < drained.answer["area_ha"] < 0.8 * runs[0].answer["area_ha"]
