@@ -244,7 +244,7 @@ def test_keep_work_saves_each_runs_folder(scripted_run, study_dir):
         assert tar.extractfile("./note").read() == b"kept\n"
 
 
-@pytest.mark.slow
+@pytest.mark.real
 def test_the_authors_script_takes_their_flags_and_models(model_server, data_dir, tmp_path):
     model_server.script = seven
     config = tmp_path / "models.yaml"
@@ -267,7 +267,7 @@ def test_the_authors_script_takes_their_flags_and_models(model_server, data_dir,
     assert len(inspect_ai.log.list_eval_logs(str(tmp_path / "logs"))) == 2
 
 
-@pytest.mark.slow
+@pytest.mark.real
 def test_inspect_eval_takes_the_authors_parameters_and_lists(
     model_server, tmp_path, require_backend
 ):

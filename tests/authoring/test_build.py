@@ -65,6 +65,7 @@ def states(folder):
     }
 
 
+@pytest.mark.slow
 def test_a_stack_is_altered_in_its_terra_bands_alone_and_the_users_files_stay(build_from, tmp_path):
     before = states(tmp_path / "chile")
     result, views = build_from(), tmp_path / "data/views"

@@ -69,6 +69,7 @@ def catalogue(tmp_path):
         yield server
 
 
+@pytest.mark.slow
 def test_only_the_windows_cross_the_wire_and_a_stopped_build_goes_on(catalogue, tmp_path):
     data = tmp_path / "data"
     build = ("build", tmp_path / "benchmark.yaml", "--data-dir", data)

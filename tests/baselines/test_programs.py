@@ -90,6 +90,7 @@ def test_only_the_naive_baseline_is_misled_by_a_satellite(sample_folder):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scaled", "direction", "dropped"),
     [("MYD", "no_significant_change", "Aqua"), ("M?D", "decrease", None)],

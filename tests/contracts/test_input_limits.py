@@ -63,6 +63,7 @@ def wide_parquet(path):
     parquet.write_table(pyarrow.table({"id": ids}), path, store_schema=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "write", "cause"),
     [
@@ -81,6 +82,7 @@ def test_a_table(name, write, cause, data_dir, tmp_path):
     assert cause in refusal("score", tmp_path / name, "--data-dir", data_dir)
 
 
+@pytest.mark.slow
 def test_the_same_limits_hold_for_questions_and_runs(data_dir, tmp_path):
     bomb(tmp_path / "runs.jsonl.gz", b" ", 5000)
     assert "256 MB" in refusal("report", tmp_path / "runs.jsonl.gz", "--data-dir", data_dir)
@@ -113,6 +115,7 @@ def huge_image(path):
     rasterio.open(path, "w", "GTiff", 60_000, 60_000, 1, **grid, **layout).close()
 
 
+@pytest.mark.slow
 def test_an_image_that_decodes_to_gigabytes(data_dir, tmp_path):
     huge_image(data_dir / "views/site/MOD13Q1.A2019001.h01v01.061_250m_16_days_NDVI.tif")
     assert "decodes to 7.2 GB" in refusal("show", "q-1", "--data-dir", data_dir)

@@ -81,6 +81,7 @@ def departures(was, now, place):
         yield f"{place} was {was!r}, and is {now!r}"
 
 
+@pytest.mark.slow
 def test_released_commands_ask_nothing_again_and_write_the_same_figures(paid_work, model_server):
     (paid_work / "json").rename(released := paid_work / "released-json")
     sheets = {
@@ -101,6 +102,7 @@ def test_released_commands_ask_nothing_again_and_write_the_same_figures(paid_wor
             assert list(departures(*map(json.loads, texts), path.name)) == []
 
 
+@pytest.mark.slow
 def test_a_released_study_goes_on_with_its_options_and_its_own_agent(paid_work, model_server):
     model_server.script = stored_work.script
     for command in stored_work.COMMANDS[:2]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import pytest
 from IPython.lib.pretty import pretty
 from pydantic import BaseModel
 
@@ -33,6 +34,7 @@ def within(thing, seen):
         yield from within(each, seen)
 
 
+@pytest.mark.slow
 def test_no_object_shows_a_reference_a_question_or_a_canary(
     scripted_study, model_server, data_dir, study_dir, tmp_path
 ):

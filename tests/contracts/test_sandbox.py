@@ -252,6 +252,7 @@ def test_nothing_inside_names_the_version_or_the_question(backend, pair, stored)
     assert not (pair / "views/.staged").exists()
 
 
+@pytest.mark.slow
 def test_a_name_that_cannot_be_hidden_is_announced_and_recorded(
     require_backend, pair, model_server, tmp_path
 ):

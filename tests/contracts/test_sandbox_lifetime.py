@@ -52,6 +52,7 @@ def study(data, tmp_path, *flags):
     return Command("run", *arguments, *flags, env={"TMPDIR": str(tmp_path / "tmp")})
 
 
+@pytest.mark.slow
 def test_a_sandbox_that_dies_is_a_fault_even_if_the_model_then_submits(
     scripted_run, backend, sleep_command, tmp_path
 ):
@@ -68,6 +69,7 @@ def test_a_sandbox_that_dies_is_a_fault_even_if_the_model_then_submits(
     assert f"{backend} sandbox" in fault.cause
 
 
+@pytest.mark.slow
 def test_a_sandbox_that_stalls_is_a_fault_and_no_hang(started_sandbox, sleep_command, monkeypatch):
     sh(started_sandbox, f"{sleep_command} &")
     guest_of(sleep_command).suspend()
@@ -121,6 +123,7 @@ def test_a_host_that_sleeps_is_a_fault(model_server, data_dir, tmp_path):
     assert "host slept" in fault.cause
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=repr)
 def test_a_stop_leaves_nothing_behind(
     backend, model_server, data_dir, sleep_command, tmp_path, stop

@@ -137,6 +137,7 @@ def test_a_full_disk_on_the_host_is_a_fault(require_backend, tmp_path, monkeypat
         subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
+@pytest.mark.slow
 def test_the_model_is_told_in_words_and_its_run_goes_on(
     scripted_run, model_server, backend, tmp_path
 ):

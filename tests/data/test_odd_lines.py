@@ -52,6 +52,7 @@ def odd(tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_odd_lines_are_run_with_a_warning_and_bad_ones_cost_only_themselves(
     odd, model_server, study_dir
 ):

@@ -73,6 +73,7 @@ def unique_bytes(views):
     return sum(len(content) for _, content in distinct)
 
 
+@pytest.mark.slow
 def test_the_real_benchmark_comes_out_as_the_plain_method_gives_it(data_dir, tmp_path):
     source = shared("real-benchmark")
     script = [sys.executable, CHECKOUT / "scripts/download_data.py"]
@@ -353,6 +354,7 @@ def test_metadata_alone_is_two_files(data_dir, hub):
     assert "Views here: 0 of 4" in earthrecord("list", "--data-dir", data_dir).stdout
 
 
+@pytest.mark.slow
 def test_within_and_available_run_what_fits(data_dir, dataset_dir, model_server, tmp_path):
     with pytest.raises(InputError, match=r"No site fits in 1 kB. The smallest, b, takes 307.2 kB"):
         fetch(data_dir, dataset_dir, within_bytes=1000)

@@ -366,6 +366,7 @@ def test_a_full_disk_stops_it_and_loses_nothing(view_files, hub, archives, tmp_p
         subprocess.run(["umount", disk], check=True)
 
 
+@pytest.mark.slow
 def test_two_downloads_into_one_folder_fetch_each_byte_once(data_dir, view_files, hub, archives):
     hub.link = Throttle(4e6)
     for process in [start(data_dir), start(data_dir)]:

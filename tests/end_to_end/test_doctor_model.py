@@ -85,6 +85,7 @@ def test_each_defect_is_named(model_server, applies, reply, topic, state, said):
     assert (found_state, said in text) == (state, True), text
 
 
+@pytest.mark.slow
 def test_the_command_exits_with_1_only_if_runs_could_not_work(model_server):
     model_server.script = lambda request: Reply("Red.") if request.images else sound(request)
     assert "images: note" in earthrecord("doctor", "--model", MODEL).stdout

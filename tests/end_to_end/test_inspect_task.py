@@ -24,7 +24,7 @@ def plain():
 """
 
 
-@pytest.mark.slow
+@pytest.mark.real
 def test_another_solver_is_scored_and_its_log_reads_anywhere(model_server, data_dir, tmp_path):
     def run(*command, cwd=tmp_path):
         done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)

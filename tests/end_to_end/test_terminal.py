@@ -25,7 +25,7 @@ def in_terminal(*arguments):
     return seen.decode()
 
 
-@pytest.mark.slow
+@pytest.mark.real
 def test_a_wait_during_a_run_is_announced(model_server, data_dir, study_dir):
     model_server.script = lambda request: (
         HttpError(429) if len(model_server.requests) == 1 else seven(request)

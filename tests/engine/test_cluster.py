@@ -31,7 +31,7 @@ def cluster(model_server, require_backend, tmp_path, monkeypatch):
         yield cluster
 
 
-@pytest.mark.slow
+@pytest.mark.real
 def test_workers_fetch_their_own_sites_and_keep_to_one_budget(
     cluster, hub, dataset_dir, model_server, study_dir, tmp_path, monkeypatch
 ):
@@ -70,7 +70,7 @@ def test_workers_fetch_their_own_sites_and_keep_to_one_budget(
         run_study(MODEL, replace(options, passes=4))
 
 
-@pytest.mark.slow
+@pytest.mark.real
 def test_a_killed_worker_and_a_killed_coordinator_cost_only_the_runs_in_flight(
     cluster, dataset_dir, model_server, study_dir, tmp_path
 ):

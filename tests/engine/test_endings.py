@@ -101,6 +101,7 @@ def test_a_change_of_the_served_model_is_reported(
         assert "served model changed within the study: big (3 runs), small (3 runs)" in text
 
 
+@pytest.mark.slow
 def test_old_records_of_a_small_context_are_flagged_and_redone(
     scripted_study, model_server, data_dir, study_dir
 ):
@@ -151,6 +152,7 @@ def test_redo_refuses_answers_and_unknown_endings(scripted_study, model_server, 
     assert model_server.requests == []
 
 
+@pytest.mark.slow
 def test_a_suite_counts_its_endings_and_redoes_its_empty_replies(model_server, study_dir, tmp_path):
     folder = write_suite_sample("bigearthnet-txt", tmp_path / "patches").parent
     model_server.script = first(chat(""), chat("", "content_filter"), then=lambda _: Reply("Yes."))

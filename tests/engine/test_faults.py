@@ -28,6 +28,7 @@ def test_a_run_that_has_cost_money_is_given_more_tries(scripted_run, model_serve
     assert not list(StudyFolder(study_dir).faults())
 
 
+@pytest.mark.slow
 def test_waiting_on_a_rate_limit_is_visible_and_costs_no_working_time(
     scripted_run, model_server, capsys
 ):
@@ -42,6 +43,7 @@ def test_waiting_on_a_rate_limit_is_visible_and_costs_no_working_time(
     assert "waiting 4 s for a rate limit (429)" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_time_limit_in_a_stalled_request_is_a_fault(scripted_run, model_server, study_dir):
     def stall_once(request):
         time.sleep(6 if len(model_server.requests) == 2 else 0)
@@ -74,6 +76,7 @@ def test_a_refusal_is_recorded_once_and_its_text_is_no_answer(
     assert len(model_server.requests) == asked
 
 
+@pytest.mark.slow
 def test_a_spent_quota_calls_off_a_run_in_a_long_command_and_no_file_holds_the_key(
     scripted_study, model_server, study_dir
 ):
@@ -95,6 +98,7 @@ def test_a_spent_quota_calls_off_a_run_in_a_long_command_and_no_file_holds_the_k
     assert "No credit on [key]" in log.model_dump_json()
 
 
+@pytest.mark.slow
 def test_a_server_that_is_starting_is_waited_for_but_not_for_ever(
     scripted_study, monkeypatch, capsys
 ):

@@ -114,6 +114,7 @@ def test_two_studies_share_one_cap(options, hub, peak, tmp_path):
     assert peak() <= CAP
 
 
+@pytest.mark.slow
 def test_it_frees_neither_the_users_views_nor_one_in_use(options, hub, model_server):
     download(DownloadOptions(data_dir=options.data_dir, ids=["s1-1"]))
     user = open_views(options.data_dir, ["s2"], Progress())
@@ -139,6 +140,7 @@ def test_a_cap_below_the_largest_site_is_refused_with_the_figure(options, hub, m
     assert (model_server.requests, hub.archive_bytes()) == ([], 0)
 
 
+@pytest.mark.slow
 def test_a_site_that_cannot_be_fetched_costs_only_its_own_runs(options, dataset_dir):
     archive = dataset_dir / "sites/s3.tar"
     archive.write_bytes(archive.read_bytes()[:100_000] + bytes(8) + archive.read_bytes()[100_008:])

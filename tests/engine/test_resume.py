@@ -60,6 +60,7 @@ def test_after_a_kill_at_any_moment_no_finished_run_is_asked_again(
         assert read_eval_log(str(study_dir / run.transcript)).samples[0].id == run.question
 
 
+@pytest.mark.slow
 def test_ctrl_c_between_an_answer_and_its_record_loses_nothing(
     model_server, data_dir, study_dir, require_backend
 ):
@@ -87,6 +88,7 @@ def test_ctrl_c_between_an_answer_and_its_record_loses_nothing(
     assert len(read_eval_log(str(study_dir / run.transcript)).samples[0].messages) == 6
 
 
+@pytest.mark.slow
 def test_two_processes_share_the_work_and_one_finishes_that_of_a_killed_third(
     model_server, data_dir, study_dir
 ):
@@ -111,6 +113,7 @@ def test_two_processes_share_the_work_and_one_finishes_that_of_a_killed_third(
     assert first.stdout == second.stdout
 
 
+@pytest.mark.slow
 def test_another_address_extends_a_study_and_another_option_needs_a_name(
     scripted_study, data_dir, study_dir
 ):
@@ -128,6 +131,7 @@ def test_another_address_extends_a_study_and_another_option_needs_a_name(
     }
 
 
+@pytest.mark.slow
 def test_full_is_the_published_protocol_for_each_named_model(model_server, data_dir, study_dir):
     lines = [question("a"), question("b", **{"class": "recognition"})]
     lines += [question("a", version=version, view=version) for version in ("altered", "placebo")]
@@ -152,6 +156,7 @@ def test_full_is_the_published_protocol_for_each_named_model(model_server, data_
         run_models([MODEL, "openai-api/other/player"], options)
 
 
+@pytest.mark.slow
 def test_it_says_first_whether_the_study_will_be_comparable(
     scripted_study, model_server, data_dir, study_dir, capsys
 ):

@@ -42,6 +42,7 @@ WRONG = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", WRONG)
 def test_a_thousand_runs_find_it_out_at_once_and_go_on_after_the_repair(
     scripted_study, model_server, data_dir, study_dir, case
@@ -65,6 +66,7 @@ def test_a_refusal_of_every_second_request_is_found_too(scripted_study, model_se
     assert len(model_server.requests) == 10
 
 
+@pytest.mark.slow
 def test_a_server_that_has_never_worked_is_given_up_after_ten_runs(scripted_study, model_server):
     model_server.script = steps(HttpError(500, "Template error."))
     with pytest.raises(PrerequisiteError, match="Template error"):
@@ -82,12 +84,14 @@ def test_a_content_filter_that_lets_nothing_through_is_no_score(
     assert not list(StudyFolder(study_dir).runs())
 
 
+@pytest.mark.slow
 def test_a_question_that_is_always_refused_holds_up_no_other(scripted_study, model_server):
     model_server.script = lambda r: HttpError(400, "Odd.") if "q-1" in r.question else seven(r)
     result = scripted_study(max_samples=1, **CLOSED)
     assert ({key.question for key in result.faults}, len(result.runs)) == ({"q-1"}, 3)
 
 
+@pytest.mark.slow
 def test_refused_questions_go_last_when_the_study_goes_on(
     scripted_study, model_server, data_dir, study_dir
 ):
@@ -166,6 +170,7 @@ def test_one_bad_request_among_good_ones_stops_nothing(scripted_study, model_ser
     assert not scripted_study(max_samples=1, **CLOSED).missing
 
 
+@pytest.mark.slow
 def test_an_untrusted_certificate_is_named_at_once_and_its_remedy_works(
     data_dir, study_dir, tmp_path
 ):

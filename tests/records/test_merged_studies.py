@@ -69,6 +69,7 @@ def test_shards_inside_a_study_are_read_with_it_and_once(scripted_study, data_di
     assert (len(list(report.runs())), list(report.warnings())) == (12, [])
 
 
+@pytest.mark.slow
 def test_the_shards_of_a_second_protocol_share_one_name(
     scripted_study, data_dir, study_dir, prompt
 ):

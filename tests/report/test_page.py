@@ -45,6 +45,7 @@ def report(tmp_path):
     return load_report(tmp_path / "runs.jsonl", data_dir=data)
 
 
+@pytest.mark.slow
 def test_the_page_draws_the_figures_and_filters_the_questions(opened, golden_study):
     page = opened(
         load_report(golden_study, data_dir=golden_study), viewport={"width": 390, "height": 800}
@@ -101,6 +102,7 @@ def test_a_suites_page_shows_names_as_text_and_fetches_nothing(tmp_path, browser
     assert len(requests) == 1
 
 
+@pytest.mark.slow
 def test_the_lineage_is_drawn_and_notes_stay_text(tmp_path, browser):
     task = make_task("sample", None, tmp_path / "task")
     facts = {"submission_sha256": "0" * 64, "status": "scored", "note": "<img src=x>"}

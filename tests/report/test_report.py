@@ -67,6 +67,7 @@ def github(tmp_path, monkeypatch):
     server.server_close()
 
 
+@pytest.mark.slow
 def test_the_authors_script_gives_the_authors_figures(golden_study, tmp_path):
     flags = ["--data-dir", golden_study, "--results", golden_study, "--json", tmp_path / "all.json"]
     said = subprocess.check_output(
@@ -138,6 +139,7 @@ def authors_log(folder):
     )
 
 
+@pytest.mark.slow
 def test_studies_run_files_and_inspect_logs_mix(
     scripted_study, model_server, data_dir, study_dir, tmp_path
 ):
@@ -221,6 +223,7 @@ def test_a_spoilt_download_of_the_published_runs_leaves_nothing(github, data_dir
     assert not (data_dir / "published").exists()
 
 
+@pytest.mark.slow
 def test_the_leaderboard_is_checked_against_the_users_references(
     golden_study, tmp_path, monkeypatch
 ):

@@ -46,7 +46,7 @@ def band(qa_path, number):
     return pixels(qa_path.with_name(qa_path.name.replace("QA_PIXEL", f"SR_B{number}")))
 
 
-@pytest.mark.slow
+@pytest.mark.real
 def test_the_same_seed_gives_the_same_bytes_in_another_process(sample_folder, tmp_path):
     code = "import pathlib, earthrecord.authoring as a; a.write_sample(pathlib.Path())"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -20,6 +20,7 @@ from support.command import earthrecord, without_sandboxes
 from support.model_server import MODEL, HttpError, seven, submit
 
 
+@pytest.mark.slow
 def test_run_ends_with_pass_3_on_the_answerable_questions(model_server, tmp_path, study_dir):
     lines = [question("a"), question("b"), question("c", **{"class": "insufficient_evidence"})]
     references = [reference("a"), reference("b"), reference("c", "insufficient_evidence")]
@@ -64,6 +65,7 @@ def test_scores_follow_the_references_on_reading(scripted_study, data_dir):
     assert scripted_study(setting="closed_book").score("closed_book").percent == 50
 
 
+@pytest.mark.slow
 def test_a_fault_is_never_scored_and_the_next_call_tries_again(
     scripted_study, model_server, study_dir
 ):
@@ -181,6 +183,7 @@ def test_ids_that_are_no_safe_file_names_get_records_of_their_own(
     assert len({path.name.lower() for path in study_dir.glob("runs/*/*/*/*.json")}) == len(names)
 
 
+@pytest.mark.slow
 def test_with_no_sandbox_a_model_is_refused_and_a_baseline_is_marked(
     model_server, data_dir, study_dir, tmp_path
 ):
@@ -229,7 +232,7 @@ def test_in_async_code_a_study_says_to_use_a_thread_and_runs_in_one(scripted_stu
     assert asyncio.run(main()).score("closed_book").percent == 100
 
 
-@pytest.mark.slow
+@pytest.mark.real
 def test_a_study_runs_in_a_notebook(model_server, data_dir, study_dir):
     model_server.script = seven
     cell = (

@@ -38,6 +38,7 @@ def test_a_dry_run_needs_no_key_asks_nothing_and_writes_nothing(run, model_serve
     assert not (study_dir / "suites").exists()
 
 
+@pytest.mark.slow
 def test_a_dry_run_counts_what_is_left_of_the_suite_or_of_a_shard(run, model_server):
     earthrecord(*run, "--shard", "1/2")
     assert done_and_to_do(earthrecord(*run, "--dry-run")) == ["4", "4"]
@@ -45,6 +46,7 @@ def test_a_dry_run_counts_what_is_left_of_the_suite_or_of_a_shard(run, model_ser
     assert len(model_server.requests) == 4
 
 
+@pytest.mark.slow
 def test_shards_in_one_folder_are_scored_together_without_asking_again(run, model_server, tmp_path):
     with (
         Command(*run, "--shard", "1/2", "--predictions", tmp_path / "1.jsonl") as first,
@@ -79,6 +81,7 @@ def test_the_verdicts_that_shards_paid_for_serve_the_whole_suite(run, model_serv
     assert len(model_server.requests) == 8 + 2
 
 
+@pytest.mark.slow
 def test_a_shard_without_items_does_not_fail_its_job(run, model_server):
     assert "0 of 8 items" in earthrecord(*run, "--shard", "3/3").stdout
     assert "0 runs to do" in earthrecord(*run, "--shard", "3/3", "--dry-run").stdout

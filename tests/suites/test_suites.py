@@ -68,6 +68,7 @@ def test_a_larger_limit_and_a_rerun_pay_only_for_what_is_missing(ask, model_serv
     assert "tools" not in model_server.requests[0].body
 
 
+@pytest.mark.slow
 def test_a_fault_is_no_wrong_answer_and_is_asked_again(ask, model_server):
     model_server.script = lambda r: (
         HttpError(400) if "water" in text_of(r.messages[0]) else Reply("a")
@@ -121,6 +122,7 @@ def test_a_damaged_image_costs_only_its_own_items(ask, patches):
     assert "4 of 8 replies" in ask().standing
 
 
+@pytest.mark.slow
 def test_the_command_writes_replies_that_score_the_same(model_server, patches, tmp_path):
     model_server.script = lambda request: Reply("a) yes [0 0, 0.5 0.4] a lake")
     where = ["--data-dir", patches, "--out", tmp_path / "out"]

@@ -211,6 +211,7 @@ def test_lrs_gro(dataset_dir, make):
     assert starter_score(task) == 100
 
 
+@pytest.mark.slow
 def test_splits_follow_the_seed_and_the_agent_gets_nothing_held_out(dataset_dir, make):
     write_plain(dataset_dir)
     save(dataset_dir / "images" / "bare.tif", picture())
@@ -237,6 +238,7 @@ def test_a_copy_under_another_name_is_refused_or_dropped(dataset_dir, make, tmp_
     assert ids(make("folders", drop_duplicates=True), "train") == ["t02", "t03"]
 
 
+@pytest.mark.slow
 def test_few_labels_by_spread_and_by_features(dataset_dir, make):
     write_plain(dataset_dir, 12)
     (dataset_dir / "samples.csv").write_text("id,split\nt10,test\nt11,validation\n")

@@ -84,6 +84,7 @@ def improves(task, out):
     return result
 
 
+@pytest.mark.slow
 def test_the_built_in_agent_improves_over_generations(task, study_dir):
     result = improves(task, study_dir)
     assert len(result.submissions) == 6
@@ -102,6 +103,7 @@ def test_it_does_so_on_real_pixels_split_by_date(tmp_path, study_dir):
     improves(task, study_dir)
 
 
+@pytest.mark.slow
 def test_a_pipeline_that_hunts_prints_or_links_gains_nothing(backend, attempt, model_server, task):
     labels = task.folder / "tests/validation/labels"
     linker = f"{EACH}    os.symlink(f'{labels}/{{name}}.npy', out + '.npy')"
@@ -142,6 +144,7 @@ def test_a_prediction_that_points_at_the_label_is_not_followed(tmp_path, require
     assert "a.tif: it is not a whole .tif image" in grade.cause
 
 
+@pytest.mark.slow
 def test_a_submission_is_frozen_calls_are_capped_and_the_best_is_tested(
     attempt, model_server, task
 ):
@@ -170,6 +173,7 @@ def test_a_submission_is_frozen_calls_are_capped_and_the_best_is_tested(
     assert (result.final.n, result.tested.status) == (1, "scored")
 
 
+@pytest.mark.slow
 def test_at_the_end_of_the_budget_what_was_left_is_tested(attempt):
     result = attempt(call("bash", command="sleep 600"), budget_s=2)
     assert (result.submissions, result.final.n, result.tested.status) == ([], None, "scored")
@@ -190,6 +194,7 @@ def test_an_inspect_agent_gets_verify_among_its_tools(attempt):
     assert (result.final.n, result.tested.status) == (1, "scored")
 
 
+@pytest.mark.slow
 def test_a_fault_or_a_cap_leaves_the_test_unscored_and_the_protocol_bound(attempt, model_server):
     result = attempt(call("verify"), DONE, max_tokens=50, max_calls=2)
     assert result.tested is None
@@ -221,6 +226,7 @@ def test_a_budget_spent_for_nothing_in_another_environment_is_given_again(attemp
     assert attempt(call("verify"), DONE, budget_s=60).final.n == 1
 
 
+@pytest.mark.slow
 def test_a_context_that_is_too_small_leaves_the_task_open(attempt):
     with pytest.raises(PrerequisiteError, match="too small for a run's first request"):
         attempt(HttpError(400, "The prompt is too long."))
@@ -357,6 +363,7 @@ def test_a_pipeline_that_was_verified_in_time_has_time_for_the_larger_test(task)
     assert statuses == ["timed_out", "invalid_predictions"]
 
 
+@pytest.mark.slow
 def test_a_stopped_run_can_be_finished_for_free_and_is_not_shown_for_another_task(
     attempt, model_server, study_dir, tmp_path
 ):
