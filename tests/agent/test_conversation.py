@@ -97,6 +97,7 @@ def test_a_full_context_is_the_models_outcome_and_its_error_no_answer(scripted_r
     assert (run.ending, run.answer, len(model_server.requests)) == ("context_overflow", None, 2)
 
 
+@pytest.mark.slow
 def test_the_viewer_goes_by_content_and_its_errors_are_the_agents_to_see(
     scripted_run, model_server, backend
 ):

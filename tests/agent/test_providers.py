@@ -40,6 +40,7 @@ def view(*names):
     return reply
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PROVIDERS, ids=NAMES)
 def test_a_run_with_images_and_every_kind_of_field(scripted_run, model_server, data_dir, name):
     fields = [{"name": field, **form} for field, (form, _) in FIELDS.items()]
@@ -84,6 +85,7 @@ def test_a_server_that_takes_few_images_is_given_fewer(scripted_run, model_serve
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "error", "said"),
     [
@@ -109,6 +111,7 @@ def test_an_error_that_will_not_clear_stops_the_study(
     assert "sk-scripted" not in str(caught.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "error"),
     [
@@ -126,6 +129,7 @@ def test_an_error_that_clears_is_waited_out(scripted_run, model_server, study_di
     assert not list(StudyFolder(study_dir).faults())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "words"),
     [

@@ -35,6 +35,7 @@ def small_study(runs, kind=StrictResults, lines=None, references=None):
     return kind(runs, lines, {line["id"]: line for line in references or map(reference, "ab")})
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", [Results, StrictResults])
 def test_every_value_equals_the_authors(golden_study, golden_inputs, kind):

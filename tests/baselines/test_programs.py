@@ -113,6 +113,7 @@ def test_careful_blames_the_satellite_that_falls_alone_and_believes_a_fall_in_bo
         assert "was dropped" not in result["method_summary"]
 
 
+@pytest.mark.slow
 def test_the_answer_follows_the_pixels_wherever_the_view_lies(sample_folder, tmp_path):
     view = copy_of(sample_folder, "lake", tmp_path / 'l\'étang "1" #2?', [1990])
     before_ha = analyse("naive", WATER, view)["fields"]["area_ha"]
@@ -124,6 +125,7 @@ def test_the_answer_follows_the_pixels_wherever_the_view_lies(sample_folder, tmp
     assert analyse("naive", WATER, view)["fields"] == {"area_ha": round(whole_area_ha, 1)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("question", "reason"),
     [
@@ -144,6 +146,7 @@ def test_it_abstains_and_says_why(sample_folder, question, reason):
     assert reason in result["method_summary"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damaged", ["core_area.geojson", "*_SR_B2.TIF"])
 def test_it_abstains_on_a_damaged_file(sample_folder, tmp_path, damaged):
     view = copy_of(sample_folder, "lake", tmp_path / "view", [1990])

@@ -90,6 +90,7 @@ def test_the_same_limits_hold_for_questions_and_runs(data_dir, tmp_path):
     assert "256 MB" in refusal("list", "--data-dir", data_dir)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -54,10 +54,12 @@ def assert_has_the_usual_python(sandbox, shell):
     assert sh(sandbox, "ls -A").stdout == b""
 
 
+@pytest.mark.slow
 def test_a_login_shell_has_the_usual_python(started_sandbox, login_shell):
     assert_has_the_usual_python(started_sandbox, login_shell)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["bubblewrap", "none"])
 def test_a_login_shell_has_the_usual_python_when_that_is_the_hosts(
     name, require_backend, login_shell
@@ -66,6 +68,7 @@ def test_a_login_shell_has_the_usual_python_when_that_is_the_hosts(
         assert_has_the_usual_python(sandbox, login_shell)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["echo 'PATH=/bin' > /etc/profile", "rm /etc/profile"])
 def test_a_login_shell_has_the_usual_python_in_a_users_image(require_backend, change):
     require_backend("docker")
@@ -189,6 +192,7 @@ def test_every_backend_has_the_pinned_packages(started_sandbox):
     assert started_sandbox.conditions.environment == pinned_environment()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "image"),
     [

@@ -28,6 +28,7 @@ def sleepers(sandbox):
     return sh(sandbox, "cat /proc/[0-9]*/comm").stdout.split().count(b"sleep")
 
 
+@pytest.mark.slow
 def test_a_time_out_ends_children_that_resist_or_detach_and_spares_earlier_jobs(started_sandbox):
     sh(started_sandbox, "sleep 600 &")
     children = "(trap '' TERM; sleep 600) & setsid sleep 600 & (setsid nohup sleep 600 &)"

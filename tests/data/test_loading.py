@@ -126,7 +126,6 @@ def test_missing_things_raise_what_notebooks_expect(data_dir, tmp_path):
     assert isinstance(caught.value, PrerequisiteError)
 
 
-@pytest.mark.slow
 def test_list_shows_which_views_are_here_and_keeps_text_as_text(data_dir):
     lines = [question("q-1"), question("q-2", view="far", question="[red]a\x1b[2J\nb")]
     write_lines(data_dir / "questions.jsonl", lines)

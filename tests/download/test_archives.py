@@ -126,6 +126,7 @@ def test_a_file_given_to_tar_twice_is_a_link_to_itself(data_dir, view_files, hub
     assert contents(data_dir) == view_files
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hashed", [True, False])
 @pytest.mark.parametrize("size_bytes", [5, 600_000, 700_000])
 @pytest.mark.parametrize(("archive", "view"), [(SITE, "a"), (PAIR, "a-1-altered")])

@@ -19,6 +19,7 @@ from support.command import COMMAND, earthrecord, without_sandboxes
 from support.model_server import seven
 
 
+@pytest.mark.slow
 def test_doctor_shows_what_holds_and_never_a_key(backend, data_dir):
     env = {"OPENAI_API_KEY": "sk-private"}
     said = earthrecord("doctor", "--sandbox", backend, "--data-dir", data_dir, env=env).stdout

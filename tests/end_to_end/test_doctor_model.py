@@ -59,6 +59,7 @@ AS_TEXT = json.dumps({"name": "bash", "arguments": {"command": "ls"}})
 MANY_TOKENS = {"prompt_tokens": 1500, "completion_tokens": 5}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("applies", "reply", "topic", "state", "said"),
     [

@@ -54,6 +54,7 @@ def test_a_time_limit_in_a_stalled_request_is_a_fault(scripted_run, model_server
     assert ("stalled" in fault.cause, run.answer["count"]) == (True, 7)
 
 
+@pytest.mark.slow
 def test_a_time_limit_among_slow_answers_is_the_models_own(scripted_run, study_dir):
     run = scripted_run(
         lambda _: time.sleep(0.9) or Reply("Hm."), limits=RunLimits(working_time_s=2), **ONE

@@ -149,6 +149,7 @@ def test_a_site_that_cannot_be_fetched_costs_only_its_own_runs(options, dataset_
     assert "SHA-256" in result.faults[result.missing[0]].cause
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["hub", "storage"])
 def test_an_archive_that_keeps_failing_costs_only_its_own_runs(options, hub, origin):
     hub.once("sites/s1.tar", Trouble(500), origin, times=1000)

@@ -153,6 +153,7 @@ def test_cache_writes_for_an_hour_cost_twice_the_input(
     assert result.spent.cost_usd == pytest.approx(2 * cost_usd)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new"),
     [

@@ -116,6 +116,7 @@ def read_back_all_that_is_written(data, out, tmp_path):
     return [run["answer"] for run in score_file(tmp_path / "scores.csv", data).runs]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "reply",
     [
@@ -151,6 +152,7 @@ def test_an_outsized_answer_that_the_first_release_stored_can_be_exported(
     ] == [3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "content", ["", '{"model": "pla', "[" * 100_000, '{"model": 3}', "\0" * 9], ids=range(5)
 )

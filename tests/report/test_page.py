@@ -63,6 +63,7 @@ def test_the_page_draws_the_figures_and_filters_the_questions(opened, golden_stu
     assert page.locator("[name=shown]").inner_text() == "0 of 226"
 
 
+@pytest.mark.slow
 def test_it_follows_the_systems_theme_and_has_a_switch(opened, report):
     colour = "getComputedStyle(document.body).backgroundColor"
     light, dark = (opened(report, color_scheme=scheme) for scheme in ("light", "dark"))

@@ -300,6 +300,7 @@ def test_exports_hold_the_same_runs_and_no_formula(
         assert [(run["model"], run["right"]) for run in again] == [("=1+1", True)] * 6
 
 
+@pytest.mark.slow
 def test_the_example_notebook_runs_and_shows_tables(data_dir, tmp_path):
     shutil.copytree(data_dir, tmp_path / "demo/data")
     runs = [

@@ -91,6 +91,7 @@ def test_every_reference_is_right_against_itself_and_among_its_options(sample_fo
             assert field["kind"] != "choice" or answer[field["name"]] in field["options"]
 
 
+@pytest.mark.slow
 def test_nothing_but_its_pixels_or_scenes_sets_a_pair_view_apart(sample_folder):
     questions = lines(sample_folder / "questions.jsonl")
     originals = {q["id"]: q for q in questions if q["version"] == "original"}

@@ -144,6 +144,7 @@ def test_a_suite_whose_tools_live_elsewhere_says_what_to_do(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_dataset_on_the_hub_is_fetched(patches, tmp_path):
     with Hub(patches).serving() as hub:
         fetch = ["suite", "fetch", BEN, "--data-dir", tmp_path / "new"]
