@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     Field,
     ValidationError,
     field_validator,
@@ -16,7 +14,7 @@ from pydantic import (
 )
 
 from earthrecord.analysis import NO_CHANGE
-from earthrecord.authoring.alterations import Alteration
+from earthrecord.authoring.sections import AlterationSpec, Section
 from earthrecord.data.questions import CLASSES, COMMON_ANSWER_FIELDS
 from earthrecord.data.references import Reference
 from earthrecord.errors import InputError
@@ -53,23 +51,7 @@ Name = Annotated[str, AfterValidator(_plain_name)]
 Range = Annotated[list[int | float], Field(min_length=2, max_length=2)]
 
 
-class _Section(
-    BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False
-):
-    """A mapping in the file. An unknown key is refused, with the nearest known ones."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, value: object) -> object:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        if isinstance(value, dict):
-            for key in value:
-                if key not in known:
-                    raise unknown_name_error("key", key, known)
-        return value
-
-
-class SiteSpec(_Section, frozen=True):
+class SiteSpec(Section, frozen=True):
     """Where a site's files come from: the user's folder, a catalogue, or both."""
 
     folder: str | None = None
@@ -92,7 +74,7 @@ class SiteSpec(_Section, frozen=True):
         return self
 
 
-class FieldSpec(_Section, frozen=True):
+class FieldSpec(Section, frozen=True):
     """One field of an answer: what the agent is told about it, and how it is scored."""
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")]
@@ -143,36 +125,7 @@ class FieldSpec(_Section, frozen=True):
             raise ValueError(f"{value} is not a month: give a number from 1 to 12")
 
 
-class AlterationSpec(_Section, frozen=True):
-    """A question's `altered` section. `from` and `to` are each a year or a day."""
-
-    type: str
-    scale: float | None = None
-    shape: Literal["step", "ramp"] = "step"
-    start: str | None = Field(default=None, alias="from")
-    end: str | None = Field(default=None, alias="to")
-
-    @model_validator(mode="after")
-    def _is_usable(self) -> Self:
-        self.alteration()
-        return self
-
-    def alteration(self) -> Alteration:
-        start = _parse_day(self.start, day_in_year="01-01")
-        end = _parse_day(self.end, day_in_year="12-31")
-        return Alteration(self.type, self.scale, self.shape, start, end)
-
-
-def _parse_day(text: str | None, *, day_in_year: str) -> date | None:
-    """Parse a day, or a year alone, which stands for `day_in_year` of that year."""
-    if not text:
-        return None
-    if len(text) == 4:
-        text = f"{text}-{day_in_year}"
-    return date.fromisoformat(text)
-
-
-class QuestionSpec(_Section, frozen=True):
+class QuestionSpec(Section, frozen=True):
     """One question, with its reference and the pair versions to build."""
 
     id: Name
@@ -255,7 +208,7 @@ class QuestionSpec(_Section, frozen=True):
         return next((field.reference for field in self.fields if field.name == name), None)
 
 
-class BenchmarkSpec(_Section, frozen=True):
+class BenchmarkSpec(Section, frozen=True):
     """The whole file."""
 
     sites: dict[Name, SiteSpec]
