@@ -55,9 +55,9 @@ class SiteSpec(Section, frozen=True):
     """Where a site's files come from: the user's folder, a catalogue, or both."""
 
     folder: str | None = None
-    exclude: list[str] = []
+    exclude: list[str] = Field(default_factory=list)
     area: str | None = None
-    collections: list[str] = []
+    collections: list[str] = Field(default_factory=list)
     years: Annotated[list[int], Field(min_length=2, max_length=2)] | None = None
     catalogue: str = PLANETARY_COMPUTER
     max_cloud: float | None = None
