@@ -2,17 +2,16 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from rasterio.warp import transform_bounds
 
-from earthrecord.errors import InputError
+from earthrecord.authoring.outline import Outline, bounds_of
+from earthrecord.authoring.outline_files import read_outline
 from earthrecord.rasters.layers import open_raster
-from earthrecord.scoring.fields import is_number
-from earthrecord.support.text import read_json
 
 AREA_FILE = "core_area.geojson"
 
@@ -28,19 +27,13 @@ class Area:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Read the polygons of a GeoJSON file. Raise InputError if they cannot outline a site."""
-        try:
-            area = cls(list(_polygons(read_json(path))))
-            west, south, east, north = area.bounds
-        except InputError:
-            raise
-        except (KeyError, TypeError, ValueError, AttributeError, IndexError):
-            raise InputError(f"{path} is not GeoJSON with a polygon.") from None
-        if not (-180 <= west < east <= 180 and -90 <= south < north <= 90):
-            raise InputError(f"{path} is not in longitude and latitude. Save it in EPSG:4326.")
-        if east - west > 180:
-            raise InputError(f"{path} spans the 180th meridian. Make a site of each side.")
-        return area
+        """Read the polygons of a vector file. Raise InputError if they cannot outline a site."""
+        return cls.of(read_outline(path))
+
+    @classmethod
+    def of(cls, outline: Outline) -> Self:
+        """Make one area of all the features of an outline."""
+        return cls(outline.polygons_in_degrees())
 
     @classmethod
     def covering(cls, rasters: Iterable[Path]) -> Self | None:
@@ -62,11 +55,7 @@ class Area:
     @property
     def bounds(self) -> tuple[float, float, float, float]:
         """West, south, east and north, in degrees."""
-        points = [point[:2] for polygon in self.polygons for point in polygon[0]]
-        if not all(is_number(value) for point in points for value in point):
-            raise ValueError("A coordinate is not a number.")
-        lons, lats = zip(*points, strict=True)
-        return min(lons), min(lats), max(lons), max(lats)
+        return bounds_of(self.polygons)
 
     @property
     def box_km2(self) -> float:
@@ -94,13 +83,3 @@ class Area:
 def utm_zone(lon: float) -> int:
     """Find the number of the UTM zone that holds a longitude."""
     return int((lon + 180) // 6) + 1
-
-
-def _polygons(part: dict[str, Any]) -> Iterator[Any]:
-    if part["type"] == "Polygon":
-        yield part["coordinates"]
-    elif part["type"] == "MultiPolygon":
-        yield from part["coordinates"]
-    for inner in part.get("features") or part.get("geometries") or [part.get("geometry")]:
-        if inner:
-            yield from _polygons(inner)

@@ -12,9 +12,10 @@ from earthrecord.authoring.area import Area
 from earthrecord.authoring.assemble import PlannedFile, assemble, is_current
 from earthrecord.authoring.catalogue import NOT_IN_THE_CATALOGUE, check_collection
 from earthrecord.authoring.clipping import Clipper
-from earthrecord.authoring.description import BenchmarkFile, KeyPath, QuestionSpec
+from earthrecord.authoring.description import BenchmarkFile
 from earthrecord.authoring.edits import Edits
 from earthrecord.authoring.placebo import placebo_edits
+from earthrecord.authoring.question_spec import KeyPath, QuestionSpec
 from earthrecord.authoring.rewrite import rewrite_pixels
 from earthrecord.authoring.sites import SiteFiles, SourceFiles, files_in, site_files
 from earthrecord.data.questions import QUESTIONS_FILE
@@ -137,14 +138,15 @@ class _Builder:
                 check_collection(collection)
             if site.folder:
                 folder = self._file.resolve(site.folder)
-                for secret in (self._store.data_dir, self._file.path):
+                for secret in (self._store.data_dir, *self._file.files_with_references):
                     if secret.resolve().is_relative_to(folder.resolve()):
                         raise InputError(
                             f"{folder} holds {secret}, which has the references. The agent would "
                             "see them, so keep the site's files in a folder of their own."
                         )
                 own_files = SourceFiles(folder, files_in(folder, site.exclude))
-            area = Area.read(self._file.resolve(site.area)) if site.area else None
+            shown = (own_files.folder / path for path in own_files.paths) if own_files else ()
+            area = self._file.area(name, shown)
         return _SiteSources(own_files, area)
 
     def _claim_folder(self) -> None:

@@ -1,54 +1,32 @@
 """benchmark.yaml: sites and questions, with every mistake named by its line."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import (
-    AfterValidator,
     Field,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
-from earthrecord.analysis import NO_CHANGE
-from earthrecord.authoring.sections import AlterationSpec, Section
-from earthrecord.data.questions import CLASSES, COMMON_ANSWER_FIELDS
-from earthrecord.data.references import Reference
+from earthrecord.authoring.area import Area
+from earthrecord.authoring.outline import Outline
+from earthrecord.authoring.outline_files import read_outline
+from earthrecord.authoring.question_sheet import QuestionSheet
+from earthrecord.authoring.question_spec import Mistake, Name, QuestionSpec
+from earthrecord.authoring.sections import Section
+from earthrecord.authoring.splitting import split_outline
 from earthrecord.errors import InputError
-from earthrecord.scoring import INSUFFICIENT_EVIDENCE, is_right
-from earthrecord.scoring.fields import is_number
 from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.text import describe_problem, read_lines
+from earthrecord.support.workbooks import WORKBOOK_SUFFIXES
 from earthrecord.support.yaml_file import line_of, read_yaml, to_plain_values
 
 PLANETARY_COMPUTER = "https://planetarycomputer.microsoft.com/api/stac/v1"
 
-_KEYS_SHOWN_TO_THE_AGENT = {"name", "kind", "desc", "options", "alt"}
 _TEXT_CUT_BY_A_COMMENT = re.compile(r"[ -]*(question|desc): +[^'\">|#\s][^#]*\s#")
-
-_COMPUTABLE = "computable"
-_UNANSWERABLE = "insufficient_evidence"
-
-KeyPath = tuple[str | int, ...]
-"""The keys and list positions that lead to a value in the file."""
-
-
-class _Mistake(NamedTuple):
-    keys: KeyPath
-    text: str
-
-
-def _plain_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
-        raise ValueError(f"{name!r} must be made of letters, digits, dots and dashes")
-    return name
-
-
-Name = Annotated[str, AfterValidator(_plain_name)]
-Range = Annotated[list[int | float], Field(min_length=2, max_length=2)]
 
 
 class SiteSpec(Section, frozen=True):
@@ -57,6 +35,10 @@ class SiteSpec(Section, frozen=True):
     folder: str | None = None
     exclude: list[str] = Field(default_factory=list)
     area: str | None = None
+    area_layer: str | None = None
+    area_crs: str | None = None
+    split_by: str | None = None
+    clip: bool = False
     collections: list[str] = Field(default_factory=list)
     years: Annotated[list[int], Field(min_length=2, max_length=2)] | None = None
     catalogue: str = PLANETARY_COMPUTER
@@ -69,143 +51,14 @@ class SiteSpec(Section, frozen=True):
             raise ValueError("give a `folder`, or an `area` with `years` and `collections`")
         if self.collections and not (self.area and self.years):
             raise ValueError("`collections` needs an `area` and `years`")
+        if self.clip and not (self.folder and self.area):
+            raise ValueError("`clip` needs a `folder` and an `area`")
+        for key in ("area_layer", "area_crs", "split_by"):
+            if getattr(self, key) and not self.area:
+                raise ValueError(f"`{key}` needs an `area`")
         if self.years and not 1972 <= self.years[0] <= self.years[1] <= 9999:
             raise ValueError("`years` is the first and the last, such as [1984, 2026]")
         return self
-
-
-class FieldSpec(Section, frozen=True):
-    """One field of an answer: what the agent is told about it, and how it is scored."""
-
-    name: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")]
-    kind: Literal["choice", "num", "year", "month", "set", "ci"]
-    desc: str | None = None
-    options: list[str] | None = None
-    alt: list[str] | None = None
-    reference: Any = None
-    range: Range | None = None
-    abs_tol: Annotated[float, Field(ge=0)] | None = None
-    accept: list[Any] | None = None
-    depends_on: str | None = None
-    by_year: dict[str, Any] | None = None
-    by_year_range: dict[str, Range] | None = None
-
-    @field_validator("options", mode="before")
-    @classmethod
-    def _decimals_are_quoted(cls, options: object) -> object:
-        if isinstance(options, list) and any(isinstance(option, float) for option in options):
-            raise ValueError("put decimal options in quotes, or 1.10 would become 1.1")
-        return options
-
-    @model_validator(mode="after")
-    def _reference_can_be_given(self) -> Self:
-        if self.name in COMMON_ANSWER_FIELDS:
-            raise ValueError(f"every answer already has a field {self.name!r}")
-        if (self.range or self.abs_tol) and self.kind != "num":
-            raise ValueError("only a `num` has a range or a tolerance")
-        if self.accept and self.kind not in ("choice", "year", "month"):
-            raise ValueError(f"`accept` means nothing for a {self.kind}")
-        for value in (self.reference, *(self.accept or ())):
-            if value not in (None, INSUFFICIENT_EVIDENCE, *(self.alt or ())):
-                self._check_reference(value)
-        return self
-
-    def _check_reference(self, value: Any) -> None:
-        if self.kind == "choice" and self.options:
-            if str(value) not in self.options:
-                raise unknown_name_error("option as a reference:", str(value), self.options)
-        elif self.kind in ("set", "ci"):
-            if not (isinstance(value, list) and all(map(is_number, value))):
-                raise ValueError(f"the reference {value!r} is not a list of numbers")
-        elif not is_number(value):
-            raise ValueError(f"the reference {value!r} is not a number, an option or an `alt` word")
-        elif self.range and not self.range[0] <= value <= self.range[1]:
-            raise ValueError(f"the reference {value} lies outside its range {self.range}")
-        elif self.kind == "month" and not 1 <= value <= 12:
-            raise ValueError(f"{value} is not a month: give a number from 1 to 12")
-
-
-class QuestionSpec(Section, frozen=True):
-    """One question, with its reference and the pair versions to build."""
-
-    id: Name
-    site: str
-    question: Annotated[str, Field(min_length=1)]
-    fields: Annotated[list[FieldSpec], Field(min_length=1)]
-    conclusion: str | list[str] | None = None
-    """By default the first field."""
-    sign_accept: list[Literal[-1, 0, 1]] | None = None
-    task: str = "Other"
-    class_: str | None = Field(default=None, alias="class")
-    theme: str | None = None
-    reference_source: str | None = None
-    altered: AlterationSpec | None = None
-    placebo: bool = False
-
-    def reference_line(self) -> dict[str, Any]:
-        """Make its line of references.jsonl."""
-        left_out = _KEYS_SHOWN_TO_THE_AGENT - {"name", "kind"}
-        line: dict[str, Any] = {
-            "id": self.id,
-            "conclusion": self.conclusion or self.fields[0].name,
-            "fields": [
-                field.model_dump(exclude=left_out, exclude_none=True) for field in self.fields
-            ],
-        }
-        if self.sign_accept:
-            line["sign_accept"] = self.sign_accept
-        return line
-
-    def shared_keys(self) -> dict[str, Any]:
-        """Make the part of a line of questions.jsonl that all its versions share."""
-        default_class = _UNANSWERABLE if self._is_unanswerable else _COMPUTABLE
-        return {
-            "id": self.id,
-            "pair": self.id,
-            "site": self.site,
-            "question": self.question.strip(),
-            "fields": [
-                field.model_dump(include=_KEYS_SHOWN_TO_THE_AGENT, exclude_none=True)
-                for field in self.fields
-            ],
-            "class": self.class_ or default_class,
-            **self.model_dump(include={"task", "theme", "reference_source"}),
-            "no_change_reference": self._conclusion_reference in NO_CHANGE,
-        }
-
-    def mistakes(self) -> Iterator[_Mistake]:
-        """Find what is wrong between its keys, each of which is valid alone."""
-        line = self.reference_line()
-        try:
-            Reference.model_validate(line)
-        except ValidationError as error:
-            problem = describe_problem(error.errors()[0], "")
-            yield _Mistake(("conclusion",), problem.lstrip(", ").rstrip("."))
-            return
-        if not is_right(line, {field.name: field.reference for field in self.fields}):
-            yield _Mistake(("fields",), "the reference does not score as right against itself")
-        if self.class_ not in (None, *CLASSES):
-            yield _Mistake(
-                ("class",), str(unknown_name_error("class", str(self.class_), CLASSES)).rstrip(".")
-            )
-        elif self.class_ and (self.class_ == _UNANSWERABLE) != self._is_unanswerable:
-            text = f"the class and the reference must both be {_UNANSWERABLE}, or neither"
-            yield _Mistake(("class",), text)
-        names = [field.name for field in self.fields]
-        for number, field in enumerate(self.fields):
-            if field.depends_on not in (None, *names):
-                text = f"`depends_on` names no field: {field.depends_on!r}"
-                yield _Mistake(("fields", number), text)
-
-    @property
-    def _is_unanswerable(self) -> bool:
-        return bool(self._conclusion_reference == INSUFFICIENT_EVIDENCE)
-
-    @property
-    def _conclusion_reference(self) -> Any:
-        """The reference of the field that is the conclusion. None if that is a rule."""
-        name = self.conclusion or self.fields[0].name
-        return next((field.reference for field in self.fields if field.name == name), None)
 
 
 class BenchmarkSpec(Section, frozen=True):
@@ -213,47 +66,64 @@ class BenchmarkSpec(Section, frozen=True):
 
     sites: dict[Name, SiteSpec]
     questions: Annotated[list[QuestionSpec], Field(min_length=1)]
+    worksheet: str | None = None
+    """Where the questions are, if they are in a workbook."""
     seed: int = 0
 
-    def mistakes(self) -> Iterator[_Mistake]:
+    def mistakes(self) -> Iterator[Mistake]:
         """Find what is wrong within each question, and between the questions and the sites."""
         # In lower case, since views are folders and some disks ignore it.
         site_names = {site.casefold() for site in self.sites}
         if len(site_names) < len(self.sites):
-            yield _Mistake(("sites",), "two sites differ only in letter case")
+            yield Mistake(("sites",), "two sites differ only in letter case")
         ids = set()
         for number, question in enumerate(self.questions):
             keys = ("questions", number)
             for mistake in question.mistakes():
-                yield _Mistake((*keys, *mistake.keys), mistake.text)
+                yield Mistake((*keys, *mistake.keys), mistake.text)
             name = question.id.casefold()
             if name in ids:
-                yield _Mistake((*keys, "id"), f"the id {question.id!r} is used twice")
+                yield Mistake((*keys, "id"), f"the id {question.id!r} is used twice")
             ids.add(name)
             if f"{name}-altered" in site_names or f"{name}-placebo" in site_names:
-                yield _Mistake((*keys, "id"), "a site has the name of this question's pair view")
+                yield Mistake((*keys, "id"), "a site has the name of this question's pair view")
             if question.site not in self.sites:
                 error = unknown_name_error("site", question.site, self.sites)
-                yield _Mistake((*keys, "site"), str(error).rstrip("."))
+                yield Mistake((*keys, "site"), str(error).rstrip("."))
+
+
+class _Part(NamedTuple):
+    """A site that is one feature of the area of a site in the file."""
+
+    parent: str
+    outline: Outline
 
 
 class BenchmarkFile:
-    """A benchmark.yaml, read and checked. Raises InputError with the line of each mistake."""
+    """A benchmark.yaml, read and checked. Raises InputError with the line of each mistake.
+
+    In `description`, a sheet has become its questions, and a site with `split_by` its many sites.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._document = read_yaml(path)
+        self._sheet: QuestionSheet | None = None
+        self._parts: dict[str, _Part] = {}
         for number, line in enumerate(read_lines(path), start=1):
             if _TEXT_CUT_BY_A_COMMENT.match(line):
                 raise InputError(
                     f"{path}, line {number}: the # starts a comment, and the agent would not see "
                     "the rest. Put the text in quotes, or the comment on a line of its own."
                 )
+        values = to_plain_values(self._document)
+        if isinstance(values, dict):
+            self._read_sheet_into(values)
         try:
-            self.description = BenchmarkSpec.model_validate(to_plain_values(self._document))
+            as_written = BenchmarkSpec.model_validate(values)
         except ValidationError as error:
-            problems = (describe_problem(each, self.place(each["loc"])) for each in error.errors())
-            raise InputError("\n".join(problems)) from None
+            raise InputError("\n".join(map(self._describe, error.errors()))) from None
+        self.description = as_written.model_copy(update={"sites": self._split(as_written.sites)})
         lines = []
         for keys, text in self.description.mistakes():
             sentence = text if text.endswith("?") else f"{text}."
@@ -261,10 +131,75 @@ class BenchmarkFile:
         if lines:
             raise InputError("\n".join(lines))
 
+    @property
+    def files_with_references(self) -> list[Path]:
+        """The file itself, and its sheet of questions if it has one."""
+        return [self.path, self._sheet.path] if self._sheet else [self.path]
+
     def place(self, keys: Sequence[str | int]) -> str:
-        """Name the file and the line that `keys` lead to, for the start of a message."""
+        """Name the file and the line or row that `keys` lead to, for the start of a message."""
+        match keys:
+            case ["questions", int(number), *inner] if self._sheet:
+                return self._sheet.place(number, inner)
+            case ["sites", str(name), *inner] if name in self._parts:
+                line = line_of(self._document, ["sites", self._parts[name].parent, *inner])
+                return f"{self.path}, line {line}, site {name}"
         return f"{self.path}, line {line_of(self._document, keys)}"
 
     def resolve(self, given: str) -> Path:
         """Resolve a path that the file gives, which is relative to the file's folder."""
         return self.path.parent / Path(given).expanduser()
+
+    def area(self, name: str, shown: Iterable[Path] = ()) -> Area | None:
+        """Read the area of a site. None if it has none.
+
+        Args:
+            shown: The files that the agent will see. The outline's own may not be among them.
+        """
+        site = self.description.sites[name]
+        if not site.area:
+            return None
+        outline = self._parts[name].outline if name in self._parts else self._outline(site)
+        outline.check_is_not_among(shown)
+        return Area.of(outline)
+
+    def _read_sheet_into(self, values: dict[str, Any]) -> None:
+        """Replace the name of a sheet, if `questions` is one, by the questions that it holds."""
+        given, worksheet = values.get("questions"), values.get("worksheet")
+        is_workbook = isinstance(given, str) and given.lower().endswith(WORKBOOK_SUFFIXES)
+        if worksheet is not None and not is_workbook:
+            place = self.place(["worksheet"])
+            raise InputError(f"{place}: `worksheet` needs `questions` to name a workbook.")
+        if isinstance(given, str):
+            name = None if worksheet is None else str(worksheet)
+            self._sheet = QuestionSheet(self.resolve(given), name)
+            values["questions"] = self._sheet.questions
+
+    def _describe(self, problem: Any) -> str:
+        keys = problem["loc"]
+        if self._sheet and keys[:1] == ("questions",):
+            return self._sheet.describe(problem)
+        return describe_problem(problem, self.place(keys))
+
+    def _outline(self, site: SiteSpec) -> Outline:
+        path = self.resolve(site.area or "")
+        return read_outline(path, layer=site.area_layer, crs=site.area_crs, column=site.split_by)
+
+    def _split(self, written: dict[str, SiteSpec]) -> dict[str, SiteSpec]:
+        """Replace each site that has `split_by` by a site for each feature of its area."""
+        sites = {}
+        for parent, site in written.items():
+            if not site.split_by:
+                sites[parent] = site
+                continue
+            place = self.place(["sites", parent, "split_by"])
+            try:
+                outlines = split_outline(self._outline(site), parent, site.split_by)
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from None
+            for name, outline in outlines.items():
+                if name in written or name in sites:
+                    raise InputError(f"{place}: there is another site {name!r}. Rename one.")
+                sites[name] = site.model_copy(update={"clip": bool(site.folder)})
+                self._parts[name] = _Part(parent, outline)
+        return sites

@@ -22,7 +22,9 @@ SETTINGS = ("record", "closed_book", "no_image")
 _ID_COLUMNS = ("question", "id", "question_id")
 _RUN_COLUMNS = ("model", "model_name", "setting", "version", "pass", "epoch", "answer")
 _GENERAL_COLUMNS = {*_ID_COLUMNS, *_RUN_COLUMNS, *COMMON_ANSWER_FIELDS}
-_SUFFIXES = re.compile(r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet))?(\.gz)?$", re.IGNORECASE)
+_SUFFIXES = re.compile(
+    r"(\.(csv|tsv|txt|jsonl?|ndjson|parquet|xls[xm]?|ods))?(\.gz)?$", re.IGNORECASE
+)
 _EMPTY = ("", "null", "none", "nan", "na", "n/a", "#n/a")
 _CONFIDENCE = AnswerField(name="confidence", kind="num")
 

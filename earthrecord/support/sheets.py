@@ -1,4 +1,4 @@
-"""Tables as people and spreadsheets save them: CSV, JSON, JSON Lines and Parquet."""
+"""Tables as people and spreadsheets save them: CSV, workbooks, JSON, JSON Lines and Parquet."""
 
 import csv
 import io
@@ -15,6 +15,12 @@ from earthrecord.errors import InputError
 from earthrecord.support.files import check_is_file, write_whole
 from earthrecord.support.formatting import format_list, format_size
 from earthrecord.support.text import LARGEST_TEXT_BYTES, read_json, read_json_lines, read_lines
+from earthrecord.support.workbooks import (
+    WORKBOOK_SUFFIXES,
+    read_worksheets,
+    row_place,
+    show_marked_cells,
+)
 
 _DELIMITERS = ",;\t|"
 _MOST_LINES_ABOVE_HEADER = 50
@@ -24,7 +30,7 @@ _FORMULA_START = re.compile(r"[\s']*[=+@-]|[\t\r]")
 
 
 class Row(NamedTuple):
-    """One row of a sheet. `place` names its file and line, for messages."""
+    """One row of a sheet. `place` names its file and its line or row, for messages."""
 
     place: str
     cells: dict[str, Any]
@@ -47,18 +53,25 @@ def column_key(header: object) -> str:
 
 
 def read_sheet(
-    path: Path, key_columns: Collection[str], on_damage: Callable[[str], None] | None = None
+    path: Path,
+    key_columns: Collection[str],
+    on_damage: Callable[[str], None] | None = None,
+    *,
+    worksheet: str | None = None,
 ) -> Sheet:
-    """Read a table. A CSV file's header is the first row that has one of `key_columns`.
+    """Read a table. In CSV or a workbook, the header is the first row with one of `key_columns`.
 
     Args:
         on_damage: As for `read_json_lines`.
+        worksheet: Which of a workbook's to read. By default, the only one with such a header.
     """
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix == ".parquet":
         return Sheet(list(_keyed_rows(_read_parquet_rows(path))))
-    if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise InputError(f"{path} is a workbook. Save its sheet as CSV.")
+    if suffix in WORKBOOK_SUFFIXES:
+        return _read_workbook(path, key_columns, worksheet)
+    if suffix in (".numbers", ".xlsb"):
+        raise InputError(f"{path} is a kind of workbook that is not read. Save it as .xlsx or CSV.")
     start = next((line.lstrip()[0] for line in read_lines(path) if line.strip()), "")
     if suffix in (".csv", ".tsv") or (start not in ("{", "[") and suffix != ".jsonl"):
         with _long_cells_allowed():
@@ -145,6 +158,31 @@ def _read_parquet_rows(path: Path) -> Iterator[tuple[str, Any]]:
         raise InputError(f"Cannot read {path} as Parquet: {error}") from None
 
 
+def _read_workbook(path: Path, key_columns: Collection[str], name: str | None) -> Sheet:
+    tables = []
+    for worksheet in read_worksheets(path, name):
+        for start, cells in enumerate(worksheet.rows[:_MOST_LINES_ABOVE_HEADER]):
+            if not set(key_columns).isdisjoint(map(column_key, cells)):
+                tables.append((worksheet, start))
+                break
+    columns = " or ".join(key_columns)
+    if not tables:
+        raise InputError(f"{path} has no header with a column named {columns}.")
+    if len(tables) > 1:
+        names = format_list([repr(worksheet.name) for worksheet, _ in tables])
+        raise InputError(
+            f"{path} has several worksheets with a column named {columns}: {names}. "
+            "Hide or remove all but one."
+        )
+    worksheet, start = tables[0]
+    show_marked_cells(path, worksheet)
+    header = list(map(column_key, worksheet.rows[start]))
+    _check_header(header, row_place(path, worksheet, start))
+    below = enumerate(worksheet.rows[start + 1 :], start=start + 1)
+    records = ((row_place(path, worksheet, index), cells) for index, cells in below)
+    return Sheet(list(_rows_under(header, records, "Give each column a name.")))
+
+
 @contextmanager
 def _long_cells_allowed() -> Iterator[None]:
     """Raise the csv module's limit on a cell, and put it back: it holds for the whole process."""
@@ -181,26 +219,39 @@ def _csv_reader(lines: Iterable[str], delimiter: str, *, strict: bool = False) -
 def _csv_rows(
     path: Path, lines: list[str], start: int, header: list[str], delimiter: str
 ) -> Iterator[Row]:
-    if twice := sorted({name for name in header if name and header.count(name) > 1}):
-        raise InputError(f"{path}, line {start + 1}: there are two columns {format_list(twice)}.")
+    _check_header(header, f"{path}, line {start + 1}")
     reader = _csv_reader(lines[start + 1 :], delimiter, strict=True)
+    records = ((f"{path}, line {start + 1 + reader.line_num}", cells) for cells in reader)
+    advice = f"Put quotes around any value that holds {json.dumps(delimiter)}."
     try:
-        for cells in reader:
-            place = f"{path}, line {start + 1 + reader.line_num}"
-            cells = [cell.strip().strip("\ufeff") for cell in cells]
-            if not any(cells) or list(map(column_key, cells)) == header:
-                continue
-            last_named = max(index for index, name in enumerate(header) if name)
-            if any(cells[last_named + 1 :]):
-                raise InputError(
-                    f"{place} has more cells than the header. "
-                    f"Put quotes around any value that holds {json.dumps(delimiter)}."
-                )
-            cells += [""] * (len(header) - len(cells))
-            pairs = zip(header, cells, strict=False)
-            yield Row(place, {name: _unguard_formula(cell) for name, cell in pairs if name})
+        yield from _rows_under(header, records, advice)
     except csv.Error as error:
         raise InputError(f"{path}, line {start + 1 + reader.line_num}: {error}.") from None
+
+
+def _check_header(header: list[str], place: str) -> None:
+    if twice := sorted({name for name in header if name and header.count(name) > 1}):
+        raise InputError(f"{place}: there are two columns {format_list(twice)}.")
+
+
+def _rows_under(
+    header: list[str], records: Iterable[tuple[str, list[str]]], advice: str
+) -> Iterator[Row]:
+    """Name the cells of each record by the header. Skip empty records and repeats of the header.
+
+    Args:
+        advice: What to do about a record that is longer than the header.
+    """
+    last_named = max(index for index, name in enumerate(header) if name)
+    for place, given in records:
+        cells = [cell.strip().strip("\ufeff") for cell in given]
+        if not any(cells) or list(map(column_key, cells)) == header:
+            continue
+        if any(cells[last_named + 1 :]):
+            raise InputError(f"{place} has more cells than the header. {advice}")
+        cells += [""] * (len(header) - len(cells))
+        pairs = zip(header, cells, strict=False)
+        yield Row(place, {name: _unguard_formula(cell) for name, cell in pairs if name})
 
 
 def _unguard_formula(cell: str) -> str:

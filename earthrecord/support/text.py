@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import re
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -91,6 +92,16 @@ def _check_limits(file: Any, path: Path, most_bytes: int) -> BinaryIO:
                 raise InputError(f"{path} holds more than the {limit} allowed.")
     file.seek(0)
     return cast(BinaryIO, file)
+
+
+def check_unpacked_size(path: Path) -> None:
+    """Refuse a file that is over the limit on text, or a zip archive whose members are."""
+    size_bytes = path.stat().st_size
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size_bytes = sum(member.file_size for member in archive.infolist())
+    if size_bytes > LARGEST_TEXT_BYTES:
+        raise InputError(f"{path} unpacks to more than {format_size(LARGEST_TEXT_BYTES)}.")
 
 
 def read_text(path: Path, most_bytes: int = LARGEST_TEXT_BYTES) -> str:

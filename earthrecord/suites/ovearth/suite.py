@@ -65,12 +65,12 @@ class OVEarth(AskedSuite[Query, OVEarthSettings]):
     generate = {"temperature": 0, "max_tokens": 8192}  # noqa: RUF012
 
     def load(self) -> list[Query]:
-        require_extra("suites", "pycocotools", "scipy", "shapely")
+        require_extra("suites", "pycocotools", "scipy")
         self._truth_file = self.find(TRUTH_FILE)
         return read_queries(self._truth_file)
 
     def write_sample(self) -> str:
-        require_extra("suites", "pycocotools", "shapely")
+        require_extra("suites", "pycocotools")
         return write_sample(self.folder)
 
     def prompt(self, item: Query) -> str:

@@ -11,7 +11,6 @@ from rasterio import features, windows
 from rasterio.io import MemoryFile
 
 from earthrecord.errors import InputError, MissingDataError
-from earthrecord.support.checks import require_extra
 from earthrecord.verifier.making.geojson import read_features
 from earthrecord.verifier.making.samples import Dataset, Sample, find
 
@@ -23,7 +22,6 @@ Bounds = tuple[float, float, float, float]
 
 def open_canopy(folder: Path) -> Dataset:
     """Read Open-Canopy's list of tiles. Each is cut out only when its sample is written."""
-    require_extra("verifier", "shapely")
     import shapely
 
     path, samples = find(folder, "geometries.geojson"), []
