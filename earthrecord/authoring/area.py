@@ -11,6 +11,7 @@ from rasterio.warp import transform_bounds
 
 from earthrecord.authoring.outline import Outline, bounds_of
 from earthrecord.authoring.outline_files import read_outline
+from earthrecord.errors import InputError
 from earthrecord.rasters.layers import open_raster
 
 AREA_FILE = "core_area.geojson"
@@ -28,7 +29,13 @@ class Area:
     @classmethod
     def read(cls, path: Path) -> Self:
         """Read the polygons of a vector file. Raise InputError if they cannot outline a site."""
-        return cls.of(read_outline(path))
+        outline = read_outline(path)
+        if path.name == AREA_FILE and not outline.is_verbatim:
+            raise InputError(
+                f"{path} would be shown to the agent as it is, but is not plain GeoJSON in "
+                "longitude and latitude. Move it out of the folder, and name it as the `area`."
+            )
+        return cls.of(outline)
 
     @classmethod
     def of(cls, outline: Outline) -> Self:

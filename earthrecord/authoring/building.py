@@ -145,7 +145,7 @@ class _Builder:
                             "see them, so keep the site's files in a folder of their own."
                         )
                 own_files = SourceFiles(folder, files_in(folder, site.exclude))
-            shown = (own_files.folder / path for path in own_files.paths) if own_files else ()
+            shown = [own_files.folder / path for path in own_files.paths] if own_files else []
             area = self._file.area(name, shown)
         return _SiteSources(own_files, area)
 

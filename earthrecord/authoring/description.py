@@ -1,7 +1,7 @@
 """benchmark.yaml: sites and questions, with every mistake named by its line."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from earthrecord.authoring.area import Area
+from earthrecord.authoring.area import AREA_FILE, Area
 from earthrecord.authoring.outline import Outline
 from earthrecord.authoring.outline_files import read_outline
 from earthrecord.authoring.question_sheet import QuestionSheet
@@ -150,7 +150,7 @@ class BenchmarkFile:
         """Resolve a path that the file gives, which is relative to the file's folder."""
         return self.path.parent / Path(given).expanduser()
 
-    def area(self, name: str, shown: Iterable[Path] = ()) -> Area | None:
+    def area(self, name: str, shown: Collection[Path] = ()) -> Area | None:
         """Read the area of a site. None if it has none.
 
         Args:
@@ -159,6 +159,10 @@ class BenchmarkFile:
         site = self.description.sites[name]
         if not site.area:
             return None
+        if site.split_by and site.folder and self.resolve(site.folder) / AREA_FILE in shown:
+            raise InputError(
+                f"The folder's {AREA_FILE} would take the place of this site's own. `exclude` it."
+            )
         outline = self._parts[name].outline if name in self._parts else self._outline(site)
         outline.check_is_not_among(shown)
         return Area.of(outline)

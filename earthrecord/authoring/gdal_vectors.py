@@ -3,7 +3,7 @@
 import os
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -29,8 +29,8 @@ _ZIPPED_SUFFIXES = (".shp", ".gpkg", ".kml", ".geojson", ".gml", ".tab", ".fgb")
 
 
 class _Layer(NamedTuple):
-    source: str
-    """The path that GDAL opens."""
+    source: str | bytes
+    """The path or the content that GDAL opens."""
     name: str
 
 
@@ -81,15 +81,18 @@ def _offline() -> Iterator[None]:
             os.environ.update(variables)
 
 
-def _sources(path: Path) -> list[str]:
+def _sources(path: Path) -> Sequence[str | bytes]:
     """List what GDAL is to open. In a zip archive, it looks into no folder by itself."""
     if "!" in str(path.absolute()):
         raise InputError(f"pyogrio cannot open {path.absolute()}, which has a ! in it. Rename it.")
-    if path.suffix.lower() in (".zip", ".kmz"):
+    suffix = path.suffix.lower()
+    if suffix in (".zip", ".kmz", ".gml"):
         check_unpacked_size(path)
-    if path.suffix.lower() == ".shp":
+    if suffix == ".gml":  # given its path, GDAL would write a schema beside it
+        return [path.read_bytes()]
+    if suffix == ".shp":
         _check_is_whole(path)
-    if path.suffix.lower() != ".zip":
+    if suffix != ".zip":
         return [str(path.absolute())]
     with ZipFile(path) as archive:
         members = [

@@ -13,7 +13,7 @@ from earthrecord.authoring.gdal_vectors import read_layer
 from earthrecord.authoring.outline import LON_LAT, Feature, Outline, are_degrees, bounds_of
 from earthrecord.errors import InputError
 from earthrecord.support.checks import unknown_name_error
-from earthrecord.support.text import read_json
+from earthrecord.support.text import read_json, read_json_lines
 
 _JSON_SUFFIXES = (".geojson", ".json", ".gz")
 _CRS_CODE = re.compile(r"(?i)(EPSG|ESRI|IGNF|OGC)[:/](?:[\d.]*[:/])?(\w+)$")
@@ -50,6 +50,9 @@ def _read_geojson(path: Path) -> Any:
     try:
         document = read_json(path)
     except InputError:
+        if path.suffix.lower() == ".geojsonl":  # GDAL would skip a damaged line
+            features = [feature for _, feature in read_json_lines(path)]
+            return {"type": "FeatureCollection", "features": features}
         if path.suffix.lower() in _JSON_SUFFIXES or not (path.is_file() or path.is_dir()):
             raise
         return None

@@ -169,12 +169,12 @@ class CellReader:
 
 def year_or_day(text: str) -> str:
     """Read a year, or a day as YYYY-MM-DD. Other ways to write a day could mean two days."""
-    found = re.fullmatch(r"(\d{4})(?:[.,]0+)?|(\d{4}-\d\d-\d\d)(?:[ T]00:00(?::00)?)?", text)
+    found = re.fullmatch(r"(\d{4})(?:[.,]0+)?|(\d{4}[-/]\d\d[-/]\d\d)(?:[ T]00:00(?::00)?)?", text)
     if not found:
         raise ValueError(f"write {text!r} as a year, or as YYYY-MM-DD")
     if found[2] and found[2].startswith("1905"):
         raise ValueError(f"{text} is a year in a cell that is formatted as a date. Format it anew")
-    return found[1] or found[2]
+    return found[1] or found[2].replace("/", "-")
 
 
 def _yes_or_no(text: str) -> bool:

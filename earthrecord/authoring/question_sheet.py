@@ -31,7 +31,7 @@ from earthrecord.support.workbooks import WORKBOOK_SUFFIXES
 _SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 _ALTERED = "altered_"
 _RANGE_ENDS = ("range_low", "range_high")
-_NOTE_COLUMN = re.compile(r"(note|comment)s?(_|$)")
+_NOTE_COLUMN = re.compile(r"(note|comment|remark)s?(_|$)")
 
 
 def _columns_of(model: type[BaseModel], prefix: str = "") -> dict[str, Any]:
@@ -167,7 +167,7 @@ class QuestionSheet:
 
     def _read(self, row: Row, column: str, read: Callable[[str], Any]) -> Any:
         """Read a cell. None if it is empty, or if it has a problem, which is noted."""
-        text = row.cells.get(column, "")
+        text = row.cells.get(column, "").replace("\xa0", " ")
         # A reference of NA may be one of the field's options.
         if not text or (is_empty(text) and column != "reference"):
             return None

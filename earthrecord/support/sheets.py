@@ -221,10 +221,17 @@ def _csv_rows(
 ) -> Iterator[Row]:
     _check_header(header, f"{path}, line {start + 1}")
     reader = _csv_reader(lines[start + 1 :], delimiter, strict=True)
-    records = ((f"{path}, line {start + 1 + reader.line_num}", cells) for cells in reader)
+
+    def records() -> Iterator[tuple[str, list[str]]]:
+        line = first = start + 2
+        for row, cells in enumerate(reader, start=first):
+            # Below a cell with a line break, a spreadsheet's rows are no longer the file's lines.
+            yield f"{path}, line {line}" + ("" if row == line else f" (row {row})"), cells
+            line = first + reader.line_num
+
     advice = f"Put quotes around any value that holds {json.dumps(delimiter)}."
     try:
-        yield from _rows_under(header, records, advice)
+        yield from _rows_under(header, records(), advice)
     except csv.Error as error:
         raise InputError(f"{path}, line {start + 1 + reader.line_num}: {error}.") from None
 

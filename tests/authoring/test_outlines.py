@@ -188,6 +188,20 @@ def test_a_shapefile_that_was_cut_short_is_not_taken_for_a_smaller_area(name, tm
         Area.read(path)
 
 
+def test_a_damaged_line_of_geojson_is_not_skipped(tmp_path):
+    path = save(tmp_path / "a.geojsonl", [box(1, 1, 2, 2), box(3, 3, 4, 4)])
+    assert Area.read(path).bounds == (1, 1, 4, 4)
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(InputError, match="line 2"):
+        Area.read(path)
+
+
+def test_nothing_is_written_beside_a_gml_file(tmp_path):
+    path = save(tmp_path / "a.gml", [box(1, 1, 2, 2)], XSISCHEMA="OFF")
+    assert Area.read(path).bounds == (1, 1, 2, 2)
+    assert list(tmp_path.iterdir()) == [path]
+
+
 def test_geojson_in_degrees_gives_the_very_text_that_studies_were_made_with(tmp_path):
     """Integers, heights, a crossed and open ring, an empty one, an overlap and a `crs` all stay."""
     first = "[[[1, 1, 9], [2.50, 2], [2.5, 1], [1, 2.123456789012]]]"
@@ -252,7 +266,7 @@ def test_a_file_that_names_a_server_does_not_reach_it(name, text, tmp_path, monk
 
 @pytest.mark.parametrize("suffix", ["gpkg", "geojson", "kml"])
 def test_each_feature_becomes_a_site_with_its_parents_keys(suffix, tmp_path):
-    shapes = [box(1, 1, 2, 2), box(3, 3, 4, 4), shapely.Point(1, 1), box(179, 1, 181, 2)]
+    shapes = [box(1, 1, 2, 2), box(3, 3, 4, 4), shapely.Point(1, 1), box(179, 1, 180, 2)]
     names = np.array(["Lake Garda", "../Lac Léman", "Lake Garda", "Fiji"], object)
     save(tmp_path / f"a.{suffix}", shapes, names=names)
     column = "Name" if suffix == "kml" else "name"
@@ -310,3 +324,13 @@ def test_an_outline_among_the_rasters_must_be_left_out_with_its_columns(rasters,
         build(benchmark(tmp_path, "area: rasters/a.shp, exclude: [a.shp]").path, tmp_path / "data")
     build(benchmark(tmp_path, "area: rasters/a.shp, exclude: [a.*]").path, tmp_path / "data")
     assert not list((tmp_path / "data/views/lakes").glob("a.*"))
+
+
+def test_a_folders_own_outline_must_be_in_degrees_and_cannot_serve_many_sites(rasters, tmp_path):
+    save(rasters / "core_area.geojson", [UTM_BOX], "EPSG:32633")
+    with pytest.raises(InputError, match="name it as the `area`"):
+        build(benchmark(tmp_path, "").path, tmp_path / "data")
+    save(tmp_path / "a.shp", [box(1, 1, 2, 2)])
+    file = benchmark(tmp_path, "area: a.shp, split_by: name", site="lakes-secret")
+    with pytest.raises(InputError, match="would take the place of this site's own"):
+        build(file.path, tmp_path / "data")

@@ -51,7 +51,7 @@ ROWS = [
     {"id": "q-1", "site": "lake", "question": "Did it brown, and how fast?\nSay so."}
     | {"task": "Compare", "class": "Computable", "theme": "Drought", "conclusion": "sign; rate"}
     | {"reference_source": "Our plots", "sign_accept": "-1; 0", "placebo": True}
-    | {"altered_type": "Terra NDVI", "altered_scale": 0.8, "altered_shape": "ramp"}
+    | {"altered_type": "Terra\xa0NDVI", "altered_scale": 0.8, "altered_shape": "ramp"}
     | {"altered_from": 2018.0, "altered_to": datetime.date(2019, 6, 30)}
     | {"field": "browned", "kind": "choice", "options": "yes, no", "reference": "No"},
     {"field": "rate", "kind": "num", "desc": "NDVI a decade", "reference": -0.03}
@@ -144,6 +144,8 @@ def test_csv_with_either_decimal_mark_gives_the_questions_of_yaml(text, tmp_path
         (",rate,", ",,", "line 3, column field: missing"),
         ("year,year,,2019", ",,,", "line 4, column field: missing"),
         ("b,lake", "b,pond", "line 4: Unknown site 'pond'"),
+        ("Did it?,did,choice", '"Did\nit?",did,pick', "line 2, column kind"),
+        ("8,2018\n,,,rate,num", '8,"2018\n"\n,,,rate,pick', r"line 4 \(row 3\), column kind"),
         ("b,lake", ",lake", "line 4, column question: it differs from line 2"),
         ("b,lake", "a,lake", "line 4, column question: it differs from line 2"),
         ("b,lake", "A,lake", "line 4: the id 'A' is used twice"),
