@@ -174,7 +174,9 @@ def export(
 
 def score(
     *,
-    file: Annotated[Path, Argument(metavar="FILE", help="JSON Lines, JSON, CSV or Parquet.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="JSON Lines, JSON, CSV, Excel or Parquet.")
+    ],
     data_dir: DataDir = Path("data"),
     output: OutputFlags,
 ) -> None:
