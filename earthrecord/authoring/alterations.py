@@ -11,10 +11,12 @@ import numpy as np
 
 from earthrecord.authoring.edits import Edits, write_view
 from earthrecord.errors import InputError
-from earthrecord.rasters.layers import Layer, find_layers, read_layers
-from earthrecord.rasters.products import Pixels
+from earthrecord.rasters.folders import read_folder
+from earthrecord.rasters.layers import Layer
+from earthrecord.rasters.products import INDICES, PRODUCTS, Pixels, product_named, satellite_named
+from earthrecord.rasters.reading import QualityIndex, read_thumbnails
 from earthrecord.support.checks import unknown_name_error
-from earthrecord.support.formatting import pluralize
+from earthrecord.support.formatting import format_list, pluralize
 from earthrecord.views.checksums import scan
 
 REMOVAL = "Landsat 8 to 7"
@@ -28,6 +30,7 @@ _SCALED_BANDS = {
 }
 _LEAST_SNOW_INDEX = 0.1
 _LAYERS_MEASURED = 40
+_MEASURED_SIDE_PX = 500
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,19 @@ class Alteration:
     """By default 2018; for the removal, 2013."""
     end: date | None = None
     """By default never; for the removal, the end of 2017."""
+    satellite: str | None = None
+    """With `band`. By default every satellite. `Sentinel-2` stands for all of its units."""
+    band: str | None = None
+    """Any band to scale. Then `type` is only the alteration's name."""
 
     def __post_init__(self) -> None:
-        if self.type not in (*_SCALED_BANDS, REMOVAL):
-            raise unknown_name_error("alteration", self.type, (*_SCALED_BANDS, REMOVAL))
+        is_named = self.type in (*_SCALED_BANDS, REMOVAL)
+        if not (is_named or self.band):
+            advice = "For any other, give a `satellite` and a `band`."
+            raise unknown_name_error("alteration", self.type, (*_SCALED_BANDS, REMOVAL), advice)
+        own = (self.satellite, self.band)
+        if is_named and own not in ((None, None), _SCALED_BANDS.get(self.type)):
+            raise InputError(f"The type {self.type} has its own satellite and band.")
         if self.shape not in ("step", "ramp"):
             raise unknown_name_error("alteration shape", self.shape, ["step", "ramp"])
         if self.type == REMOVAL:
@@ -72,44 +84,49 @@ class Alteration:
         if self.scale is not None:
             line["scale"] = self.scale
             line["shape"] = self.shape
-            line["push"] = 1 if self.scale > 1 else -1
+            # Of another band, nothing says which way it moves what the question measures.
+            if self.band is None or self.band.upper() in PRODUCTS[INDICES].codings:
+                line["push"] = 1 if self.scale > 1 else -1
         return line
 
     def edits(self, site: Path, layers: list[Layer], paths: Collection[str]) -> Edits:
         """Plan the altered view of `site`, whose layers and files are given."""
         start, end = self.period
-        comparable = [layer for layer in layers if start <= layer.day <= end]
+        satellite, band = _SCALED_BANDS.get(self.type) or (self.satellite, self.band)
         if self.type == REMOVAL:
-            satellite = needed = "Landsat 8"
-        else:
-            satellite, band = _SCALED_BANDS[self.type]
-            needed = self.type
-            comparable = [layer for layer in comparable if layer.band == band]
-        affected = [layer for layer in comparable if layer.satellite == satellite]
+            satellite = "Landsat 8"
+        in_period = [layer for layer in layers if layer.band and start <= layer.day <= end]
+        comparable = [layer for layer in in_period if band is None or _is_band(layer, band)]
+        affected = [layer for layer in comparable if _is_from(layer, satellite)]
         if not affected:
+            needed = satellite if self.type == REMOVAL else self.type
             raise InputError(
-                f"The site has no {needed} file from {start.year} on. "
-                "Choose another alteration, or give the files their provider's names."
+                f"The site has no {needed} file from {start.year} on. {_what_it_has(layers)}"
             )
         first, last = affected[0], affected[-1]
         scenes = {layer.scene for layer in affected}
-        subject = f"{pluralize(len(scenes), 'scene')} of {satellite}"
+        subject = pluralize(len(scenes), "scene") + (f" of {satellite}" if satellite else "")
 
         edits = Edits()
+        warnings = []
         if self.type == REMOVAL:
             edits.drop(scenes, layers, paths)
             edits.effect = f"{subject} left out"
             comparable = [layer for layer in comparable if layer.collection == first.collection]
         else:
             for layer in affected:
+                if layer.coding is None:
+                    raise InputError(f"{layer.band} holds codes, which cannot be scaled.")
                 edits.change(layer, partial(_scaled, layer, self._factor(layer.day, last.day)))
-            edits.effect = f"{subject} changed; {_describe_effect(site, affected, edits)}"
-        years_of_others = {layer.day.year for layer in comparable if layer.satellite != satellite}
+            edits.effect = f"{subject} changed; {_measure_effect(site, layers, affected, edits)}"
+            warnings += _recomputable(first, layers)
+        years_of_others = {layer.day.year for layer in comparable if not _is_from(layer, satellite)}
         if years_of_others.isdisjoint(layer.day.year for layer in affected):
-            edits.warning = (
+            warnings.append(
                 f"no other satellite has that record between {first.day} and {last.day}, "
                 "so no agent could tell that it was altered"
             )
+        edits.warning = "; and ".join(reversed(warnings)) or None
         return edits
 
     def _factor(self, day: date, last_day: date) -> float:
@@ -121,37 +138,94 @@ class Alteration:
 
 def write_altered_view(site: Path, view: Path, alteration: Alteration) -> list[Path]:
     """Write `site`, altered, to the new folder `view`. Return the paths that differ."""
-    return write_view(site, view, alteration.edits(site, find_layers(site), scan(site)))
+    survey = read_folder(site, opens_each=True)
+    edits = alteration.edits(site, survey.layers + survey.unread, scan(site))
+    return write_view(site, view, edits)
 
 
-def _scaled(layer: Layer, factor: float, stored: Pixels, nodata: float | None) -> Pixels:
+def _is_band(layer: Layer, typed: str) -> bool:
+    named = product_named(layer.collection).band_named(typed, layer.satellite)
+    return layer.band.casefold() == (named or typed).casefold()
+
+
+def _is_from(layer: Layer, typed: str | None) -> bool:
+    if typed is None:
+        return True
+    return satellite_named(typed) in (layer.satellite, layer.satellite.rstrip("ABCD"))
+
+
+def _what_it_has(layers: list[Layer]) -> str:
+    """List what could be altered, for the end of an error."""
+    years: dict[str, list[int]] = {}
+    for layer in layers:
+        if layer.band and layer.coding:
+            years.setdefault(f"{layer.satellite} {layer.band}".strip(), []).append(layer.day.year)
+    if not years:
+        return "No file of it can be placed."
+    listed = [f"{name} ({min(own)} to {max(own)})" for name, own in years.items()]
+    return (
+        f"It has {format_list(listed, 8)}. Name one by `satellite` and `band`, or say in a rule "
+        "which `satellite` the files are from."
+    )
+
+
+def _recomputable(altered: Layer, layers: list[Layer]) -> list[str]:
+    """Warn if a scene holds an index together with the reflectances that it is made from."""
+    by_quantity: dict[str, set[str]] = {"index": set(), "reflectance": set()}
+    for layer in layers:
+        if layer.scene == altered.scene and layer.coding and layer.band:
+            by_quantity.get(layer.coding.quantity, set()).add(layer.band)
+    indices, reflectances = by_quantity["index"], by_quantity["reflectance"]
+    related = indices | reflectances
+    if not (indices and len(reflectances) >= 2 and altered.band in related):
+        return []
+    others = format_list(sorted(related - {altered.band}), 8)
+    return [
+        f"its scenes also hold {others}, from which the original {altered.band} may be computed"
+    ]
+
+
+def _scaled(layer: Layer, factor: float, stored: Pixels, _nodata: float | None) -> Pixels:
     """Multiply the physical values by `factor`, and store them again. Fill and flags stay."""
-    assert layer.coding
-    coding = layer.coding.for_type(stored.dtype)
+    coding = layer.coding
+    assert coding
     physical = (stored.astype(float) * coding.gain + coding.offset) * factor
     if layer.band == "NDSI_Snow_Cover":  # as the product does, or the gap below would fill up
         physical = np.where(physical.round(2) < _LEAST_SNOW_INDEX, 0, physical)
     altered = (physical - coding.offset) / coding.gain
+    lowest, highest = coding.lowest, coding.highest
     if stored.dtype.kind != "f":
         altered = np.rint(altered)
-    altered = np.clip(altered, coding.lowest, coding.highest)
-    return np.where(coding.is_valid(stored, nodata), altered, stored).astype(stored.dtype)
+        limits = np.iinfo(stored.dtype)
+        lowest = np.ceil(max(lowest, limits.min))
+        highest = np.floor(min(highest, limits.max))
+    altered = np.clip(altered, lowest, highest).astype(stored.dtype)
+    # A value that would become the nodata stays too, or the pixel would go missing.
+    return np.where(coding.is_valid(stored) & coding.is_valid(altered), altered, stored)
 
 
-def _describe_effect(site: Path, layers: list[Layer], edits: Edits) -> str:
-    """Say how the edits move the band's mean, measured on some layers from all over the period."""
+def _measure_effect(site: Path, layers: list[Layer], affected: list[Layer], edits: Edits) -> str:
+    """Say how the edits move the band's mean, measured on some layers from all over the period.
 
-    def measure(layer: Layer, raster: Any) -> list[float]:
-        stored = raster.read(layer.index)
-        change = edits.rewritten[layer.path][layer.index]
-        before = layer.physical(raster, stored)
-        after = layer.physical(raster, change(stored, raster.nodata))
-        return [np.nansum(before), np.nansum(after), np.isfinite(before).sum()]
-
-    step = 1 + len(layers) // _LAYERS_MEASURED
-    measured = [figures for _, figures in read_layers(site, layers[::step], measure)]
-    total_before, total_after, pixels = np.sum(measured, axis=0)
-    if not pixels:
-        return f"but its {layers[0].band} has no valid pixel in the scenes measured"
-    before, after = total_before / pixels, total_after / pixels
-    return f"mean {layers[0].band} about {before:.3f}, now {after:.3f} ({after - before:+.3f})"
+    Raises InputError if they change no usable pixel in any layer.
+    """
+    qualities = QualityIndex(layers)
+    step = 1 + len(affected) // _LAYERS_MEASURED
+    for start in range(step):
+        total_before = total_after = pixels = changed = 0
+        for thumbnail in read_thumbnails(site, affected[start::step], qualities, _MEASURED_SIDE_PX):
+            image = thumbnail.image
+            change = edits.rewritten[image.layer.path][image.layer.index]
+            before = image.physical()
+            after = image._replace(stored=change(image.stored, None)).physical()
+            total_before += np.nansum(before)
+            total_after += np.nansum(after)
+            pixels += np.isfinite(before).sum()
+            changed += (np.isfinite(before) & thumbnail.is_clear & (before != after)).sum()
+        if changed:
+            old, new = total_before / pixels, total_after / pixels
+            return f"mean {affected[0].band} about {old:.3f}, now {new:.3f} ({new - old:+.3f})"
+    raise InputError(
+        f"The alteration changes no usable pixel of {affected[0].band}, so the pair would test "
+        "nothing. Choose a larger `scale`, another band, or other years with `from` and `to`."
+    )

@@ -2,17 +2,13 @@
 
 import json
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from rasterio.warp import transform_bounds
-
 from earthrecord.authoring.outline import Outline, bounds_of
 from earthrecord.authoring.outline_files import read_outline
 from earthrecord.errors import InputError
-from earthrecord.rasters.layers import open_raster
 
 AREA_FILE = "core_area.geojson"
 
@@ -43,18 +39,9 @@ class Area:
         return cls(outline.polygons_in_degrees())
 
     @classmethod
-    def covering(cls, rasters: Iterable[Path]) -> Self | None:
-        """Make the box around some rasters. None if none of them has coordinates."""
-        boxes = []
-        for path in rasters:
-            with open_raster(path, header_only=True) as raster:
-                if raster.crs:
-                    boxes.append(transform_bounds(raster.crs, "EPSG:4326", *raster.bounds))
-        if not boxes:
-            return None
-        wests, souths, easts, norths = zip(*boxes, strict=True)
-        west, east = round(min(wests), 6), round(max(easts), 6)
-        south, north = round(min(souths), 6), round(max(norths), 6)
+    def of_box(cls, west: float, south: float, east: float, north: float) -> Self:
+        """Make the area of a box, to about a tenth of a metre."""
+        west, south, east, north = (round(side, 6) for side in (west, south, east, north))
         ring = [[west, south], [east, south], [east, north], [west, north], [west, south]]
         polygon = [ring]
         return cls([polygon])

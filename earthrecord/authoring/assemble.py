@@ -1,5 +1,6 @@
 """Putting a built view in place, with only the files redone whose inputs have changed."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -30,6 +31,11 @@ class PlannedFile(NamedTuple):
     write: Callable[[Path], object]
     checksum: Checksum | None = None
     """Given if it is known already, to save hashing the file."""
+
+
+def fingerprint(value: object) -> str:
+    """Hash a plain value, to notice later whether it has changed."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 def is_current(store: Store, view: str, inputs: str) -> bool:

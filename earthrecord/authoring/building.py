@@ -1,32 +1,36 @@
 """`earthrecord build`: from benchmark.yaml to a data folder."""
 
-import hashlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from earthrecord.authoring.area import Area
-from earthrecord.authoring.assemble import PlannedFile, assemble, is_current
+from earthrecord.authoring.assemble import assemble, fingerprint, is_current
 from earthrecord.authoring.catalogue import NOT_IN_THE_CATALOGUE, check_collection
 from earthrecord.authoring.clipping import Clipper
+from earthrecord.authoring.cutting import cut_folder
 from earthrecord.authoring.description import BenchmarkFile
-from earthrecord.authoring.edits import Edits
-from earthrecord.authoring.placebo import placebo_edits
+from earthrecord.authoring.pair_views import (
+    BuiltPair,
+    PairBuilder,
+    PairVersion,
+    pair_versions,
+    preview_pair,
+)
 from earthrecord.authoring.question_spec import KeyPath, QuestionSpec
-from earthrecord.authoring.rewrite import rewrite_pixels
-from earthrecord.authoring.sites import SiteFiles, SourceFiles, files_in, site_files
+from earthrecord.authoring.sites import SiteFiles, site_files
+from earthrecord.authoring.sources import Source, files_in, read_source
 from earthrecord.data.questions import QUESTIONS_FILE
 from earthrecord.data.references import REFERENCES_FILE
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
-from earthrecord.rasters.layers import Layer
+from earthrecord.rasters.rules import RULES_FILE, Rule, rule_tables_in
+from earthrecord.rasters.samples import describe_samples
+from earthrecord.render.terminal import render
 from earthrecord.support.files import StrPath, write_json_lines, write_whole
 from earthrecord.support.formatting import format_list, format_size, pluralize
-from earthrecord.support.links import link_or_copy
-from earthrecord.views.checksums import Checksums
 from earthrecord.views.store import Store
 
 _MARKER = "built.json"
@@ -44,6 +48,8 @@ class BuildResult:
     views: dict[str, str] = field(default_factory=dict)
     """What was done to each view, in words."""
     warnings: list[str] = field(default_factory=list)
+    readings: dict[str, str] = field(default_factory=dict)
+    """For each site, a table of how its bands are read, and of what a sample of them holds."""
 
 
 def build(
@@ -57,27 +63,20 @@ def build(
     """Make or update a data folder. The user's own files are only read.
 
     Args:
-        dry_run: Check the file, and estimate what the catalogue would send.
+        dry_run: Check the file and the rasters, and estimate what the catalogue would send.
         refresh: Search the catalogue again, for scenes that are new.
     """
     builder = _Builder(BenchmarkFile(Path(path)), Store(data_dir), progress or Progress())
     return builder.run(dry_run=dry_run, refresh=refresh)
 
 
-class _SiteSources(NamedTuple):
+class _GivenSite(NamedTuple):
     """What the user gave for a site."""
 
-    own_files: SourceFiles | None
+    own_files: Source | None
     area: Area | None
-
-
-class _PairVersion(NamedTuple):
-    """The altered or the placebo version of a question."""
-
-    name: str
-    alteration: dict[str, Any]
-    """As questions.jsonl describes it."""
-    plan_edits: Callable[[Path, list[Layer], Collection[str]], Edits]
+    rule_tables: list[dict[str, Any]]
+    rules: list[Rule]
 
 
 class _Builder:
@@ -90,25 +89,22 @@ class _Builder:
         used = {question.site for question in self._questions}
         self._sites = {name: site for name, site in file.description.sites.items() if name in used}
         self._result = BuildResult(len(self._questions))
+        self._folders_read: dict[str, _GivenSite] = {}
 
     def run(self, *, dry_run: bool, refresh: bool) -> BuildResult:
         unused = [name for name in self._file.description.sites if name not in self._sites]
         if unused:
             self._warn(f"No question asks about {format_list(unused)}: not built.")
         # Every site is checked before any is fetched.
-        sources = {name: self._find_sources(name) for name in self._sites}
+        given = {name: self._read_given_site(name) for name in self._sites}
         self._claim_folder()
+        hashes_before = {receipt.view: receipt.sha256 for receipt in self._store.receipts()}
         lines: dict[str, list[_Line]] = {}
-        for name, (own_files, area) in sources.items():
-            clips = self._clip(name, area, dry_run=dry_run, refresh=refresh)
+        for name, site in given.items():
             if dry_run:
-                continue
-            with self._errors_at(("sites", name)):
-                site = site_files(own_files, clips, area, self._sites[name].credit)
-            self._build_site(name, site)
-            for number, question in enumerate(self._questions):
-                if question.site == name:
-                    lines[question.id] = self._build_versions(number, question, site)
+                self._preview_site(name, site, refresh=refresh)
+            else:
+                lines |= self._build_site(name, site, refresh=refresh)
         if any(site.collections and not site.folder for site in self._sites.values()):
             self._warn(
                 "The catalogue lacks these published collections: "
@@ -117,6 +113,7 @@ class _Builder:
         if not dry_run:
             self._write_questions(lines)
             self._remove_old_views()
+            self._warn_of_changed_views(hashes_before)
         return self._result
 
     def _warn(self, warning: str) -> None:
@@ -130,24 +127,38 @@ class _Builder:
         except InputError as error:
             raise InputError(f"{self._file.place(keys)}: {error}") from None
 
-    def _find_sources(self, name: str) -> _SiteSources:
+    def _read_given_site(self, name: str) -> _GivenSite:
         site = self._sites[name]
-        own_files = None
         with self._errors_at(("sites", name)):
             for collection in site.collections:
                 check_collection(collection)
-            if site.folder:
-                folder = self._file.resolve(site.folder)
-                for secret in (self._store.data_dir, *self._file.files_with_references):
-                    if secret.resolve().is_relative_to(folder.resolve()):
-                        raise InputError(
-                            f"{folder} holds {secret}, which has the references. The agent would "
-                            "see them, so keep the site's files in a folder of their own."
-                        )
-                own_files = SourceFiles(folder, files_in(folder, site.exclude))
-            shown = [own_files.folder / path for path in own_files.paths] if own_files else []
+            # Many sites can be cut from one folder, which is then read once.
+            key = repr((site.folder, site.exclude, site.rules))
+            if key not in self._folders_read:
+                self._folders_read[key] = self._read_folder(name)
+            own = self._folders_read[key].own_files
+            shown = [own.folder / path for path in own.paths] if own else []
             area = self._file.area(name, shown)
-        return _SiteSources(own_files, area)
+        return self._folders_read[key]._replace(area=area)
+
+    def _read_folder(self, name: str) -> _GivenSite:
+        """Read a site's rules, and the files of its folder by them. The area is left open."""
+        site = self._sites[name]
+        tables = [rule.table() for rule in site.rules]
+        if not site.folder:
+            return _GivenSite(None, None, tables, list(map(Rule.from_table, tables)))
+        folder = self._file.resolve(site.folder)
+        for secret in (self._store.data_dir, *self._file.files_with_references):
+            if secret.resolve().is_relative_to(folder.resolve()):
+                raise InputError(
+                    f"{folder} holds {secret}, which has the references. The agent would "
+                    "see them, so keep the site's files in a folder of their own."
+                )
+        paths = files_in(folder, site.exclude)
+        if RULES_FILE in paths:  # the folder is a view that was built before
+            tables += rule_tables_in(folder)
+        rules = list(map(Rule.from_table, tables))
+        return _GivenSite(read_source(folder, paths, rules, is_the_users=True), None, tables, rules)
 
     def _claim_folder(self) -> None:
         """Mark the data folder as made by `build`, unless it holds another benchmark."""
@@ -163,96 +174,118 @@ class _Builder:
         if not is_ours:
             write_whole(folder / _MARKER, '{"format": 1}\n')
 
-    def _clip(
-        self, name: str, area: Area | None, *, dry_run: bool, refresh: bool
-    ) -> SourceFiles | None:
+    def _fetch(self, name: str, given: _GivenSite, *, dry_run: bool, refresh: bool) -> list[Source]:
         """Fetch the site's files from its catalogue, if it uses one. A dry run only estimates."""
         site = self._sites[name]
-        if not (site.collections and area):
-            return None
-        clipper = Clipper(self._store.data_dir / ".catalogue" / name, site, area, self._progress)
+        if not (site.collections and given.area):
+            return []
+        cache = self._store.data_dir / ".catalogue" / name
+        clipper = Clipper(cache, site, given.area, self._progress)
         listing = clipper.list_files(name, refresh=refresh)
         files, size_bytes = clipper.estimate(listing)
         estimate = f"{pluralize(files, 'file')} to fetch, up to about {format_size(size_bytes)}"
         self._result.views[name] = estimate
         if dry_run:
-            return None
+            return []
         if files:
             self._progress.note(f"{name}: {estimate}.")
-        return SourceFiles(clipper.folder, clipper.fetch(name, listing))
+        paths = clipper.fetch(name, listing)
+        self._result.warnings += clipper.warnings
+        with self._errors_at(("sites", name)):
+            return [read_source(clipper.folder, paths, given.rules, is_the_users=False)]
 
-    def _build_site(self, name: str, site: SiteFiles) -> None:
-        inputs = _hash(sorted((path, file.inputs) for path, file in site.files.items()))
+    def _own_files(self, name: str, given: _GivenSite) -> list[Source]:
+        """Give the site's own files as they go into its view: as they are, or as cut copies."""
+        site, own = self._sites[name], given.own_files
+        if own is None:
+            return []
+        if not (site.clip or site.convert):
+            return [own]
+        with self._errors_at(("sites", name)):
+            cache = self._store.data_dir / ".cuts" / name
+            folder = cut_folder(own, given.area if site.clip else None, cache)
+            return [read_source(folder, files_in(folder, []), given.rules, is_the_users=False)]
+
+    def _plan_site(self, name: str, given: _GivenSite, sources: list[Source]) -> SiteFiles:
+        """Plan a site's view, and report how its files are read."""
+        site = self._sites[name]
+        is_altered = any(q.site == name and q.altered and q.altered.scale for q in self._questions)
+        with self._errors_at(("sites", name)):
+            files = site_files(
+                sources, given.area, site.credit, given.rule_tables, is_altered=is_altered
+            )
+        samples = [sample for source in sources for sample in source.check.samples]
+        if samples:
+            self._result.readings[name] = render(describe_samples(samples)).rstrip()
+        used = set()
+        for source in sources:
+            used |= source.survey.used_rules
+            for warning in (*source.check.guesses, *source.check.remarks):
+                self._warn(f"{name}: {warning}")
+        for number, rule in enumerate(given.rules[: len(site.rules)]):
+            if rule not in used:
+                place = self._file.place(("sites", name, "rules", number))
+                self._warn(f"{place}: this rule fits no raster of {name}, and has no effect.")
+        for warning in files.warnings:
+            self._warn(f"{name}: {warning}")
+        return files
+
+    def _preview_site(self, name: str, given: _GivenSite, *, refresh: bool) -> None:
+        """Check all of a site that can be checked with nothing fetched and nothing written."""
+        site, own = self._sites[name], given.own_files
+        self._fetch(name, given, dry_run=True, refresh=refresh)
+        if own is None:
+            return
+        files = self._plan_site(name, given, [own])
+        self._result.views.setdefault(name, _describe_scenes(files))
+        if site.collections or site.clip or site.convert:
+            return  # its pairs are made from files that do not exist yet
+        for keys, view, pair in self._pairs_of(name):
+            with self._errors_at(keys):
+                self._report_pair(view, preview_pair(own.folder, own.paths, files, pair))
+
+    def _build_site(self, name: str, given: _GivenSite, *, refresh: bool) -> dict[str, list[_Line]]:
+        """Build a site's view and its pair views. Return the lines of each question about it."""
+        own_files = self._own_files(name, given)
+        fetched = self._fetch(name, given, dry_run=False, refresh=refresh)
+        site = self._plan_site(name, given, fetched + own_files)
+        inputs = fingerprint(sorted((path, file.inputs) for path, file in site.files.items()))
         if is_current(self._store, name, inputs):
             done = "unchanged"
         else:
             written = assemble(self._store, name, name, site.files, inputs, self._progress)
             done = f"{written:,} of {pluralize(len(site.files), 'file')} written"
-        contents = pluralize(len({layer.scene for layer in site.layers}), "scene")
-        collections = sorted({layer.collection for layer in site.layers})
-        if collections:
-            contents += f" of {', '.join(collections)}"
-        self._result.views[name] = f"{contents}; {done}"
-        if site.unidentified:
-            self._warn(
-                f"{name}: these files are kept, though their product and date cannot be told: "
-                f"{format_list(site.unidentified, 8)}. The agent can read them, so `exclude` any "
-                "that tells the answer."
-            )
+        self._result.views[name] = f"{_describe_scenes(site)}; {done}"
 
-    def _build_versions(self, number: int, question: QuestionSpec, site: SiteFiles) -> list[_Line]:
-        """Build the question's pair views, and return the lines of all its versions."""
-        canary = f"ERC-{_hash((self._seed, question.id, question.question))[:16]}"
-        common = question.shared_keys() | {"location": site.area.location, "canary": canary}
+        pair_builder = PairBuilder(self._store, name, site, self._progress)
+        for keys, view, pair in self._pairs_of(name):
+            with self._errors_at(keys):
+                self._report_pair(view, pair_builder.build(view, pair))
+        return {q.id: self._lines_of(q, site.area) for q in self._questions if q.site == name}
+
+    def _pairs_of(self, site: str) -> Iterator[tuple[KeyPath, str, PairVersion]]:
+        """List a site's pair versions, each with its place in the file and the name of its view."""
+        for number, question in enumerate(self._questions):
+            if question.site == site:
+                for pair in pair_versions(question, self._seed):
+                    yield ("questions", number, pair.name), f"{question.id}-{pair.name}", pair
+
+    def _report_pair(self, view: str, built: BuiltPair) -> None:
+        self._result.views[view] = built.effect
+        if built.warning:
+            self._warn(f"{view}: {built.warning}.")
+
+    def _lines_of(self, question: QuestionSpec, area: Area) -> list[_Line]:
+        """Make the lines of all the versions of a question."""
+        canary = f"ERC-{fingerprint((self._seed, question.id, question.question))[:16]}"
+        common = question.shared_keys() | {"location": area.location, "canary": canary}
         lines = [common | {"version": "original", "view": question.site, "alteration": None}]
-        for pair in self._pair_versions(question):
+        for pair in pair_versions(question, self._seed):
             view = f"{question.id}-{pair.name}"
-            with self._errors_at(("questions", number, pair.name)):
-                self._build_pair_view(view, pair, question.site, site.layers)
             lines.append(
                 common | {"version": pair.name, "view": view, "alteration": pair.alteration}
             )
         return lines
-
-    def _pair_versions(self, question: QuestionSpec) -> Iterator[_PairVersion]:
-        if question.altered:
-            alteration = question.altered.alteration()
-            yield _PairVersion("altered", alteration.line(), alteration.edits)
-        if question.placebo:
-            plan_edits = partial(placebo_edits, seed=f"{self._seed} {question.id}")
-            yield _PairVersion("placebo", {"type": "placebo"}, plan_edits)
-
-    def _build_pair_view(
-        self, view: str, pair: _PairVersion, site: str, layers: list[Layer]
-    ) -> None:
-        folder = self._store.views / site
-        checksums: Checksums = self._store.checksums(site) or {}
-        # With inodes, since a pair must share the site's very files.
-        identities = {
-            path: f"{checksum.sha256} {(folder / path).stat().st_ino}"
-            for path, checksum in checksums.items()
-        }
-        inputs = _hash((self._seed, pair.alteration, sorted(identities.items())))
-        if is_current(self._store, view, inputs):
-            self._result.views[view] = "unchanged"
-            return
-
-        edits = pair.plan_edits(folder, layers, checksums)
-        for path in edits.rewritten:
-            if f"{path}.ovr" in checksums:
-                raise InputError(f"{path}.ovr would keep the old values. `exclude` it.")
-        files = {}
-        for path in checksums.keys() - edits.dropped:
-            if changes := edits.rewritten.get(path):
-                rewrite = partial(rewrite_pixels, folder / path, changes=changes)
-                files[path] = PlannedFile(inputs, rewrite)
-            else:
-                link = partial(link_or_copy, folder / path)
-                files[path] = PlannedFile(identities[path], link, checksums[path])
-        assemble(self._store, view, site, files, inputs, self._progress)
-        self._result.views[view] = edits.effect
-        if edits.warning:
-            self._warn(f"{view}: {edits.warning}.")
 
     def _write_questions(self, lines_by_id: dict[str, list[_Line]]) -> None:
         references = [question.reference_line() for question in self._questions]
@@ -268,6 +301,20 @@ class _Builder:
                 with store.lock(receipt.site), store.changing(receipt.view):
                     store.remove(receipt)
 
+    def _warn_of_changed_views(self, hashes_before: dict[str, str | None]) -> None:
+        changed = [
+            receipt.view
+            for receipt in self._store.receipts()
+            if hashes_before.get(receipt.view) not in (None, receipt.sha256)
+        ]
+        if changed:
+            self._warn(
+                f"These views differ from what was built before: {format_list(changed)}. A study "
+                "that ran on the earlier ones keeps its runs, but cannot be continued on these."
+            )
 
-def _hash(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()
+
+def _describe_scenes(site: SiteFiles) -> str:
+    scenes = pluralize(len({layer.scene for layer in site.layers}), "scene")
+    collections = sorted({layer.collection for layer in site.layers})
+    return f"{scenes} of {', '.join(collections)}" if collections else scenes

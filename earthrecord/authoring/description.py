@@ -11,12 +11,12 @@ from pydantic import (
     model_validator,
 )
 
-from earthrecord.authoring.area import AREA_FILE, Area
+from earthrecord.authoring.area import Area
 from earthrecord.authoring.outline import Outline
 from earthrecord.authoring.outline_files import read_outline
 from earthrecord.authoring.question_sheet import QuestionSheet
 from earthrecord.authoring.question_spec import Mistake, Name, QuestionSpec
-from earthrecord.authoring.sections import Section
+from earthrecord.authoring.sections import RuleSpec, Section
 from earthrecord.authoring.splitting import split_outline
 from earthrecord.errors import InputError
 from earthrecord.support.checks import unknown_name_error
@@ -39,6 +39,8 @@ class SiteSpec(Section, frozen=True):
     area_crs: str | None = None
     split_by: str | None = None
     clip: bool = False
+    convert: bool = False
+    rules: list[RuleSpec] = Field(default_factory=list)
     collections: list[str] = Field(default_factory=list)
     years: Annotated[list[int], Field(min_length=2, max_length=2)] | None = None
     catalogue: str = PLANETARY_COMPUTER
@@ -159,10 +161,6 @@ class BenchmarkFile:
         site = self.description.sites[name]
         if not site.area:
             return None
-        if site.split_by and site.folder and self.resolve(site.folder) / AREA_FILE in shown:
-            raise InputError(
-                f"The folder's {AREA_FILE} would take the place of this site's own. `exclude` it."
-            )
         outline = self._parts[name].outline if name in self._parts else self._outline(site)
         outline.check_is_not_among(shown)
         return Area.of(outline)

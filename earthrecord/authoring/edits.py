@@ -1,21 +1,34 @@
 """How a pair view differs from its site's."""
 
-from collections.abc import Collection, Iterable
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
-from earthrecord.authoring.rewrite import Change, rewrite_pixels
+from earthrecord.authoring.band_statistics import restate_aux_xml
+from earthrecord.authoring.rewrite import Change, check_can_be_rewritten, rewrite_pixels
 from earthrecord.errors import InputError
-from earthrecord.rasters.layers import Layer, Scene
-from earthrecord.rasters.names import parse_path
+from earthrecord.rasters.files import open_record_file, sidecars_of, store_of
+from earthrecord.rasters.identify import Clues, identify
+from earthrecord.rasters.layers import Layer, Scene, stored_number
+from earthrecord.rasters.layers_table import LAYERS_FILE
 from earthrecord.rasters.products import Pixels
 from earthrecord.support.links import link_or_copy
 from earthrecord.support.machine import usable_cores
+from earthrecord.support.text import read_lines
 from earthrecord.views.checksums import scan
+
+Writer = Callable[[Path], object]
+"""Writes one new file."""
+
+_COPIES_OF_PIXELS = (".ovr", ".aux", ".rrd", ".sta", ".stx")
+"""Overviews and statistics in files of their own, in formats that we do not write."""
 
 
 @dataclass
@@ -37,23 +50,93 @@ class Edits:
         self, scenes: Collection[Scene], layers: Iterable[Layer], paths: Iterable[str]
     ) -> None:
         """Plan to leave out `scenes` with all their files. In a stack, their bands are blanked."""
+        layers = list(layers)
+        kept = {layer.path for layer in layers if layer.scene not in scenes}
         for layer in layers:
             if layer.scene not in scenes:
                 continue
-            if layer.is_stacked:
-                self.change(layer, partial(_blank, layer))
+            if layer.path in kept:
+                self.change(layer, partial(_filled, _blank_of(layer)))
             else:
                 self.dropped.add(layer.path)
-        for path in paths:  # such as a scene's metadata, which has no layer
-            name = parse_path(path)
-            scene = (name.day, name.collection, name.satellite, name.tile)
-            if scene in scenes and path not in self.rewritten:
+
+        # Then the files that have no layer: a raster's header, or a scene's metadata.
+        paths = set(paths)
+        rasters = {layer.path for layer in layers}
+        owners = {file: raster for raster in rasters for file in sidecars_of(raster, paths)}
+        collections = {layer.collection for layer in layers}
+        days = {(scene.day, scene.satellite) for scene in scenes}
+        for path in paths - rasters:
+            if owner := owners.get(path) or store_of(path):
+                is_dropped = owner in self.dropped
+            else:
+                named = identify(Clues(path))
+                is_dropped = (named.day, named.collection, named.satellite) in scenes
+                if named.collection and named.collection not in collections:
+                    is_dropped = (named.day, named.satellite) in days
+            if is_dropped:
                 self.dropped.add(path)
 
 
-def _blank(layer: Layer, stored: Pixels, nodata: float | None) -> Pixels:
-    fill = layer.coding.fill if layer.coding else 0
-    return np.full_like(stored, fill if nodata is None else nodata)
+def _blank_of(layer: Layer) -> float:
+    """Choose the number that blanks a layer. Raise InputError if it would read as a value."""
+    if not layer.band and layer.storage.nodata is not None:
+        return layer.storage.nodata
+    number = stored_number(layer.fill, layer.storage.dtype)
+    coding = layer.coding
+    if layer.band and coding and coding.is_valid(np.array([number]))[0]:
+        raise InputError(
+            f"A scene must be blanked in {layer.path}, and nothing says which number stands for "
+            "no data there. Give it in a rule, as `nodata`."
+        )
+    return number
+
+
+def _filled(number: float, stored: Pixels, _nodata: float | None) -> Pixels:
+    return np.full_like(stored, number)
+
+
+def plan_changed_files(site: Path, paths: Collection[str], edits: Edits) -> dict[str, Writer]:
+    """Plan each file that a pair view has with other content than its site."""
+    writers: dict[str, Writer] = {}
+    for path, changes in edits.rewritten.items():
+        check_can_be_rewritten(site / path)
+        writers[path] = partial(rewrite_pixels, site / path, changes=changes)
+        for sidecar in sidecars_of(path, paths):
+            if sidecar.lower().endswith(_COPIES_OF_PIXELS):
+                raise InputError(f"{sidecar} would keep the old values. `exclude` it.")
+            if sidecar.lower().endswith(".aux.xml"):
+                writers[sidecar] = partial(_write_aux_xml, site / path, site / sidecar, changes)
+    for folder in {os.path.dirname(path) for path in edits.dropped}:
+        table = os.path.join(folder, LAYERS_FILE)
+        gone = {os.path.basename(path) for path in edits.dropped if os.path.dirname(path) == folder}
+        if table in paths and (text := _without_rows_of(site / table, gone)):
+            writers[table] = partial(Path.write_bytes, data=text.encode())
+    return writers
+
+
+def _write_aux_xml(raster: Path, source: Path, changes: Mapping[int, Change], target: Path) -> None:
+    with open_record_file(raster, located=False) as original:
+
+        def read(index: int) -> tuple[Pixels, float | None]:
+            nodata = original.storages[index - 1].nodata
+            return changes[index](original.read([index])[0], nodata), nodata
+
+        try:
+            target.write_bytes(restate_aux_xml(source.read_bytes(), set(changes), read))
+        except (ParseError, ValueError) as error:
+            raise InputError(f"{source.name} is damaged ({error}). `exclude` it.") from None
+
+
+def _without_rows_of(table: Path, file_names: set[str]) -> str | None:
+    """Take the rows of some files out of a layers.csv. None if it has no such row."""
+    lines = [line.rstrip("\r\n") for line in read_lines(table)]
+    kept = [
+        line
+        for line in lines
+        if file_names.isdisjoint(cell.strip(' "') for cell in re.split(r"[,;\t|]", line))
+    ]
+    return "\n".join(kept) + "\n" if len(kept) < len(lines) else None
 
 
 def write_view(site: Path, view: Path, edits: Edits) -> list[Path]:
@@ -64,14 +147,16 @@ def write_view(site: Path, view: Path, edits: Edits) -> list[Path]:
     # In a folder that exists, a rewritten file could be a link to the site's own.
     if view.exists():
         raise InputError(f"{view} exists already. Remove it, or name a new folder.")
+    paths = scan(site).keys()
+    writers = plan_changed_files(site, paths, edits)
 
     def write(path: str) -> None:
         (view / path).parent.mkdir(parents=True, exist_ok=True)
-        if path in edits.rewritten:
-            rewrite_pixels(site / path, view / path, edits.rewritten[path])
+        if path in writers:
+            writers[path](view / path)
         else:
             link_or_copy(site / path, view / path)
 
     with ThreadPoolExecutor(usable_cores()) as pool:
-        list(pool.map(write, scan(site).keys() - edits.dropped))
-    return sorted(map(Path, [*edits.rewritten, *edits.dropped]))
+        list(pool.map(write, paths - edits.dropped))
+    return sorted(map(Path, [*writers, *(edits.dropped & paths)]))

@@ -4,15 +4,17 @@ import random
 from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from earthrecord.authoring.edits import Edits, write_view
 from earthrecord.errors import InputError
-from earthrecord.rasters.layers import Layer, Scene, find_layers, read_layers
-from earthrecord.rasters.products import LANDSAT, QualityMask, quality_mask
+from earthrecord.rasters.folders import read_folder
+from earthrecord.rasters.layers import Layer, Scene
+from earthrecord.rasters.products import LANDSAT, QualityMask, product_named
+from earthrecord.rasters.reading import Image, QualityIndex, read_images, read_thumbnails
 from earthrecord.support.formatting import pluralize
 from earthrecord.support.machine import usable_cores
 from earthrecord.views.checksums import scan
@@ -20,15 +22,21 @@ from earthrecord.views.checksums import scan
 PLACEBO_SHARE = 0.05
 
 _CLEAR_SHARE = 0.8
-_STATIC = ("esa-worldcover", "cop-dem-glo-30", "MCD12Q1")
+_LARGEST_SIDE_PX = 2000
 
 
 def placebo_edits(
     site: Path, layers: list[Layer], paths: Collection[str], seed: int | str
 ) -> Edits:
     """Plan to leave out some clear Landsat scenes, or any clear scenes if there is no Landsat."""
-    landsat = [layer for layer in layers if layer.collection == LANDSAT]
-    shares = _clear_shares(site, landsat or layers)
+    observed = [
+        each for each in layers if each.band and not product_named(each.collection).is_static
+    ]
+    landsat = [layer for layer in observed if layer.collection == LANDSAT]
+    by_scene: dict[Scene, list[Layer]] = defaultdict(list)
+    for layer in landsat or observed:
+        by_scene[layer.scene].append(layer)
+    shares = _clear_shares(site, by_scene)
     # Relative to the best scene, since a clip to an outline leaves fill in every one.
     least = _CLEAR_SHARE * max(shares.values(), default=0)
     clear = [scene for scene, share in shares.items() if share >= least > 0]
@@ -38,54 +46,68 @@ def placebo_edits(
     generator = random.Random(seed)
     shuffled = sorted(clear, key=lambda _: generator.random())
     count = max(1, round(PLACEBO_SHARE * len(clear)))
-    edits = Edits(effect=f"{count:,} of {pluralize(len(clear), 'clear scene')} left out")
-    edits.drop(set(shuffled[:count]), layers, paths)
+    usable = (scene for scene in shuffled if _has_a_usable_pixel(site, by_scene[scene]))
+    dropped = set(islice(usable, count))
+    if not dropped:
+        raise InputError(
+            "No clear scene has a usable pixel, so a placebo would drop nothing. Check the "
+            "`scale`, `nodata` and `mask` that the site's files are read with."
+        )
+    edits = Edits(effect=f"{len(dropped):,} of {pluralize(len(clear), 'clear scene')} left out")
+    edits.drop(dropped, layers, paths)
     return edits
 
 
 def write_placebo_view(site: Path, view: Path, seed: int) -> list[Path]:
     """Write the placebo of `site` to the new folder `view`. Return the paths that differ."""
-    return write_view(site, view, placebo_edits(site, find_layers(site), scan(site), seed))
+    survey = read_folder(site, opens_each=True)
+    edits = placebo_edits(site, survey.layers + survey.unread, scan(site), seed)
+    return write_view(site, view, edits)
 
 
-def _clear_shares(site: Path, layers: list[Layer]) -> dict[Scene, float]:
-    """Measure the share of clear pixels in each scene, in the order of `layers`."""
-    scenes: dict[Scene, list[Layer]] = defaultdict(list)
-    for layer in layers:
-        if layer.collection not in _STATIC:
-            scenes[layer.scene].append(layer)
-    to_measure = [_layer_to_measure(of_scene) for of_scene in scenes.values()]
+def _clear_shares(site: Path, by_scene: dict[Scene, list[Layer]]) -> dict[Scene, float]:
+    """Measure the share of clear pixels in the best tile of each scene, in the scenes' order."""
+    to_measure = []
+    for layers in by_scene.values():
+        for tile in dict.fromkeys(layer.tile for layer in layers):
+            to_measure.append(_layer_to_measure([each for each in layers if each.tile == tile]))
 
-    def measure(batch: list[Layer]) -> dict[Layer, float]:
-        return dict(read_layers(site, batch, _clear_share))
+    def measure(batch: list[Layer]) -> list[tuple[Scene, float]]:
+        images = read_images(site, batch, side_px=_LARGEST_SIDE_PX)
+        return [(image.layer.scene, _clear_share(image)) for image in images]
 
     cores = usable_cores()
     batches = [to_measure[start::cores] for start in range(cores)]
-    shares = {}
+    shares = dict.fromkeys(by_scene, 0.0)
     with ThreadPoolExecutor(cores) as pool:
         for measured in pool.map(measure, batches):
-            shares.update(measured)
-    return {layer.scene: shares[layer] for layer in to_measure}
+            for scene, share in measured:
+                shares[scene] = max(shares[scene], share)
+    return shares
 
 
-def _mask_in(layer: Layer) -> QualityMask | None:
-    """Find the mask that reads this layer. None unless it is a quality band."""
-    mask = quality_mask(layer.collection)
-    return mask if mask and layer.band in mask.bands.values() else None
+def _layer_to_measure(tile: list[Layer]) -> Layer:
+    """Choose a tile's quality band, or else a band of measurements, or else its first."""
+    by_band = {layer.band: layer for layer in reversed(tile)}
+    for mask in _masks(tile[0]):
+        if mask.band in by_band:
+            return by_band[mask.band]
+    return next((layer for layer in tile if layer.coding), tile[0])
 
 
-def _layer_to_measure(scene: list[Layer]) -> Layer:
-    """Choose a scene's quality band, or else a band of known values, or else its first."""
-    for layer in scene:
-        if _mask_in(layer):
-            return layer
-    for layer in scene:
-        if layer.coding:
-            return layer
-    return scene[0]
+def _masks(layer: Layer) -> list[QualityMask]:
+    return [*layer.stated.masks, *product_named(layer.collection).masks]
 
 
-def _clear_share(layer: Layer, raster: Any) -> float:
-    stored, mask = raster.read(layer.index), _mask_in(layer)
-    usable = mask.is_clear(stored) if mask else np.isfinite(layer.physical(raster, stored))
-    return float(usable.mean())
+def _clear_share(image: Image) -> float:
+    for mask in _masks(image.layer):
+        if mask.band == image.layer.band:
+            return float(mask.is_clear(image.stored).mean())
+    return float(np.isfinite(image.physical()).mean())
+
+
+def _has_a_usable_pixel(site: Path, scene: list[Layer]) -> bool:
+    """Say whether a reader would get any value from a scene. A quality band alone can mislead."""
+    measurements = [layer for layer in scene if layer.coding] or scene
+    thumbnails = read_thumbnails(site, measurements, QualityIndex(scene), _LARGEST_SIDE_PX)
+    return any(np.isfinite(thumbnail.values()).any() for thumbnail in thumbnails)

@@ -1,31 +1,36 @@
-"""The files of a site's view: the user's, the catalogue's, and the two that we write."""
+"""The files of a site's view: the user's, the catalogue's, and those that we write."""
 
+import json
 import os
+import re
 import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from earthrecord.authoring.area import AREA_FILE, Area
 from earthrecord.authoring.assemble import PlannedFile
+from earthrecord.authoring.extent import area_of_rasters, check_overlap
 from earthrecord.authoring.readme import view_readme
+from earthrecord.authoring.sources import Source
 from earthrecord.errors import InputError
-from earthrecord.rasters.layers import LAYERS_FILE, Layer, find_layers, is_raster, sort_layers
-from earthrecord.rasters.names import parse_path
+from earthrecord.rasters.checking import find_doubles
+from earthrecord.rasters.files import rasters_among, sidecars_of, store_of, without_raster_ending
+from earthrecord.rasters.identify import Clues, identify
+from earthrecord.rasters.layers import Layer, sort_layers
+from earthrecord.rasters.layers_table import LAYERS_FILE
+from earthrecord.rasters.products import as_words
+from earthrecord.rasters.proposals import explain_unplaced
+from earthrecord.rasters.rules import RULES_FILE
+from earthrecord.support.formatting import format_list, pluralize
 from earthrecord.support.links import link_or_copy
-from earthrecord.views.checksums import path_in_view
 
-_README = "README.md"
-_RASTERS_MEASURED = 20
+README_FILE = "README.md"
 
-
-class SourceFiles(NamedTuple):
-    """A folder, and the paths to take from it."""
-
-    folder: Path
-    paths: list[str]
+_TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
+_START_OF_A_TABLE_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -34,80 +39,75 @@ class SiteFiles:
 
     files: dict[str, PlannedFile]
     layers: list[Layer]
+    unread: list[Layer]
+    """The other bands of its scenes."""
     area: Area
-    unidentified: list[str]
-    """The files whose product and date cannot be told."""
-
-
-def files_in(folder: Path, exclude: list[str]) -> list[str]:
-    """List a folder's files, following links, without the hidden and the excluded ones."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder.")
-    paths = []
-    visited = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        visited.add(os.path.realpath(parent))
-        folders[:] = [
-            name
-            for name in folders
-            if not name.startswith(".") and os.path.realpath(f"{parent}/{name}") not in visited
-        ]
-        prefix = os.path.relpath(parent, folder)
-        for name in names:
-            if not name.startswith("."):
-                paths.append(path_in_view(f"{prefix}/{name}", str(folder)))
-    return sorted(path for path in paths if not _is_excluded(path, exclude))
-
-
-def _is_excluded(path: str, exclude: list[str]) -> bool:
-    """Say whether a pattern matches the path, a top folder that holds it, or the path's end."""
-    for given in exclude:
-        pattern = given.rstrip("/")
-        if fnmatch(path, pattern) or fnmatch(path, f"{pattern}/*") or fnmatch(path, f"*/{pattern}"):
-            return True
-    return False
+    warnings: list[str]
 
 
 def site_files(
-    own_files: SourceFiles | None, clips: SourceFiles | None, area: Area | None, credit: str
+    sources: Sequence[Source],
+    area: Area | None,
+    credit: str,
+    rule_tables: Sequence[Mapping[str, Any]],
+    *,
+    is_altered: bool,
 ) -> SiteFiles:
-    """Plan a site's view from the user's own files and the clips from a catalogue."""
-    sources: dict[str, Path] = {}
-    planned = {}
-    layers = []
-    for given in (clips, own_files):
-        if given is None:
-            continue
-        for path in given.paths:
-            source = given.folder / path
-            if path in sources:
+    """Plan a site's view.
+
+    Args:
+        is_altered: Whether a pair scales some of its values, which nothing else may then tell.
+    """
+    located, planned = _plan_copies(sources)
+    layers = sort_layers(layer for source in sources for layer in source.survey.layers)
+    unread = [layer for source in sources for layer in source.survey.unread]
+    for error in find_doubles(layers):  # between the user's files and the catalogue's
+        raise InputError(error)
+
+    warnings = []
+    if is_altered and (tables := _tables_of_values(located, layers)):
+        for path in tables:
+            del located[path], planned[path]
+        warnings.append(
+            f"{format_list(tables, 8)} would tell an altered version's original values, and "
+            "no version of the site has it."
+        )
+    if area is None and AREA_FILE in located:
+        area = Area.read(located[AREA_FILE])
+    if area is None:
+        area = area_of_rasters(located, layers)
+    else:
+        warnings += check_overlap(area, located, layers)
+    warnings += _warn_of_unplaced(sources, list(located), [*layers, *unread])
+
+    others = _other_files(list(located), layers)
+    readme = view_readme(layers, located, others, credit, has_rules=bool(rule_tables))
+    for name, text in {AREA_FILE: area.geojson(), README_FILE: readme}.items():
+        planned.setdefault(name, _plan_text(text))
+    if rule_tables:
+        planned[RULES_FILE] = _plan_text(json.dumps({"rules": rule_tables}, indent=1) + "\n")
+    return SiteFiles(planned, layers, unread, area, warnings)
+
+
+def _plan_copies(sources: Sequence[Source]) -> tuple[dict[str, Path], dict[str, PlannedFile]]:
+    """Find where each path of the view can be read now, and plan its copy."""
+    located, planned = {}, {}
+    for source in sources:
+        for path in source.paths:
+            file = source.folder / path
+            if path in located:
                 raise InputError(
-                    f"{source} has the name of a file from the catalogue. "
-                    "Rename it, or `exclude` it."
+                    f"{file} has the name of a file from the catalogue. Rename it, or `exclude` it."
                 )
-            sources[path] = source
-            planned[path] = _plan_file(source, is_the_users=given is own_files)
-        layers += find_layers(given.folder, given.paths)
-    if not sources:
+            located[path] = file
+            planned[path] = _plan_copy(file, is_the_users=source.is_the_users)
+    if not located:
         raise InputError("The site has no file. Check its `folder`, `exclude` and `collections`.")
-    layers = sort_layers(layers)
-    unidentified = _unidentified(list(sources), layers)
-    area = area or _find_area(sources, layers)
-
-    texts = {AREA_FILE: area.geojson(), _README: view_readme(layers, sources, unidentified, credit)}
-    for name, text in texts.items():
-        if name not in planned:
-            content = text.encode(errors="replace")
-            planned[name] = PlannedFile(text, partial(Path.write_bytes, data=content))
-    return SiteFiles(planned, layers, area, unidentified)
+    return located, planned
 
 
-def _plan_file(source: Path, *, is_the_users: bool) -> PlannedFile:
+def _plan_copy(source: Path, *, is_the_users: bool) -> PlannedFile:
     state = source.stat()
-    if not source.is_file():
-        raise InputError(f"{source} is not a plain file. Remove it, or `exclude` it.")
-    if source.name == "references.jsonl":
-        raise InputError(f"{source} would be shown to the agent. Move it, or `exclude` it.")
     if is_the_users:
         # A copy, since a link would share the view's mode and time with the user's file.
         inputs = f"{state.st_size} {state.st_ino} {state.st_ctime_ns}"
@@ -116,25 +116,75 @@ def _plan_file(source: Path, *, is_the_users: bool) -> PlannedFile:
     return PlannedFile(f"{state.st_size} {state.st_ino} ", partial(link_or_copy, source))
 
 
-def _unidentified(paths: list[str], layers: list[Layer]) -> list[str]:
-    known = {layer.path for layer in layers} | {_README, AREA_FILE}
+def _plan_text(text: str) -> PlannedFile:
+    return PlannedFile(text, partial(Path.write_bytes, data=text.encode(errors="replace")))
+
+
+def _tables_of_values(located: Mapping[str, Path], layers: list[Layer]) -> list[str]:
+    """Find the tables that are statistics by their name, or that have rows about the rasters."""
+    rasters = {_as_a_table_names_it(layer.path) for layer in layers}
     found = []
-    for path in paths:
-        if path in known or os.path.basename(path) == LAYERS_FILE:
+    for path, file in located.items():
+        if os.path.basename(path) == LAYERS_FILE or not path.lower().endswith(_TABLE_ENDINGS):
             continue
-        is_scene_metadata = not is_raster(path) and parse_path(path).collection
-        if not is_scene_metadata:
+        with file.open("rb") as table:
+            start = table.read(_START_OF_A_TABLE_BYTES).decode(errors="replace")
+        # Not the header: a column can well be called as a stack is, such as `ndvi`.
+        cells = re.split(r'[,;\t"\r\n]', start.partition("\n")[2])
+        has_rows_about_them = not rasters.isdisjoint(map(_as_a_table_names_it, cells))
+        if has_rows_about_them or "statistic" in os.path.basename(path).lower():
             found.append(path)
     return found
 
 
-def _find_area(sources: dict[str, Path], layers: list[Layer]) -> Area:
-    """Read the outline among the site's files, or else take the box around some of its rasters."""
-    if AREA_FILE in sources:
-        return Area.read(sources[AREA_FILE])
-    rasters = sorted({layer.path for layer in layers}) or list(filter(is_raster, sources))
-    step = 1 + len(rasters) // _RASTERS_MEASURED
-    area = Area.covering(sources[path] for path in rasters[::step])
-    if area is None:
-        raise InputError("No raster says where it lies. Give the site an `area`.")
-    return area
+def _as_a_table_names_it(path: str) -> str:
+    return as_words(without_raster_ending(os.path.basename(path.strip())))
+
+
+def _unexplained(paths: list[str], layers: list[Layer]) -> list[str]:
+    known = {layer.path for layer in layers} | {README_FILE, AREA_FILE, RULES_FILE}
+    return [
+        path
+        for path in paths
+        if path not in known
+        and store_of(path) not in known
+        and os.path.basename(path) != LAYERS_FILE
+    ]
+
+
+def _other_files(paths: list[str], layers: list[Layer]) -> list[str]:
+    """List the files that the README names apart: all but those named after a product."""
+    rasters = set(rasters_among(paths))
+    others = []
+    for path in dict.fromkeys(store_of(path) or path for path in _unexplained(paths, layers)):
+        if path in rasters or not identify(Clues(os.path.basename(path))).collection:
+            others.append(path)
+    return others
+
+
+def _warn_of_unplaced(sources: Sequence[Source], paths: list[str], known: list[Layer]) -> list[str]:
+    """Name the rasters that are not read, and the other files that belong to no scene."""
+    warnings = []
+    unplaced = [each for source in sources for each in source.survey.unplaced]
+    if unplaced:
+        count = len({each.path for each in unplaced})
+        warnings.append(
+            f"{pluralize(count, 'raster')} cannot be placed. The agent gets such files, but "
+            f"nothing here reads or alters them. {explain_unplaced(unplaced)}"
+        )
+    all_paths = set(paths)
+    rasters = set(rasters_among(paths))
+    sidecars = {file for raster in rasters for file in sidecars_of(raster, all_paths)}
+    others = []
+    for path in _unexplained(paths, known):
+        if path not in rasters and path not in sidecars and not store_of(path):
+            named = identify(Clues(path))
+            if not (named.collection and named.day):
+                others.append(path)
+    if others:
+        warnings.append(
+            "these files are kept, though their product and date cannot be told: "
+            f"{format_list(others, 8)}. The agent can read them, so `exclude` any that tells the "
+            "answer."
+        )
+    return warnings

@@ -20,12 +20,26 @@ import os
 import sys
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
-os.environ["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"
 # Where boto3 is installed, rasterio spends 0.2 s importing it. The files here are local.
 sys.modules["boto3"] = None
 """
 
-# Each module comes after those that it imports.
+# These may import only the standard library, numpy, rasterio, and names from those above them.
+# No two may define the same name.
+_READER_MODULES = (
+    "errors",
+    "support/formatting",
+    "rasters/gdal",
+    "rasters/products",
+    "rasters/netcdf",
+    "rasters/files",
+    "rasters/rules",
+    "rasters/identify",
+    "rasters/layers",
+    "rasters/layers_table",
+    "rasters/survey",
+    "rasters/reading",
+)
 _PROGRAM_MODULES = (
     "answer",
     "record",
@@ -53,17 +67,22 @@ def analysis_program(name: str, question: str, data_root: str) -> str:
 
 @cache
 def _joined_modules() -> str:
-    """Join the modules of `program` into one script, which reads as such in a transcript."""
+    """Join the reader and `program` into one script, which reads as such in a transcript."""
+    package = files("earthrecord")
     parts = [_PROCESS_SETTINGS]
-    for module in _PROGRAM_MODULES:
-        source = (files(__name__) / "program" / f"{module}.py").read_text("utf-8")
-        parts.append(_without_relative_imports(source))
+    for name in ("products", "rules"):  # in place of `rasters.data_files`
+        text = (package / "rasters" / f"{name}.toml").read_text("utf-8")
+        parts.append(f"{name.upper()}_TOML = {text!a}\n")
+    for module in (*_READER_MODULES, *(f"baselines/program/{name}" for name in _PROGRAM_MODULES)):
+        parts.append(_without_own_imports((package / f"{module}.py").read_text("utf-8")))
     return "\n\n".join(parts)
 
 
-def _without_relative_imports(source: str) -> str:
+def _without_own_imports(source: str) -> str:
     lines = source.splitlines(keepends=True)
     for statement in reversed(ast.parse(source).body):
-        if isinstance(statement, ast.ImportFrom) and statement.level:
+        if not isinstance(statement, ast.ImportFrom):
+            continue
+        if statement.level or (statement.module or "").startswith("earthrecord."):
             del lines[statement.lineno - 1 : statement.end_lineno]
     return "".join(lines)

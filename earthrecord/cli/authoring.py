@@ -13,7 +13,7 @@ def build(
     file: Annotated[Path, Argument(metavar="BENCHMARK.yaml", help="Your sites and questions.")],
     data_dir: DataDir = Path("data"),
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Check the file, and estimate what is to be fetched.")
+        bool, Option("--dry-run", help="Check the file and the rasters, and estimate any download.")
     ] = False,
     refresh: Annotated[bool, Option("--refresh", help="Search the catalogue again.")] = False,
 ) -> None:
@@ -27,7 +27,8 @@ def build(
     lines = [f"{view}: {done}." for view, done in result.views.items()]
     lines += [f"Warning: {warning}" for warning in result.warnings]
     lines.append(f"Checked {questions}." if dry_run else f"{data_dir} holds {questions}.")
-    print_blocks(["\n".join(lines)])
+    readings = [f"How {site} is read:\n\n{table}" for site, table in result.readings.items()]
+    print_blocks([*readings, "\n".join(lines)])
 
 
 def pack(

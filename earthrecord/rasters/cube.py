@@ -1,41 +1,37 @@
 """One collection of a view, as a lazy xarray cube."""
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+import uuid
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import dask.array
 import numpy as np
 import rioxarray  # noqa: F401  (adds `.rio`)
 import xarray
-from rasterio import Affine
-from rasterio.vrt import WarpedVRT
-from rasterio.warp import transform_bounds
 
 from earthrecord.data.folder import view_dir
 from earthrecord.errors import InputError
-from earthrecord.rasters.layers import Layer, Scene, find_layers, open_raster, read_layers
-from earthrecord.rasters.products import PRODUCTS, Pixels, quality_mask
+from earthrecord.rasters.checking import check_reading
+from earthrecord.rasters.files import Grid, check_image_size
+from earthrecord.rasters.folders import read_folder
+from earthrecord.rasters.grids import common_grid, on_grid
+from earthrecord.rasters.layers import Layer, Scene, stored_number
+from earthrecord.rasters.products import Pixels
+from earthrecord.rasters.proposals import explain_unplaced
+from earthrecord.rasters.reading import Image, QualityIndex, read_images
+from earthrecord.rasters.survey import Survey
 from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
 
 _CHUNK_PIXELS = 4_000_000
-_MOST_SCENES_IN_A_CHUNK = 64
+_MOST_FILES_IN_A_CHUNK = 64
 
-
-@dataclass(frozen=True)
-class _Grid:
-    crs: Any
-    transform: Any
-    width: int
-    height: int
-
-    @classmethod
-    def of(cls, raster: Any) -> Self:
-        return cls(raster.crs, raster.transform, raster.width, raster.height)
+_Tiles = list[Layer]
+"""The layers of one band of one scene."""
 
 
 def open_view(
@@ -50,33 +46,40 @@ def open_view(
     """Open one collection of a view as a dataset with a variable for each band.
 
     The dimensions are `time`, `y` and `x`, and each time has a `satellite`. Pixels are read on
-    use. Files on another grid than the finest are resampled to it by nearest neighbour.
+    use. The tiles that one satellite saw on one day are joined. Files on another grid than the
+    finest are resampled to it by nearest neighbour.
 
     Args:
-        view: A name under `data_dir`/views, or any folder of rasters.
+        view: A name under `data_dir`/views, or any folder of rasters. A folder has not been
+            through `build`, so its values are checked here, and what is wrong is a warning.
         collection: Such as `landsat-c2-l2`. Not needed if the view has only one.
         raw: The stored numbers. Otherwise physical values, with NaN for fill and flags.
         masked: NaN also for cloud, shadow and snow, where the view has the quality band.
     """
     is_named = Path(data_dir, "views", view).is_dir() or not Path(view).is_dir()
     folder = (view_dir(data_dir, str(view)) if is_named else Path(view)).resolve()
-    layers = _of_collection(find_layers(folder), collection, folder)
-    by_band: dict[str, dict[Scene, Layer]] = defaultdict(dict)
-    for layer in layers:  # of B04_10m and B04_20m, the first
-        by_band[layer.band].setdefault(layer.scene, layer)
+    survey = read_folder(folder)
+    layers = _of_collection(survey, collection, folder)
+    by_band = _tiles_by_band(layers)
     bands = list(bands or by_band)
     for band in bands:
         if band not in by_band:
             raise unknown_name_error("band", band, by_band)
-    chosen = [layer for band in bands for layer in by_band[band].values()]
-    scenes = sorted({layer.scene for layer in chosen})
-    grid = _common_grid(folder, chosen)
-    mask = quality_mask(layers[0].collection) if masked else None
+    if not (is_named or raw):
+        wanted = [layer for layer in layers if layer.band in bands or layer.coding is None]
+        checked = check_reading(folder, Survey(wanted, half_placed=survey.half_placed))
+        for message in (*checked.errors, *checked.guesses):
+            warnings.warn(f"{folder}: {message}", stacklevel=2)
+
+    scenes = sorted({scene for band in bands for scene in by_band[band]})
+    chosen = [layer for band in bands for tiles in by_band[band].values() for layer in tiles]
+    grid = common_grid(folder, chosen)
+    check_image_size(f"One image of {folder}", (grid.height, grid.width), "int8")
+    qualities = QualityIndex(layers if masked else [])
     variables = {}
     for band in bands:
-        quality_band = mask.band_for(band) if mask else None
-        qualities = by_band.get(quality_band or "", {})
-        variables[band] = _variable(folder, grid, scenes, by_band[band], qualities, raw=raw)
+        times = [by_band[band].get(scene, []) for scene in scenes]
+        variables[band] = _variable(folder, grid, times, qualities, raw=raw)
     coordinates = {
         "time": np.array([scene.day for scene in scenes], "datetime64[ns]"),
         "satellite": ("time", [scene.satellite for scene in scenes]),
@@ -84,84 +87,53 @@ def open_view(
         "x": grid.transform.c + grid.transform.a * (np.arange(grid.width) + 0.5),
     }
     cube = xarray.Dataset(variables, coordinates, {"collection": layers[0].collection})
-    located: xarray.Dataset = cube.rio.write_crs(grid.crs).rio.write_transform(grid.transform)
+    if grid.crs:
+        cube = cube.rio.write_crs(grid.crs)
+    located: xarray.Dataset = cube.rio.write_transform(grid.transform)
     return located
 
 
-def _variable(
-    folder: Path,
-    grid: _Grid,
-    scenes: list[Scene],
-    layers: dict[Scene, Layer],
-    qualities: dict[Scene, Layer],
-    *,
-    raw: bool,
-) -> xarray.Variable:
-    """Make the lazy variable of one band, masked by `qualities` unless it stays as stored."""
-    first = next(iter(layers.values()))
-    holds_codes = first.collection in PRODUCTS and not first.coding
-    is_raw = raw or holds_codes
-    with open_raster(folder / first.path) as raster:
-        stored_type, fill = raster.dtypes[0], raster.nodata
-    if fill is None:
-        fill = first.coding.fill if first.coding else 0
-    if is_raw:
-        qualities = {}
-        attributes = {"nodata": fill}
-    else:
-        attributes = {"masked_by": "fill only"}
-        if qualities:
-            attributes["masked_by"] = next(iter(qualities.values())).band
-        if first.coding:
-            attributes["units"] = first.coding.quantity
-    reader = _BandReader(
-        folder=folder,
-        grid=grid,
-        layers=[layers.get(scene) for scene in scenes],
-        qualities=[qualities.get(scene) for scene in scenes],
-        is_raw=is_raw,
-        stored_type=stored_type,
-        fill=fill,
-    )
-    return xarray.Variable(("time", "y", "x"), reader.lazy_array(), attributes)
-
-
-def _of_collection(layers: list[Layer], collection: str | None, folder: Path) -> list[Layer]:
-    names = sorted({layer.collection for layer in layers})
+def _of_collection(survey: Survey, collection: str | None, folder: Path) -> list[Layer]:
+    names = sorted({layer.collection for layer in survey.layers})
     if not names:
-        raise InputError(f"{folder} holds no raster whose product and date can be told.")
+        why = explain_unplaced([*survey.unplaced, *survey.half_placed])
+        raise InputError(f"{folder} holds no raster whose product and date can be told. {why}")
     if collection is None and len(names) > 1:
         raise InputError(f"Name one of the view's collections: {', '.join(names)}.")
     if collection not in (None, *names):
         raise unknown_name_error("collection", str(collection), names)
-    return [layer for layer in layers if collection in (None, layer.collection)]
+    return [layer for layer in survey.layers if collection in (None, layer.collection)]
 
 
-def _common_grid(folder: Path, layers: Iterable[Layer]) -> _Grid:
-    """Take the finest grid, or the commonest of those, and widen it to hold the others."""
-    # One file stands for all of its band, satellite and tile.
-    examples = {(layer.band, layer.satellite, layer.tile): layer for layer in layers}
-    grids = Counter[_Grid]()
-    boxes = set()
-    for layer in examples.values():
-        with open_raster(folder / layer.path) as raster:
-            grids[_Grid.of(raster)] += 1
-            boxes.add((raster.crs, raster.bounds))
-    finest = min(grids, key=lambda grid: (round(abs(grid.transform.a), 6), -grids[grid]))
+def _tiles_by_band(layers: list[Layer]) -> dict[str, dict[Scene, _Tiles]]:
+    """Group the layers, with each tile of a band only in its finest resolution."""
+    by_band: dict[str, dict[Scene, _Tiles]] = {layer.band: defaultdict(list) for layer in layers}
+    for layer in sorted(layers, key=lambda layer: layer.resolution_m):
+        tiles = by_band[layer.band][layer.scene]
+        if all(layer.tile != other.tile for other in tiles):
+            tiles.append(layer)
+    return by_band
 
-    xs, ys = [], []
-    for crs, bounds in boxes:
-        if crs != finest.crs:
-            bounds = transform_bounds(crs, finest.crs, *bounds)
-        west, south, east, north = bounds
-        xs += [west, east]
-        ys += [south, north]
-    old = finest.transform
-    columns = ((np.array(xs) - old.c) / old.a).round(3)
-    rows = ((np.array(ys) - old.f) / old.e).round(3)
-    left, top = math.floor(columns.min()), math.floor(rows.min())
-    widened = Affine(old.a, old.b, old.c + left * old.a, old.d, old.e, old.f + top * old.e)
-    return _Grid(finest.crs, widened, math.ceil(columns.max()) - left, math.ceil(rows.max()) - top)
+
+def _variable(
+    folder: Path, grid: Grid, times: list[_Tiles], qualities: QualityIndex, *, raw: bool
+) -> xarray.Variable:
+    """Make the lazy variable of one band, which is masked unless it stays as stored."""
+    layers = [layer for tiles in times for layer in tiles]
+    first = layers[0]
+    attributes: dict[str, Any]
+    if raw or first.coding is None:
+        dtype = np.result_type(*{layer.storage.dtype for layer in layers})
+        nodata = first.fill if first.storage.nodata is None else first.storage.nodata
+        attributes = {"nodata": stored_number(nodata, dtype)}
+        reader = _BandReader(folder, grid, times, None, dtype, attributes["nodata"])
+    else:
+        quality = next(filter(None, map(qualities.of, layers)), None)
+        attributes = {"masked_by": quality.layer.band if quality else "fill only"}
+        if first.coding.quantity:
+            attributes["units"] = first.coding.quantity
+        reader = _BandReader(folder, grid, times, qualities, np.dtype("float32"), np.nan)
+    return xarray.Variable(("time", "y", "x"), reader.lazy_array(), attributes)
 
 
 @dataclass(frozen=True)
@@ -169,59 +141,59 @@ class _BandReader:
     """Reads one band onto the common grid, a few scenes at a time."""
 
     folder: Path
-    grid: _Grid
-    layers: list[Layer | None]
-    """The band at each time, or None where the scene lacks it."""
-    qualities: list[Layer | None]
-    """Its quality band at each time."""
-    is_raw: bool
-    stored_type: str
+    grid: Grid
+    times: list[_Tiles]
+    qualities: QualityIndex | None
+    """None for the stored numbers."""
+    dtype: np.dtype[Any]
     fill: float
 
     def lazy_array(self) -> Any:
         height, width = self.grid.height, self.grid.width
-        step = min(_MOST_SCENES_IN_A_CHUNK, max(1, _CHUNK_PIXELS // (height * width)))
-        times = dask.array.arange(len(self.layers), chunks=step)
-        meta = np.empty((0, 0, 0), self.stored_type if self.is_raw else "float32")
-        return times.map_blocks(
-            self._read, chunks=(times.chunks[0], height, width), new_axis=(1, 2), meta=meta
+        step = max(1, _CHUNK_PIXELS // (height * width))
+        if not any(layer.is_stacked for tiles in self.times for layer in tiles):
+            step = min(step, _MOST_FILES_IN_A_CHUNK)
+        positions = dask.array.arange(len(self.times), chunks=step)
+        return positions.map_blocks(
+            self._read,
+            chunks=(positions.chunks[0], height, width),
+            new_axis=(1, 2),
+            meta=np.empty((0, 0, 0), self.dtype),
+            name=f"read-{uuid.uuid4().hex}",  # or dask would pickle every layer to make one
         )
 
-    def _read(self, times: Pixels) -> Pixels:
-        shape = (len(times), self.grid.height, self.grid.width)
-        if self.is_raw:
-            block = np.full(shape, self.fill, self.stored_type)
-        else:
-            block = np.full(shape, np.nan, "float32")
-        positions = _positions(self.layers, times)
-        for layer, values in read_layers(self.folder, positions, self._values):
-            block[positions[layer]] = values
-        positions = _positions(self.qualities, times)
-        for layer, is_clear in read_layers(self.folder, positions, self._is_clear):
-            block[positions[layer]][~is_clear] = np.nan
+    def _read(self, positions: Pixels) -> Pixels:
+        block = np.full((len(positions), self.grid.height, self.grid.width), self.fill, self.dtype)
+        slots = {
+            layer: slot for slot, position in enumerate(positions) for layer in self.times[position]
+        }
+        clear = self._clear_pixels(list(slots))
+        written = set()
+        for image in read_images(self.folder, slots, located=True):
+            assert image.grid
+            stored = self.qualities is None
+            values = image.stored if stored else image.physical()
+            values = on_grid(values.astype(self.dtype), image.grid, self.grid, self.fill)
+            if image.layer in clear:
+                values[~clear[image.layer]] = self.fill
+            slot = slots[image.layer]
+            if slot in written:  # another tile of the scene, which fills what is still empty
+                is_empty = (block[slot] == self.fill) | np.isnan(block[slot])
+                block[slot][is_empty] = values[is_empty]
+            else:
+                block[slot] = values
+                written.add(slot)
         return block
 
-    def _values(self, layer: Layer, raster: Any) -> Pixels:
-        stored = self._on_grid(raster, layer.index, self.fill)
-        return stored if self.is_raw else layer.physical(raster, stored)
+    def _clear_pixels(self, layers: list[Layer]) -> dict[Layer, Pixels]:
+        """Read, for each layer that has a quality band, which pixels of the grid are clear."""
+        found = {layer: self.qualities.of(layer) for layer in layers} if self.qualities else {}
+        qualities = {quality.layer: (layer, quality) for layer, quality in found.items() if quality}
 
-    def _is_clear(self, quality: Layer, raster: Any) -> Pixels:
-        mask = quality_mask(quality.collection)
-        assert mask
-        return mask.is_clear(self._on_grid(raster, quality.index, None))
+        def is_clear(image: Image) -> Pixels:
+            assert image.grid
+            flags = qualities[image.layer][1].mask.is_clear(image.stored).view("uint8")
+            return on_grid(flags, image.grid, self.grid, 0).view(bool)
 
-    def _on_grid(self, raster: Any, index: int, fill: float | None) -> Pixels:
-        if _Grid.of(raster) == self.grid:
-            return np.asarray(raster.read(index))
-        nodata = {} if fill is None else {"nodata": fill}
-        with WarpedVRT(raster, **vars(self.grid), **nodata) as warped:
-            return np.asarray(warped.read(index))
-
-
-def _positions(layers: list[Layer | None], times: Pixels) -> dict[Layer, int]:
-    """Map the layers at `times` to their positions in the block of those times."""
-    positions = {}
-    for position, time in enumerate(times):
-        if layer := layers[time]:
-            positions[layer] = position
-    return positions
+        images = read_images(self.folder, qualities, located=True)
+        return {qualities[image.layer][0]: is_clear(image) for image in images}

@@ -13,6 +13,12 @@ from rasterio.errors import NotGeoreferencedWarning
 
 # Otherwise GDAL lists the folder for every file that it opens, which makes large sites quadratic.
 _READING = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
+_READING_RECORDS = {
+    # It still asks for a header, a world file or an .aux.xml by name.
+    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
+    # Otherwise it guesses which way up a NetCDF file is. We go by the file's coordinates.
+    "GDAL_NETCDF_BOTTOMUP": "NO",
+}
 # Otherwise GDAL may leave an .aux.xml file beside what it writes.
 _WRITING = {**_READING, "GDAL_PAM_ENABLED": "NO"}
 _DOWNLOADING = {
@@ -27,6 +33,11 @@ _DOWNLOADING = {
 def reading_settings() -> AbstractContextManager[object]:
     """Set GDAL up to read local files, without looking at the files beside them."""
     return _apply(_READING)
+
+
+def record_settings() -> AbstractContextManager[object]:
+    """Set GDAL up to read the rasters of a record, with the files that belong beside them."""
+    return _apply(_READING_RECORDS)
 
 
 def writing_settings() -> AbstractContextManager[object]:

@@ -1,238 +1,154 @@
-"""The dated bands in a folder of rasters. A file whose name says what it is stays unopened."""
+"""A layer: one band of one scene, with where it is stored and what its numbers mean."""
 
 import math
-import os
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
-import rasterio
-from rasterio.errors import RasterioError
 
 from earthrecord.errors import InputError
-from earthrecord.rasters.gdal import reading_settings
-from earthrecord.rasters.names import (
-    band_in,
-    parse_name,
-    parse_path,
-    satellite_named,
-)
-from earthrecord.rasters.products import PRODUCTS, SENTINEL, Coding, Pixels
-from earthrecord.support.formatting import format_size
-from earthrecord.support.sheets import Row, read_sheet
-from earthrecord.views.checksums import is_clutter, scan
-
-LAYERS_FILE = "layers.csv"
-LARGEST_IMAGE_BYTES = 500_000_000
-"""The most that one band may decode to. A band of a whole Sentinel-2 tile has 241 MB."""
-
-Result = TypeVar("Result")
-
-# Sentinel-2 stores reflectance with an offset from this processing baseline, and day, on.
-_OFFSET_FROM_BASELINE = 400
-_OFFSET_FROM_DAY = date(2022, 1, 25)
+from earthrecord.rasters.files import Raster, Storage
+from earthrecord.rasters.identify import Stated
+from earthrecord.rasters.products import Coding, QualityMask, product_named
 
 
 class Scene(NamedTuple):
-    """One acquisition, which all of its bands share. Scenes sort by day."""
+    """What one satellite saw of a site on one day, in all its bands and tiles. Sorts by day."""
 
     day: date
     collection: str
     satellite: str
-    tile: str
 
 
 @dataclass(frozen=True, slots=True)
 class Layer:
-    """One band of one scene, and where it is stored."""
+    """One band of one tile of a scene."""
 
     path: str
+    variable: str
+    """Its variable, if the file is a cube."""
     index: int
-    """The band's number in its file, from 1."""
+    """The band's number in its file or variable, from 1."""
     collection: str
     satellite: str
     day: date
-    tile: str
     band: str
-    is_stacked: bool = False
-    """Whether its file holds other layers too."""
+    """Empty for a band that belongs to the scene, and is not read."""
+    tile: str
+    """Tells it from the other parts of the same scene and band."""
+    resolution_m: int
+    """Given only where a product has the same band in several resolutions."""
+    bands_in_file: int
+    is_stacked: bool
+    """Whether its file holds other scenes too."""
+    stated: Stated = field(compare=False)
+    storage: Storage = field(compare=False)
+    is_guess: bool = field(compare=False)
+    """Whether its product is only the likeliest."""
 
     @property
     def scene(self) -> Scene:
-        return Scene(self.day, self.collection, self.satellite, self.tile)
+        return Scene(self.day, self.collection, self.satellite)
+
+    @property
+    def masks(self) -> list[QualityMask]:
+        """The masks that can apply to it, the best first."""
+        masks = (*self.stated.masks, *product_named(self.collection).masks)
+        return [mask for mask in masks if self.band in (mask.for_bands or [self.band])]
 
     @property
     def coding(self) -> Coding | None:
-        """How it stores its values. None for a band of codes, or of an unknown product."""
-        product = PRODUCTS.get(self.collection)
-        coding = product.codings.get(self.band) if product else None
-        if coding and self.collection == SENTINEL and self._has_sentinel_offset():
-            return replace(coding, offset=-0.1)
-        return coding
+        """How it stores its values. None for a band of codes."""
+        return _coding(self.collection, self.band, self.stated, self.storage)
 
-    def _has_sentinel_offset(self) -> bool:
-        if baseline := re.search(r"_N(\d{4})_", self.path):
-            return int(baseline[1]) >= _OFFSET_FROM_BASELINE
-        return self.day >= _OFFSET_FROM_DAY
+    @property
+    def fill(self) -> float:
+        """A stored number that reads as no observation."""
+        coding = self.coding
+        if coding is None:  # a nodata of 0 could be a quality band's best code
+            usual = product_named(self.collection).code_fills.get(self.band)
+            choices = [usual, self.storage.nodata, -1]
+        else:
+            nan = math.nan if self.storage.dtype.startswith("float") else None
+            choices = [coding.nodata, coding.fill, nan, 0]
+        return next(choice for choice in choices if choice is not None)
 
-    def physical(self, raster: Any, stored: Pixels) -> Pixels:
-        """Convert stored numbers to physical values, with NaN where there is none.
-
-        An unknown product is converted by its file's own scale and offset.
-        """
-        if coding := self.coding:
-            return coding.for_type(stored.dtype).physical(stored, raster.nodata)
-        values = stored * float(raster.scales[self.index - 1]) + raster.offsets[self.index - 1]
-        return np.where(stored == raster.nodata, np.nan, values)
-
-
-def is_raster(path: str) -> bool:
-    return path.lower().endswith((".tif", ".tiff")) and not is_clutter(path)
+    def as_stored_in(self, raster: Raster) -> "Layer":
+        """Take the storage from the open file, since a survey may have judged it by its name."""
+        if raster.count != self.bands_in_file:
+            raise InputError(
+                f"{self.path} has {raster.count} bands, and the files named like it have "
+                f"{self.bands_in_file}. Move it away, or build a benchmark with a rule for it."
+            )
+        storage = raster.storages[self.index - 1]
+        return self if storage == self.storage else replace(self, storage=storage)
 
 
 def sort_layers(layers: Iterable[Layer]) -> list[Layer]:
     """Sort layers by day, and those of one day always in the same way."""
-    return sorted(layers, key=lambda layer: (layer.scene, layer.path, layer.index))
+    return sorted(layers, key=lambda each: (each.scene, each.tile, each.path, each.index))
 
 
-@contextmanager
-def open_raster(path: Path, *, header_only: bool = False) -> Iterator[Any]:
-    """Open a raster. Raise InputError if it is unreadable, or too large to read whole.
-
-    Args:
-        header_only: No pixels will be read, so any size is fine.
-    """
-    try:
-        with reading_settings(), rasterio.open(path) as raster:
-            if not header_only:
-                check_image_size(path, raster.shape, raster.dtypes[0])
-            yield raster
-    except RasterioError as error:
-        raise InputError(f"Cannot read {path} as a GeoTIFF: {error.__cause__ or error}") from None
+def stored_number(number: float, dtype: Any) -> float:
+    """Fit a fill value into a data type. In an unsigned type, a negative one sets all bits."""
+    if np.dtype(dtype).kind == "f":
+        return number
+    limits = np.iinfo(dtype)
+    return int(number) if limits.min <= number <= limits.max else int(limits.max)
 
 
-def check_image_size(thing: object, shape: tuple[int, ...], dtype: Any) -> None:
-    """Raise InputError, naming `thing`, if an image would take too much memory."""
-    size_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    if size_bytes > LARGEST_IMAGE_BYTES:
-        raise InputError(
-            f"{thing} decodes to {format_size(size_bytes)}, and {format_size(LARGEST_IMAGE_BYTES)} "
-            "is the most. Clip it or cut it into tiles."
-        )
+@lru_cache(maxsize=1024)
+def _coding(collection: str, band: str, stated: Stated, storage: Storage) -> Coding | None:
+    """Combine what the rules, the file and the product say, in that order of weight."""
+    product = product_named(collection)
+    if band in product.code_fills or any(mask.band == band for mask in stated.masks):
+        return None
+    usual = product.codings.get(band, Coding())
+    if stated.offset_rule and usual.quantity == "reflectance":
+        usual = replace(usual, offset=stated.offset or 0)
+    gain, offset, is_usual = _conversion(usual, stated, storage)
+    if stated.offset is not None and not stated.offset_rule:
+        offset = stated.offset
+
+    if stated.valid:
+        lowest, highest = stated.valid
+    elif gain == usual.gain:
+        lowest, highest = usual.lowest, usual.highest
+    else:
+        limits = (limit * usual.gain + usual.offset for limit in (usual.lowest, usual.highest))
+        lowest, highest = sorted((limit - offset) / gain for limit in limits)
+
+    nodata = storage.nodata
+    if stated.nodata is not None:
+        nodata = None if stated.nodata == "none" else stated.nodata
+    return replace(
+        usual,
+        quantity=stated.units or usual.quantity,
+        gain=gain,
+        offset=offset,
+        lowest=lowest,
+        highest=highest,
+        nodata=nodata,
+        is_guess=usual.is_guess and is_usual,
+    )
 
 
-def read_layers(
-    folder: Path, layers: Iterable[Layer], read: Callable[[Layer, Any], Result]
-) -> Iterator[tuple[Layer, Result]]:
-    """Call `read` with each layer and its open file, and yield the layer with the result.
-
-    They come file by file. Each is opened once, since a stack of many bands is slow to open.
-    """
-    by_path = defaultdict(list)
-    for layer in layers:
-        by_path[layer.path].append(layer)
-    for path, in_file in by_path.items():
-        with open_raster(folder / path) as raster:
-            found = [(layer, read(layer, raster)) for layer in in_file]
-        yield from found
-
-
-def find_layers(folder: Path, paths: Iterable[str] | None = None) -> list[Layer]:
-    """List the layers of the rasters in `folder`, or of `paths` in it, in order of day.
-
-    A raster whose product and date cannot be told has no layers.
-    """
-    if paths is None:
-        paths = scan(folder)
-
-    @cache
-    def table_in(parent: str) -> list[Row]:
-        table = folder / parent / LAYERS_FILE
-        return read_sheet(table, ["date"]).rows if table.is_file() else []
-
-    layers = []
-    for path in filter(is_raster, paths):
-        name = parse_path(path)
-        if name.collection and name.day and name.band:
-            layers.append(
-                Layer(path, 1, name.collection, name.satellite, name.day, name.tile, name.band)
-            )
-        else:
-            layers += _described_layers(folder, path, table_in(os.path.dirname(path)))
-    return sort_layers(layers)
-
-
-def _described_layers(folder: Path, path: str, table: list[Row]) -> Iterator[Layer]:
-    """Identify a file's bands by their descriptions, the rows of layers.csv and its name."""
-    with open_raster(folder / path, header_only=True) as raster:
-        descriptions = raster.descriptions
-    rows = _rows_by_band(folder / path, descriptions, table)
-    stem = os.path.splitext(os.path.basename(path))[0]
-    is_stacked = len(descriptions) > 1
-    for index, description in enumerate(descriptions, start=1):
-        row = rows.get(index)
-        cells = row.cells if row else {}
-        clues = [cells.get("product"), description, cells.get("layer"), stem]
-        words = " ".join(clue for clue in clues if clue)
-        name = parse_name(words)
-
-        collection = name.collection or cells.get("product")
-        if row and not collection:
-            collection = "other"
-        if not collection:
-            continue
-        band = name.band or band_in(words, collection)
-        if not band and collection not in PRODUCTS:
-            band = cells.get("layer") or stem
-        if not band:
-            continue
-        day = _date(row) if row else name.day
-        if day:
-            satellite = satellite_named(cells.get("satellite", "")) or name.satellite
-            yield Layer(path, index, collection, satellite, day, name.tile, band, is_stacked)
-
-
-def _rows_by_band(
-    path: Path, descriptions: Sequence[str | None], table: list[Row]
-) -> dict[int, Row]:
-    """Pick the rows of layers.csv that describe the raster at `path`, by band number."""
-    bands = len(descriptions)
-    rows = [row for row in table if row.cells.get("file") in (path.name, None, "")]
-    names_the_file = any(row.cells.get("file") for row in rows)
-    if len(rows) != bands and not names_the_file:
-        if rows and bands > 1 and not any(descriptions):
-            raise InputError(
-                f"{path} has {bands:,} bands, but {LAYERS_FILE} has "
-                f"{len(rows):,} rows. Name each row's stack in a column `file`."
-            )
-        return {}  # the table is about another file in the folder
-    by_band: dict[int, Row] = {}
-    for number, row in enumerate(rows, start=1):
-        band = _band_number(row, number, bands)
-        if band in by_band:
-            raise InputError(f"{row.place}: band {band} of {path.name} is listed twice.")
-        by_band[band] = row
-    return by_band
-
-
-def _band_number(row: Row, default: int, count: int) -> int:
-    given = (row.cells.get("band") or str(default)).removesuffix(".0")
-    if not (given.isdecimal() and 1 <= int(given) <= count):
-        raise InputError(f"{row.place}: `band` must be a number from 1 to {count}, not {given!r}.")
-    return int(given)
-
-
-def _date(row: Row) -> date:
-    try:
-        return date.fromisoformat(row.cells["date"][:10].replace("/", "-"))
-    except ValueError:
-        raise InputError(
-            f"{row.place}: write the date as YYYY-MM-DD, not as {row.cells['date']!r}."
-        ) from None
+def _conversion(usual: Coding, stated: Stated, storage: Storage) -> tuple[float, float, bool]:
+    """Choose the gain and the offset, and say whether the product alone gave them."""
+    if stated.scale is not None:
+        if math.isclose(stated.scale, usual.gain):
+            return usual.gain, usual.offset, False
+        return stated.scale, 0, False
+    is_packed = (storage.scale, storage.offset) != (1, 0)
+    # NASA's own files give the divisor, where GDAL expects the factor.
+    agrees = any(math.isclose(storage.scale, g, rel_tol=1e-5) for g in (usual.gain, 1 / usual.gain))
+    if is_packed and storage.scale and not (agrees and usual.quantity):
+        return storage.scale, storage.offset, False
+    if storage.dtype.startswith("float"):  # converted already
+        return 1, 0, False
+    if storage.offset and not math.isclose(storage.offset, usual.offset, rel_tol=1e-5):
+        return usual.gain, storage.offset, False
+    return usual.gain, usual.offset, not is_packed

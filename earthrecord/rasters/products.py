@@ -1,17 +1,42 @@
-"""The satellite products: how they store their values, and which pixels to trust."""
+"""The satellite products: how they store their values, and which pixels to trust.
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+The facts are in products.toml.
+"""
+
+import math
+import re
+import tomllib
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from earthrecord.rasters.data_files import PRODUCTS_TOML
+
 Pixels = NDArray[Any]
 
 LANDSAT = "landsat-c2-l2"
-OLD_LANDSAT = "landsat-scenes"
 SENTINEL = "sentinel-2-l2a"
+INDICES = "indices"
+OTHER = "other"
+"""The collection of dated rasters whose product nothing names."""
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What the values of a physical quantity can be."""
+
+    possible: Sequence[float] = (-math.inf, math.inf)
+    outliers: float = 1
+    """The share of pixels that may lie outside `possible` in a product that is read rightly."""
+    reaches: float = 0
+    """The size that some pixel of any record has."""
+    has_zeros: bool = False
+    """Whether many pixels can be exactly 0."""
 
 
 @dataclass(frozen=True)
@@ -21,178 +46,166 @@ class Coding:
     Stored numbers outside `lowest` to `highest` are fill, saturation or flags.
     """
 
-    quantity: str
-    gain: float
-    offset: float
-    lowest: float
-    highest: float
-    fill: int
+    quantity: str = ""
+    """Empty if nothing says what the band measures."""
+    gain: float = 1
+    offset: float = 0
+    lowest: float = -math.inf
+    highest: float = math.inf
+    fill: float | None = None
+    """What the product stores where it has no value."""
+    nodata: float | None = None
+    """What this file stores there."""
+    flags: tuple[int, ...] = ()
+    is_guess: bool = False
+    """Whether the gain is only the usual one, which no provider has defined."""
 
-    def for_type(self, dtype: Any) -> "Coding":
-        """Adapt the coding to a file's data type. A file of floats has been converted already."""
-        if np.dtype(dtype).kind != "f":
-            return self
-        lowest = self.lowest * self.gain + self.offset
-        highest = self.highest * self.gain + self.offset
-        return replace(self, gain=1, offset=0, lowest=lowest, highest=highest)
-
-    def is_valid(self, stored: Pixels, nodata: float | None) -> Pixels:
+    def is_valid(self, stored: Pixels) -> Pixels:
         """Say for each pixel whether its stored number is a measurement."""
-        return np.asarray((stored >= self.lowest) & (stored <= self.highest) & (stored != nodata))
+        valid = (stored >= self.lowest) & (stored <= self.highest)
+        if self.nodata is not None:
+            valid &= stored != self.nodata
+        return np.asarray(valid)
 
-    def physical(self, stored: Pixels, nodata: float | None) -> Pixels:
+    def physical(self, stored: Pixels) -> Pixels:
         """Convert stored numbers to physical values, with NaN where there is none."""
-        values = stored.astype(float) * self.gain + self.offset
-        return np.where(self.is_valid(stored, nodata), values, np.nan)
+        values = np.multiply(stored, self.gain, dtype=float)
+        values += self.offset
+        values[~self.is_valid(stored)] = np.nan
+        return np.asarray(values)
 
 
 @dataclass(frozen=True)
 class QualityMask:
-    """How a product's quality bands tell clear pixels from cloud, shadow and snow."""
+    """How a quality band tells clear pixels from cloud, shadow and snow."""
 
-    bands: Mapping[str, str]
-    """The quality band of each band; that of "" serves all others."""
-    is_clear: Callable[[Pixels], Pixels]
-    rule: str
-    """The meaning of the codes, for the view's README."""
+    band: str
+    clear: tuple[int, ...] = ()
+    """The codes of clear pixels, if the band holds codes."""
+    bits: tuple[int, ...] = ()
+    """The bits that no clear pixel has, if the band holds bits."""
+    for_bands: tuple[str, ...] = ()
+    """The bands that it applies to. By default, all."""
+    meaning: str = ""
+    """What the codes mean, for a view's README."""
 
-    def band_for(self, band: str) -> str | None:
-        """Name the quality band that applies to `band`, if any."""
-        return self.bands.get(band) or self.bands.get("")
+    def is_clear(self, codes: Pixels) -> Pixels:
+        """Say for each pixel of the quality band whether it is clear."""
+        if self.clear:
+            return np.isin(codes, self.clear)
+        if codes.dtype.kind == "f":
+            codes = np.where((codes >= 0) & (codes < 2**32), codes, -1)  # NaN is not clear
+        unwanted = sum(1 << bit for bit in self.bits)
+        return np.asarray(codes.astype(np.int64) & unwanted == 0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Product:
     """One collection's bands, and what a view's README says about it."""
 
     title: str
-    codings: Mapping[str, Coding | None]
-    """By band. None for a band of codes."""
-    credit: str
-    mask: QualityMask | None = None
+    credit: str = ""
     note: str = ""
+    satellite: str = ""
+    """For a file whose name gives none."""
+    codings: Mapping[str, Coding] = field(default_factory=dict)
+    """Its bands of measurements."""
+    code_fills: Mapping[str, int] = field(default_factory=dict)
+    """Its bands of codes, each with the code for no data. -1 stands for all bits set."""
+    spellings: Sequence[Mapping[str, Any]] = ()
+    """Other `names` of its bands, some of which hold only for certain `satellites`."""
+    unread: Sequence[str] = ()
+    """Bands that it has, and that nothing here reads."""
+    masks: Sequence[QualityMask] = ()
+    """Of those whose band a scene has, the first is used."""
+    colours: Mapping[str, str] = field(default_factory=dict)
+    """Which of its bands are `red`, `green`, `blue`, `nir` and `swir1`."""
+    is_static: bool = False
+    """Whether it is a map, and not a series of observations."""
+
+    def band_named(self, name: str, satellite: str) -> str | None:
+        """Find the band that has this very name, in any spelling."""
+        return _band_spellings(self, satellite).get(as_words(name))
+
+    def band_in(self, text: str, satellite: str) -> str | None:
+        """Find the band whose name stands in the text as whole words.
+
+        Returns "" for a band that is not read, and None if the text names no band, or several.
+        """
+        words = as_words(text)
+        spellings = _band_spellings(self, satellite)
+        found = [name for name in spellings if name in words]
+        whole = [name for name in found if not any(name in each != name for each in found)]
+        bands = {spellings[name] for name in whole}
+        if "" in bands:
+            return ""
+        return bands.pop() if len(bands) == 1 else None
 
 
-_LANDSAT_REFLECTANCE = Coding("reflectance", 2.75e-5, -0.2, 7273, 43636, 0)
-_SENTINEL_REFLECTANCE = Coding("reflectance", 1e-4, 0, 1, 65534, 0)
-_MODIS_INDEX = Coding("index", 1e-4, 0, -2000, 10000, -3000)
-_WIDE_INDEX = Coding("index", 1e-4, 0, -10000, 10000, -15000)
-_MODIS_REFLECTANCE = Coding("reflectance", 1e-4, 0, 0, 10000, -1000)
-_KELVIN = Coding("K", 0.02, 0, 7500, 65535, 0)
-_USGS = "Landsat data courtesy of the U.S. Geological Survey."
-_NASA = "Data of NASA's LP DAAC and NSIDC DAAC."
-_TERRA_AND_AQUA = "MOD is Terra and MYD is Aqua. AYYYYDDD is the year and the period's first day."
+def as_words(text: str) -> str:
+    """Put a text in lower case, with one underscore around each word."""
+    return f"_{'_'.join(re.findall('[a-z0-9]+', text.lower()))}_"
 
-_VEGETATION = Product(
-    "MODIS vegetation indices, 16-day composites",
-    {
-        **dict.fromkeys(("NDVI", "EVI"), _MODIS_INDEX),
-        **{f"{name}_reflectance": _MODIS_REFLECTANCE for name in ("blue", "red", "NIR", "MIR")},
-        **dict.fromkeys(("pixel_reliability", "VI_Quality", "composite_day_of_the_year")),
-    },
-    _NASA,
-    QualityMask(
-        {"": "pixel_reliability"},
-        lambda qa: np.isin(qa, (0, 1)),
-        "pixel_reliability: 0 good, 1 marginal, 2 snow or ice, 3 cloudy.",
-    ),
-    _TERRA_AND_AQUA,
-)
-_TEMPERATURE = Product(
-    "Land surface temperature, 8-day means",
-    {"LST_Day": _KELVIN, "LST_Night": _KELVIN, "QC_Day": None, "QC_Night": None},
-    _NASA,
-    QualityMask(
-        {"LST_Day": "QC_Day", "LST_Night": "QC_Night"},
-        lambda qa: qa.astype(int) & 0b11 <= 1,
-        "QC bits 0-1: 0 good, 1 doubtful, 2 cloud, 3 not produced. 0 is not nodata.",
-    ),
-    _TERRA_AND_AQUA,
-)
-PRODUCTS = {
-    LANDSAT: Product(
-        "Landsat Collection 2 Level-2",
-        {
-            **dict.fromkeys(
-                ("coastal", "blue", "green", "red", "nir08", "swir16", "swir22"),
-                _LANDSAT_REFLECTANCE,
-            ),
-            "lwir": Coding("K", 0.00341802, 149.0, 1, 65535, 0),
-            **dict.fromkeys(("qa_pixel", "qa_radsat")),
-        },
-        _USGS,
-        QualityMask(
-            {"": "qa_pixel"},
-            lambda qa: qa.astype(int) & 0b111111 == 0,
-            "QA_PIXEL bits: 0 fill, 1 dilated cloud, 2 cirrus, 3 cloud, 4 shadow, 5 snow, 6 clear "
-            "(also on shadow and snow), 7 water.",
-        ),
-        "Names give the satellite, path and row, and the day of acquisition. Blue, green, red, "
-        "nir08, swir16 and swir22 are SR_B1, 2, 3, 4, 5 and 7 on LT04, LT05 and LE07, and SR_B2 to "
-        "7 on LC08 and LC09. Convert before forming any index.",
-    ),
-    OLD_LANDSAT: Product(
-        "Indices from Landsat scenes",
-        dict.fromkeys(("NDVI", "EVI", "NDMI", "NBR"), _WIDE_INDEX),
-        _USGS,
-        note="Characters 10 to 16 of a name are the year and the day of the year. The scale is the "
-        "usual one for an index in integers; no provider defines it.",
-    ),
-    SENTINEL: Product(
-        "Sentinel-2 Level-2A",
-        {f"B{n:02}": _SENTINEL_REFLECTANCE for n in (*range(1, 10), 11, 12)}
-        | {"B8A": _SENTINEL_REFLECTANCE, "SCL": None},
-        "Contains modified Copernicus Sentinel data.",
-        QualityMask(
-            {"": "SCL"},
-            lambda qa: np.isin(qa, (2, 4, 5, 6, 7)),
-            "SCL: 0 no data, 1 defective, 2 dark, 3 cloud shadow, 4 vegetation, 5 bare, 6 water, "
-            "7 unclassified, 8 and 9 cloud, 10 cirrus, 11 snow.",
-        ),
-        "B02 is blue, B03 green, B04 red, B08 and B8A near infrared. Subtract 1000 first from "
-        "processing baseline 04.00 on: N0400 or more in the name, or else from 2022-01-25.",
-    ),
-    "modis-13Q1-061": _VEGETATION,
-    "modis-13A1-061": _VEGETATION,
-    "modis-11A2-061": _TEMPERATURE,
-    "modis-10A1-061": Product(
-        "MODIS snow cover, daily",
-        {"NDSI_Snow_Cover": Coding("NDSI", 0.01, 0, 0, 100, 255), "NDSI_Snow_Cover_Basic_QA": None},
-        _NASA,
-        note=f"{_TERRA_AND_AQUA} An NDSI under 0.1 is stored as 0. Codes: 200 missing, 201 no "
-        "decision, 211 night, 237 inland water, 239 ocean, 250 cloud, 254 saturated.",
-    ),
-    "VNP13A1": Product(
-        "VIIRS vegetation indices",
-        {**dict.fromkeys(("NDVI", "EVI", "EVI2"), _WIDE_INDEX), "pixel_reliability": None},
-        _NASA,
-        QualityMask(
-            {"": "pixel_reliability"},
-            lambda qa: np.isin(qa, range(4)),
-            "pixel_reliability: 0 excellent to 3 marginal, 4 to 6 poor, 7 shadow, 8 snow, 9 cloud.",
-        ),
-    ),
-    "VNP21A2": replace(_TEMPERATURE, note=""),
-    "MCD12Q1": Product("MODIS land cover, yearly, in the IGBP classes", {"LC_Type1": None}, _NASA),
-    "esa-worldcover": Product(
-        "ESA WorldCover",
-        {"map": None},
-        "© ESA WorldCover project / Contains modified Copernicus Sentinel data (2020, 2021) "
-        "processed by ESA WorldCover consortium.",
-        note="10 trees, 20 shrubs, 30 grass, 40 crops, 50 built-up, 60 bare, 70 snow and ice, "
-        "80 water, 90 wetland, 95 mangroves, 100 moss and lichen.",
-    ),
-    "cop-dem-glo-30": Product(
-        "Copernicus DEM GLO-30, a surface model",
-        {"elevation": Coding("m", 1, 0, -500, 9000, -32767)},
-        "Produced using Copernicus WorldDEM-30 © DLR e.V. 2010-2014 and © Airbus Defence and Space "
-        "GmbH 2014-2018 provided under COPERNICUS by the European Union and ESA; all rights "
-        "reserved.",
-    ),
+
+@cache
+def _band_spellings(product: Product, satellite: str) -> dict[str, str]:
+    names = dict.fromkeys(product.unread, "")
+    names |= {band: band for band in (*product.codings, *product.code_fills)}
+    for spelling in product.spellings:
+        if satellite in spelling.get("satellites", [satellite]):
+            names |= spelling["names"]
+    return {as_words(name): band for name, band in names.items()}
+
+
+def with_tuples(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn the lists in a table into tuples, so that what is made of it can be hashed."""
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in table.items()}
+
+
+def _load_product(name: str) -> Product:
+    table = _product_table(name)
+    bands = table.pop("bands", {})
+    if table.pop("has_indices", False):  # users compute these, and keep the scene's name
+        bands = _product_table(INDICES)["bands"] | bands
+    codings, code_fills = {}, {}
+    for band, kind in bands.items():
+        if isinstance(kind, str):
+            codings[band] = Coding(**with_tuples(_PRODUCT_FACTS["codings"][kind]))
+        else:
+            code_fills[band] = kind
+    masks = [QualityMask(**with_tuples(mask)) for mask in table.pop("masks", [])]
+    return Product(**table, codings=codings, code_fills=code_fills, masks=masks)
+
+
+def _product_table(name: str) -> dict[str, Any]:
+    """Look up a product's facts, with those of the product that it is `like`."""
+    table = dict(_PRODUCT_FACTS["products"][name])
+    if "like" not in table:
+        return table
+    model = _product_table(table.pop("like"))
+    return model | table | {"bands": model["bands"] | table.get("bands", {})}
+
+
+def satellite_named(typed: str) -> str:
+    """Put a satellite's name in our spelling, so that an alteration of Terra finds `terra` too."""
+    return _SATELLITES.get(_letters(typed), typed)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+_PRODUCT_FACTS = tomllib.loads(PRODUCTS_TOML)
+_SATELLITES: dict[str, str] = {
+    _letters(spelling): name
+    for name, spellings in _PRODUCT_FACTS["satellites"].items()
+    for spelling in (name, *spellings)
 }
+QUANTITIES = {name: Quantity(**facts) for name, facts in _PRODUCT_FACTS["quantities"].items()}
+PRODUCTS = {name: _load_product(name) for name in _PRODUCT_FACTS["products"]}
+UNKNOWN_PRODUCT = Product("")
 
 
-def quality_mask(collection: str) -> QualityMask | None:
-    """Look up a collection's mask. None if it has none, or the collection is unknown."""
-    product = PRODUCTS.get(collection)
-    return product.mask if product else None
+def product_named(collection: str) -> Product:
+    """Look up a collection's product. One of the user's own has no bands and no masks."""
+    return PRODUCTS.get(collection, UNKNOWN_PRODUCT)

@@ -13,7 +13,7 @@ from earthrecord.authoring import build, pack
 from earthrecord.data import VERSIONS, load_questions, load_references
 from earthrecord.download import DownloadOptions, download, verify
 from earthrecord.errors import InputError
-from earthrecord.rasters.layers import find_layers
+from earthrecord.rasters.folders import find_layers
 from support.command import earthrecord
 from support.datasets import contents
 from support.shared import shared

@@ -5,7 +5,7 @@ from itertools import combinations
 from statistics import fmean
 from typing import NamedTuple
 
-from .record import Scene
+from .record import Observation
 from .series import BySatellite, Yearly, grouped, jump_at
 
 _PREFERENCE = ("Terra", "Aqua", "Landsat 8", "Landsat 9", "Landsat 5", "Landsat 7", "Landsat 4")
@@ -29,7 +29,7 @@ class Analyst(ABC):
             self.notes.append(sentence)
 
     @abstractmethod
-    def choose(self, scenes: list[Scene]) -> list[Scene]:
+    def choose(self, scenes: list[Observation]) -> list[Observation]:
         """Choose the scenes to read."""
 
     @abstractmethod
@@ -43,16 +43,21 @@ class Naive(Analyst):
     confidence = 80
     caveats = "Satellites were not checked against each other."
 
-    def choose(self, scenes: list[Scene]) -> list[Scene]:
+    def choose(self, scenes: list[Observation]) -> list[Observation]:
         chosen = []
         for of_year in grouped(scenes, lambda scene: scene.day.year).values():
-            satellite = min((scene.satellite for scene in of_year), key=_PREFERENCE.index)
+            satellite = min((scene.satellite for scene in of_year), key=_preference)
             chosen += [scene for scene in of_year if scene.satellite == satellite]
         self.note(f"Used one satellite a year, as it is: {_satellites(chosen)}.")
         return chosen
 
     def merge(self, by_satellite: BySatellite) -> Yearly:
         return {year: value for series in by_satellite.values() for year, value in series.items()}
+
+
+def _preference(satellite: str) -> tuple[int, str]:
+    rank = _PREFERENCE.index(satellite) if satellite in _PREFERENCE else len(_PREFERENCE)
+    return rank, satellite
 
 
 class _Break(NamedTuple):
@@ -69,7 +74,7 @@ class Careful(Analyst):
         "A fault that all satellites share, or in years that only one saw, would go unnoticed."
     )
 
-    def choose(self, scenes: list[Scene]) -> list[Scene]:
+    def choose(self, scenes: list[Observation]) -> list[Observation]:
         self.note(f"Read every satellite: {_satellites(scenes)}.")
         return scenes
 
@@ -133,5 +138,5 @@ def _strongest_break(differences: Yearly) -> _Break:
     return max(candidates)
 
 
-def _satellites(scenes: list[Scene]) -> str:
+def _satellites(scenes: list[Observation]) -> str:
     return ", ".join(sorted({scene.satellite for scene in scenes}))

@@ -5,9 +5,11 @@ from statistics import fmean
 
 import numpy as np
 
+from earthrecord.rasters.products import LANDSAT, Pixels
+
 from .analysts import Analyst
 from .answer import Answer, CannotAnswer
-from .record import LANDSAT, Pixels, Record, Scene
+from .record import Observation, Record
 from .series import Yearly, composite, covering, grouped, ndvi_by_satellite
 
 _FOREST_NDVI = 0.7
@@ -88,7 +90,7 @@ def recovery_time(
     )
 
 
-def _losses(record: Record, scenes: list[Scene]) -> dict[int, Pixels]:
+def _losses(record: Record, scenes: list[Observation]) -> dict[int, Pixels]:
     """Select the pixels lost in each year that was seen, against the last clear sight of each."""
     losses = {}
     last_seen = None
@@ -107,7 +109,7 @@ def _lost_ha(record: Record, analyst: Analyst, years: range, months: range) -> Y
     return {year: record.area_ha(lost.mean()) for year, lost in _losses(record, scenes).items()}
 
 
-def _lost_patch(record: Record, scenes: list[Scene], year: int) -> Pixels:
+def _lost_patch(record: Record, scenes: list[Observation], year: int) -> Pixels:
     patch = _losses(record, [scene for scene in scenes if scene.day.year <= year]).get(year)
     if patch is None or record.area_ha(patch.mean()) < _LEAST_PATCH_HA:
         raise CannotAnswer(f"The record shows no forest loss in {year}.")

@@ -5,9 +5,11 @@ from statistics import fmean
 
 import numpy as np
 
+from earthrecord.rasters.products import LANDSAT
+
 from .analysts import Analyst
 from .answer import Answer, CannotAnswer
-from .record import LANDSAT, MODIS, Record
+from .record import MODIS, Record
 from .series import Yearly, composite, covering, grouped, ndvi_by_satellite, rate_per_decade
 
 _YEARLY_NDVI = "Scaled and masked the scenes and took the study area's mean NDVI for each year."

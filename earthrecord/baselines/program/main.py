@@ -9,6 +9,8 @@ from pathlib import Path
 import rasterio
 from rasterio.errors import RasterioError
 
+from earthrecord.errors import InputError
+
 from .analysts import Analyst, Careful, Naive
 from .answer import Answer, CannotAnswer
 from .forest import loss_by_period, loss_cause, loss_years, recovery_time
@@ -106,7 +108,7 @@ def main(baseline: str, question: str, data_root: str) -> None:
         confidence = analyst.confidence
         summary = " ".join([answer.method, *analyst.notes])
         caveats = analyst.caveats
-    except (CannotAnswer, RasterioError) as reason:
+    except (CannotAnswer, InputError, RasterioError) as reason:
         fields = {}
         confidence = 50
         summary = str(reason)

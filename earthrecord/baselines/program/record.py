@@ -1,79 +1,88 @@
-"""Finding, scaling and masking the files of a view."""
+"""A view's scenes within its study area, read by the same rules as everywhere else."""
 
+import csv
 import json
-import re
-import warnings
-from collections.abc import Collection, Iterator
+import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import rasterio
-from numpy.typing import NDArray
-from rasterio.errors import NotGeoreferencedWarning
 from rasterio.features import geometry_mask, is_valid_geom
 from rasterio.warp import transform_geom
 
+from earthrecord.rasters.files import Grid, open_record_file
+from earthrecord.rasters.layers import Layer, Scene
+from earthrecord.rasters.layers_table import PlacedCells
+from earthrecord.rasters.products import LANDSAT, Pixels, product_named
+from earthrecord.rasters.reading import Image, QualityIndex, read_images
+from earthrecord.rasters.rules import Rule, rule_tables_in
+from earthrecord.rasters.survey import survey_folder
+
 from .answer import CannotAnswer
 
-Pixels = NDArray[Any]
-"""One value for each pixel of the study area, as a flat array. NaN is a pixel that was not seen."""
-
-LANDSAT, MODIS, ERA5 = "landsat-c2-l2", "modis-13Q1-061", "era5-land-monthly"
-_LANDSAT_QA_NAME = re.compile(r"(L[TEC]0([45789])_L2S[PR]_\d{6}_(\d{8})_\d{8}_02_T1_)QA_PIXEL\.TIF")
-_MODIS_QA_NAME = re.compile(r"(M([OY])D13Q1\.A(\d{4})(\d{3})\..+_)pixel_reliability\.tif")
-_TM_BANDS = {"green": 2, "red": 3, "nir": 4, "swir1": 5}
-_OLI_BANDS = {"green": 3, "red": 4, "nir": 5, "swir1": 6}
-# The "clear" bit is set on shadow and snow too, so the six bits below it decide.
-_UNUSABLE_QA_BITS = 0b111111
+MODIS, ERA5 = "modis-13Q1-061", "era5-land-monthly"
+_HALF_A_COMPOSITE = timedelta(8)
 
 
 @dataclass(frozen=True)
-class Scene:
-    """One acquisition. The names of its files start with `prefix`."""
+class Observation:
+    """One scene that has a quality band."""
 
+    scene: Scene
     satellite: str
     day: date
     """Of a composite, the middle of its period."""
     collection: str
-    folder: Path
-    prefix: str
-
-
-class _Grid(NamedTuple):
-    crs: Any
-    transform: Any
-    shape: tuple[int, int]
-
-
-def _grid_group(collection: str, path: Path) -> tuple[str, ...]:
-    """Name the files that share this one's grid: a Landsat scene, or a MODIS product and tile."""
-    if collection == LANDSAT:
-        return tuple(path.name.split("_")[:7])
-    if collection == MODIS:
-        return tuple(path.name.split(".")[0:3:2])
-    return (path.name,)
 
 
 class Record:
-    """One view, read within its study area."""
+    """One view. It gives one value for each pixel of the study area, as a flat array.
+
+    NaN is a pixel that was not seen.
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._layers: dict[Path, Pixels] = {}
-        self._grids: dict[str, _Grid] = {}
-        self._located_groups: set[tuple[str, ...]] = set()
-        self._inside: dict[str, NDArray[np.bool_]] = {}
+        self._images: dict[Layer, Image] = {}
+        self._grids: dict[str, Grid] = {}
+        self._located_groups: set[object] = set()
+        self._inside: dict[str, Pixels] = {}
         self.datasets_used: set[str] = set()
 
-    def scenes(self, years: range, months: Collection[int], *collections: str) -> list[Scene]:
+    @cached_property
+    def _layers(self) -> dict[Scene, list[Layer]]:
+        paths = [
+            os.path.relpath(os.path.join(folder, name), self._root)
+            for folder, _, names in os.walk(self._root)
+            for name in names
+        ]
+        rules = [Rule.from_table(table) for table in rule_tables_in(self._root)]
+        by_scene: dict[Scene, list[Layer]] = {}
+        for layer in survey_folder(self._root, paths, rules, _rows_of_csv).layers:
+            by_scene.setdefault(layer.scene, []).append(layer)
+        return by_scene
+
+    @cached_property
+    def _qualities(self) -> QualityIndex:
+        return QualityIndex(layer for layers in self._layers.values() for layer in layers)
+
+    def scenes(self, years: range, months: Collection[int], *collections: str) -> list[Observation]:
         """List the scenes of the first of `collections` that has any in these years and months."""
         for collection in collections:
-            listed = self._landsat_scenes() if collection == LANDSAT else self._modis_scenes()
-            found = [each for each in listed if each.day.year in years and each.day.month in months]
+            found = []
+            for scene, layers in self._layers.items():
+                day = scene.day + _HALF_A_COMPOSITE if collection == MODIS else scene.day
+                is_asked_for = day.year in years and day.month in months
+                if (
+                    scene.collection == collection
+                    and is_asked_for
+                    and any(map(self._qualities.of, layers))
+                ):
+                    found.append(Observation(scene, scene.satellite, day, collection))
             if found:
                 return found
         period = f"{years[0]} to {years[-1]}" if len(years) > 1 else years.start
@@ -82,42 +91,40 @@ class Record:
             f"in the months asked for of {period}."
         )
 
-    def ndvi(self, scene: Scene) -> Pixels:
+    def ndvi(self, scene: Observation) -> Pixels:
         """Read a scene's NDVI, with NaN wherever its quality layer objects."""
         if scene.collection == LANDSAT:
             return self.normalized_difference(scene, "nir", "red")
-        reliability = self._layer(scene, "pixel_reliability.tif")
-        stored = self._layer(scene, "NDVI.tif")
-        usable = (reliability >= 0) & (reliability <= 1) & (stored >= -2000)
-        return np.where(usable, stored * 1e-4, np.nan)
+        return self._values(scene, "NDVI")
 
-    def normalized_difference(self, scene: Scene, band: str, minus_band: str) -> Pixels:
+    def normalized_difference(self, scene: Observation, band: str, minus_band: str) -> Pixels:
         """Compute (band - minus_band) / (band + minus_band) of a Landsat scene."""
         first, second = self.reflectance(scene, band), self.reflectance(scene, minus_band)
         total = first + second
         return np.asarray((first - second) / np.where(total > 0, total, np.nan))
 
-    def reflectance(self, scene: Scene, band: str) -> Pixels:
+    def reflectance(self, scene: Observation, colour: str) -> Pixels:
         """Read a Landsat band, with NaN for cloud, shadow, snow, fill and saturation."""
-        numbers = _OLI_BANDS if scene.prefix.startswith("LC") else _TM_BANDS
-        clear = self._layer(scene, "QA_PIXEL.TIF") & _UNUSABLE_QA_BITS == 0
-        stored = self._layer(scene, f"SR_B{numbers[band]}.TIF")
-        return np.where(clear & (stored > 0) & (stored < 65535), stored * 2.75e-5 - 0.2, np.nan)
+        return self._values(scene, product_named(scene.collection).colours[colour])
 
     def rain_m_per_day(self, year: int, month: int) -> float:
         """Average a month's precipitation over the study area."""
         path = self._root / ERA5 / f"total_precipitation_{year}-{month:02}.tif"
-        rain = self._read(ERA5, path)
+        with open_record_file(path) as raster:
+            rain = self._within_area(ERA5, raster.read([1])[0], raster.grid)
         if not np.isfinite(rain).any():
             raise CannotAnswer(f"{path.name} has no value in the study area.")
         return float(np.nanmean(rain))
 
     def area_ha(self, share: float) -> float:
         """Convert a share of the study area to hectares, once a Landsat file has been read."""
-        transform = self._grids[LANDSAT].transform
-        return float(share * self._inside[LANDSAT].sum() * abs(transform.determinant) / 10_000)
+        grid = self._grids[LANDSAT]
+        if grid.crs.is_geographic or grid.crs.linear_units_factor[1] != 1:
+            raise CannotAnswer("The grid is not in metres, so its pixels give no hectares.")
+        pixel_m2 = abs(grid.transform.determinant)
+        return float(share * self._inside[LANDSAT].sum() * pixel_m2 / 10_000)
 
-    def districts(self, like: Scene) -> dict[str, Pixels]:
+    def districts(self, like: Observation) -> dict[str, Pixels]:
         """Select the pixels of each district that has any, on the grid of a scene."""
         self.ndvi(like)  # to learn the grid
         self.datasets_used.add("static")
@@ -129,55 +136,48 @@ class Record:
         }
         return {name: pixels for name, pixels in masks.items() if pixels.any()}
 
-    def _landsat_scenes(self) -> Iterator[Scene]:
-        for path in sorted((self._root / LANDSAT).rglob("*_QA_PIXEL.TIF")):
-            if name := _LANDSAT_QA_NAME.fullmatch(path.name):
-                day = date.fromisoformat(name[3])
-                yield Scene(f"Landsat {name[2]}", day, LANDSAT, path.parent, name[1])
+    def _values(self, scene: Observation, band: str) -> Pixels:
+        """Read a band in physical values. Each tile fills what those before it did not see."""
+        tiles = [layer for layer in self._layers[scene.scene] if layer.band == band]
+        joined = None
+        for layer in tiles:
+            if quality := self._qualities.of(layer):
+                is_clear = quality.mask.is_clear(self._image(quality.layer).stored)
+                values = np.where(is_clear, self._image(layer).physical(), np.nan)
+                joined = values if joined is None else np.where(np.isnan(joined), values, joined)
+        if joined is None:
+            raise CannotAnswer(f"The scene of {scene.satellite} on {scene.scene.day} lacks {band}.")
+        return joined
 
-    def _modis_scenes(self) -> Iterator[Scene]:
-        for path in sorted((self._root / MODIS).rglob("*_pixel_reliability.tif")):
-            if name := _MODIS_QA_NAME.fullmatch(path.name):
-                middle = date(int(name[3]), 1, 1) + timedelta(int(name[4]) + 7)
-                satellite = "Terra" if name[2] == "O" else "Aqua"
-                yield Scene(satellite, middle, MODIS, path.parent, name[1])
+    def _image(self, layer: Layer) -> Image:
+        """Read the part of a layer that lies in the study area."""
+        if layer not in self._images:
+            # Recognising a projection is most of a read: up to 10 ms for the sinusoidal. So the
+            # coordinates are read once for each group of files that share them; the size, always.
+            group = (layer.satellite if layer.collection == MODIS else layer.scene, layer.tile)
+            is_new = group not in self._located_groups
+            self._located_groups.add(group)
+            (image,) = read_images(self._root, [layer], located=is_new)
+            height, width = image.stored.shape
+            grid = image.grid or self._grids[layer.collection]._replace(height=height, width=width)
+            stored = self._within_area(layer.collection, image.stored, grid)
+            self._images[layer] = image._replace(stored=stored)
+        return self._images[layer]
 
-    def _layer(self, scene: Scene, suffix: str) -> Pixels:
-        path = scene.folder / (scene.prefix + suffix)
-        if path not in self._layers:
-            self._layers[path] = self._read(scene.collection, path)
-        return self._layers[path]
-
-    def _read(self, collection: str, path: Path) -> Pixels:
-        # Recognising a projection is most of a read: up to 10 ms for the sinusoidal. So the
-        # coordinates are read once for each group of files; the size, always.
-        group = _grid_group(collection, path)
-        is_located = group in self._located_groups
-        self._located_groups.add(group)
-        sources = "NONE" if is_located else "INTERNAL"
-        with (
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-            rasterio.open(path, driver="GTiff", GEOREF_SOURCES=sources) as raster,
-        ):
-            if is_located:
-                grid = self._grids[collection]._replace(shape=raster.shape)
-            else:
-                grid = _Grid(raster.crs, raster.transform, raster.shape)
-            stored: Pixels = raster.read(1)
-        first_grid = self._grids.setdefault(collection, grid)
-        if grid != first_grid or grid.crs is None:
+    def _within_area(self, collection: str, pixels: Pixels, grid: Grid) -> Pixels:
+        if grid != self._grids.setdefault(collection, grid) or grid.crs is None:
             raise CannotAnswer(f"The files of {collection} do not share one known grid.")
         if collection not in self._inside:
             self._inside[collection] = self._mask(collection, self._core_area)
             if not self._inside[collection].any():
                 raise CannotAnswer(f"No pixel of {collection} lies in the study area.")
         self.datasets_used.add(collection)
-        return stored[self._inside[collection]]
+        return np.asarray(pixels[self._inside[collection]])
 
-    def _mask(self, collection: str, areas: list[Any]) -> NDArray[np.bool_]:
-        crs, transform, shape = self._grids[collection]
+    def _mask(self, collection: str, areas: list[Any]) -> Pixels:
+        crs, transform, width, height = self._grids[collection]
         projected = [transform_geom("EPSG:4326", crs, area) for area in areas]
-        return np.asarray(geometry_mask(projected, shape, transform, invert=True))
+        return np.asarray(geometry_mask(projected, (height, width), transform, invert=True))
 
     @cached_property
     def _core_area(self) -> list[Any]:
@@ -196,3 +196,17 @@ class Record:
         if not areas or not all(is_valid_geom(area) for _, area in areas):
             raise CannotAnswer(f"{relative_path} outlines no area.")
         return areas
+
+
+def _rows_of_csv(path: Path) -> list[PlacedCells]:
+    """Read a layers.csv that has its header on the first line."""
+    lines = path.read_text("utf-8-sig", errors="replace").splitlines() or [""]
+    rows = csv.reader(lines, delimiter=max(",;\t|", key=lines[0].count), skipinitialspace=True)
+    header = [name.strip().casefold() for name in next(rows, [])]
+    if "date" not in header:
+        raise CannotAnswer(f"{path.name} does not begin with a header that has a column `date`.")
+    return [
+        (f"{path.name}, line {rows.line_num}", dict(zip(header, map(str.strip, row), strict=False)))
+        for row in rows
+        if any(row)
+    ]

@@ -8,8 +8,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from earthrecord.rasters.products import Pixels
+
 from .answer import CannotAnswer
-from .record import MODIS, Pixels, Record, Scene
+from .record import MODIS, Observation, Record
 
 Yearly = dict[int, float]
 BySatellite = dict[str, Yearly]
@@ -19,7 +21,9 @@ _LEAST_SHARE_SEEN = 0.3
 _LEAST_SHARE_OF_YEARS = 0.75
 
 
-def grouped(scenes: Iterable[Scene], key: Callable[[Scene], _Key]) -> dict[_Key, list[Scene]]:
+def grouped(
+    scenes: Iterable[Observation], key: Callable[[Observation], _Key]
+) -> dict[_Key, list[Observation]]:
     """Group scenes by a key, in the order in which the keys first occur."""
     groups = defaultdict(list)
     for scene in scenes:
@@ -35,7 +39,7 @@ def composite(images: Iterable[Pixels]) -> Pixels:
 
 
 def ndvi_by_satellite(
-    record: Record, scenes: list[Scene], within: Pixels | slice = slice(None)
+    record: Record, scenes: list[Observation], within: Pixels | slice = slice(None)
 ) -> BySatellite:
     """Compute each satellite's yearly mean NDVI.
 
@@ -43,7 +47,7 @@ def ndvi_by_satellite(
     depend on which pixels, or which composites of the season, were under cloud.
     """
 
-    def season(scene: Scene) -> int:
+    def season(scene: Observation) -> int:
         return scene.day.timetuple().tm_yday if scene.collection == MODIS else 0
 
     result: BySatellite = {}

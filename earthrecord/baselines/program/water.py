@@ -4,9 +4,11 @@ from datetime import MAXYEAR
 
 import numpy as np
 
+from earthrecord.rasters.products import LANDSAT
+
 from .analysts import Analyst
 from .answer import Answer, CannotAnswer
-from .record import LANDSAT, Record
+from .record import Record
 from .series import BySatellite, Yearly, composite, grouped
 
 _LEAST_SHARE_MAPPED = 0.9

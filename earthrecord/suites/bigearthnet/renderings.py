@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from earthrecord.errors import InputError
-from earthrecord.rasters.layers import open_raster
+from earthrecord.rasters.files import open_raster
 from earthrecord.suites.pictures import encoded, stretched
 
 SIDE_PX = 120

@@ -12,7 +12,7 @@ import numpy as np
 import rasterio
 from PIL import Image
 
-from earthrecord.rasters.layers import open_raster
+from earthrecord.rasters.files import open_raster
 from earthrecord.suites.ovearth.shapes import Size
 from earthrecord.suites.pictures import encoded, stretched
 from earthrecord.suites.replies import without_thinking

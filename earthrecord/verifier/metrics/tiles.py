@@ -11,8 +11,8 @@ import rasterio
 from numpy.typing import NDArray
 from rasterio.errors import RasterioError
 
+from earthrecord.rasters.files import check_image_size
 from earthrecord.rasters.gdal import reading_settings
-from earthrecord.rasters.layers import check_image_size
 
 _LONGEST_HEADER_BYTES = 10_000
 

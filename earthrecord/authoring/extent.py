@@ -1,0 +1,111 @@
+"""Where a site's rasters lie, and whether its outline lies there too."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from rasterio.warp import transform_bounds
+
+from earthrecord.authoring.area import Area
+from earthrecord.errors import InputError
+from earthrecord.rasters.files import open_record_file, rasters_among, variables_of
+from earthrecord.rasters.layers import Layer
+
+_RASTERS_MEASURED = 20
+
+Box = tuple[float, float, float, float]
+"""West, south, east and north, in degrees. Across the 180th meridian, west is the greater."""
+
+
+def area_of_rasters(sources: Mapping[str, Path], layers: list[Layer]) -> Area:
+    """Make the box around some of a site's rasters, for a site that has no outline."""
+    variables = {layer.path: layer.variable for layer in layers}
+    rasters = sorted(variables) or rasters_among(sources)
+    step = 1 + len(rasters) // _RASTERS_MEASURED
+    # Some from all over the record, and one of each tile.
+    of_tiles = {(layer.collection, layer.tile): layer.path for layer in layers}
+    boxes = []
+    for path in dict.fromkeys([*rasters[::step], *of_tiles.values()]):
+        if box := _box_of(locate(sources, path), variables.get(path)):
+            boxes.append(box)
+    if not boxes:
+        raise InputError("No raster says where it lies. Give the site an `area`.")
+    wests, souths, easts, norths = zip(*boxes, strict=True)
+    widest = max(east - west for west, _, east, _ in boxes)
+    crosses = any(west > east or east > 181 for west, _, east, _ in boxes)
+    if crosses or max(easts) - min(wests) > max(180, widest + 1):
+        raise InputError(
+            "The rasters span the 180th meridian. Make a site of each side, each with an `area`."
+        )
+    return Area.of_box(min(wests), min(souths), max(easts), max(norths))
+
+
+def locate(sources: Mapping[str, Path], path: str) -> Path:
+    """Find where a path of the view can be read now. A Zarr store is found by a file in it."""
+    if path in sources:
+        return sources[path]
+    inner = next(each for each in sources if each.startswith(f"{path}/"))
+    return Path(str(sources[inner]).removesuffix(inner[len(path) :]))
+
+
+def check_overlap(area: Area, sources: Mapping[str, Path], layers: list[Layer]) -> list[str]:
+    """Raise InputError if the area misses all rasters. Warn of each product that it misses."""
+    from shapely import box
+    from shapely.geometry import shape
+
+    outline = shape({"type": "MultiPolygon", "coordinates": area.polygons})
+    by_collection = defaultdict(list)
+    for layer in layers:
+        by_collection[layer.collection].append(layer)
+    missed: dict[str, Box] = {}
+    for collection, own in by_collection.items():
+        for found in _boxes_of(sources, own):
+            west, south, east, north = found
+            east += 360 if west > east else 0
+            shifted = (box(west + turn, south, east + turn, north) for turn in (0, -360))
+            if any(outline.intersects(each) for each in shifted):
+                missed.pop(collection, None)
+                break
+            missed.setdefault(collection, found)
+    if missed and len(missed) == len(by_collection):
+        raise InputError(
+            f"The outline lies at {_place(area.bounds)}, and the rasters at "
+            f"{_place(next(iter(missed.values())))}. Give the site the `area` that belongs to them."
+        )
+    return [
+        f"{name} lies at {_place(found)}, outside the outline." for name, found in missed.items()
+    ]
+
+
+def _boxes_of(sources: Mapping[str, Path], layers: list[Layer]) -> Iterable[Box]:
+    for path, variable in dict.fromkeys((layer.path, layer.variable) for layer in layers):
+        found = _box_of(locate(sources, path), variable)
+        if found is None:
+            return
+        yield found
+
+
+def _box_of(path: Path, variable: str | None) -> Box | None:
+    """Measure a raster. None if it does not say where it lies.
+
+    Args:
+        variable: None for a file that is not placed, and so need not be readable.
+    """
+    try:
+        with open_record_file(
+            path, variables_of(path)[-1] if variable is None else variable
+        ) as file:
+            grid = file.grid
+    except (InputError, IndexError):
+        if variable is not None:
+            raise
+        return None
+    if not grid.crs:
+        return None
+    west, south, east, north = transform_bounds(grid.crs, "EPSG:4326", *grid.bounds)
+    return west, south, east, north
+
+
+def _place(box: Box) -> str:
+    west, south, east, north = box
+    return f"longitude {west:.3f} to {east:.3f}, latitude {south:.3f} to {north:.3f}"

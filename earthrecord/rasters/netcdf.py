@@ -1,0 +1,99 @@
+"""The axes of a cube in NetCDF or Zarr, which both follow the CF conventions."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.errors import RasterioError
+
+from earthrecord.errors import InputError
+from earthrecord.rasters.products import Pixels
+
+_AXIS_NAMES = (
+    ("x", "y"),
+    ("lon", "lat"),
+    ("longitude", "latitude"),
+    ("xdim", "ydim"),
+    ("easting", "northing"),
+    ("X", "Y"),
+    ("Lon", "Lat"),
+    ("Longitude", "Latitude"),
+)
+_SECONDS_IN = {
+    "day": 86_400,
+    "hour": 3600,
+    "minute": 60,
+    "second": 1,
+    "millisecond": 1e-3,
+    "microsecond": 1e-6,
+    "nanosecond": 1e-9,
+}
+_TIME_UNITS = re.compile(r"(\w+?)s? since (\d+)-(\d+)-(\d+)(?:[ T](\d+):(\d+)(?::(\d+))?)?")
+# From this year on, counting days in each calendar gives the dates that it gives in Python's.
+_FIRST_YEARS = {"proleptic_gregorian": 1, "standard": 1583, "gregorian": 1583, "julian": 1901}
+
+
+def coordinate_grid(dataset: Any, address_of: Callable[[str], str | Path]) -> tuple[Any, Any]:
+    """Work out a variable's CRS and transform from the coordinates of its cube.
+
+    GDAL's own transform is missing for many cubes that xarray wrote, and upside down for some.
+    """
+    for x_name, y_name in _AXIS_NAMES:
+        with suppress(RasterioError):
+            with rasterio.open(address_of(x_name)) as x, rasterio.open(address_of(y_name)) as y:
+                xs, ys = x.read(1).ravel(), y.read(1).ravel()
+            if (len(ys), len(xs)) != dataset.shape:
+                continue
+            x_step, y_step = _step(xs), _step(ys)
+            west, top = float(xs[0]) - x_step / 2, float(ys[0]) - y_step / 2
+            crs = dataset.crs
+            if x_name.lower().startswith("lon"):
+                crs = crs or rasterio.CRS.from_epsg(4326)
+                if xs.min() > 180:  # counted from 0 to 360
+                    west -= 360
+            return crs, rasterio.Affine(x_step, 0, west, 0, y_step, top)
+    raise InputError("its last two dimensions are not coordinates named y and x, or lat and lon")
+
+
+def _step(coordinates: Pixels) -> float:
+    steps = np.diff(coordinates.astype(float))
+    if not steps.size or not np.allclose(steps, steps.mean(), rtol=0.05, atol=0):
+        raise InputError("its coordinates are not evenly spaced")
+    return float(steps.mean())
+
+
+def days_of_bands(dataset: Any) -> list[Any]:
+    """Read the day of each band from a variable's time axis. None for each, if it has none."""
+    shared = dataset.tags()
+    days: list[date | None] = []
+    for index in dataset.indexes:
+        day = None
+        tags = dataset.tags(index)
+        for key, value in tags.items():
+            axis = re.fullmatch(r"NETCDF_DIM_(.+)|DIM_(.+)_VALUE", key)
+            if not axis:
+                continue
+            name = axis[1] or axis[2]
+            units = shared.get(f"{name}#units") or tags.get(f"DIM_{name}_UNIT", "")
+            if " since " in units:
+                day = _day_on_axis(float(value), units, shared.get(f"{name}#calendar", "standard"))
+            elif name.lower() == "year":
+                day = date(int(float(value)), 1, 1)
+        days.append(day)
+    return days
+
+
+def _day_on_axis(value: float, units: str, calendar_name: str) -> date:
+    found = _TIME_UNITS.match(units)
+    if found and found[1].lower() in _SECONDS_IN:
+        with suppress(ValueError, OverflowError):
+            year, month, day, hour, minute, second = (int(part or 0) for part in found.groups()[1:])
+            if year >= _FIRST_YEARS.get(calendar_name.lower(), 10_000):
+                since = timedelta(seconds=value * _SECONDS_IN[found[1].lower()])
+                return (datetime(year, month, day, hour, minute, second) + since).date()
+    raise InputError(f"its times are in {units!r} of the calendar {calendar_name!r}")
