@@ -21,7 +21,7 @@ from earthrecord.authoring.pair_views import (
 )
 from earthrecord.authoring.question_spec import KeyPath, QuestionSpec
 from earthrecord.authoring.sites import SiteFiles, site_files
-from earthrecord.authoring.sources import Source, files_in, read_source
+from earthrecord.authoring.sources import Source, files_in, read_source, require_right_reading
 from earthrecord.data.questions import QUESTIONS_FILE
 from earthrecord.data.references import REFERENCES_FILE
 from earthrecord.errors import InputError
@@ -98,6 +98,7 @@ class _Builder:
         # Every site is checked before any is fetched.
         given = {name: self._read_given_site(name) for name in self._sites}
         self._claim_folder()
+        given = {name: self._with_checked_files(name, site) for name, site in given.items()}
         hashes_before = {receipt.view: receipt.sha256 for receipt in self._store.receipts()}
         lines: dict[str, list[_Line]] = {}
         for name, site in given.items():
@@ -192,19 +193,22 @@ class _Builder:
         paths = clipper.fetch(name, listing)
         self._result.warnings += clipper.warnings
         with self._errors_at(("sites", name)):
-            return [read_source(clipper.folder, paths, given.rules, is_the_users=False)]
+            source = read_source(clipper.folder, paths, given.rules, is_the_users=False)
+            require_right_reading(source)
+        return [source]
 
-    def _own_files(self, name: str, given: _GivenSite) -> list[Source]:
-        """Give the site's own files as they go into its view: as they are, or as cut copies."""
+    def _with_checked_files(self, name: str, given: _GivenSite) -> _GivenSite:
+        """Cut or convert the site's own files if it asks for that, and check how they are read."""
         site, own = self._sites[name], given.own_files
         if own is None:
-            return []
-        if not (site.clip or site.convert):
-            return [own]
+            return given
         with self._errors_at(("sites", name)):
-            cache = self._store.data_dir / ".cuts" / name
-            folder = cut_folder(own, given.area if site.clip else None, cache)
-            return [read_source(folder, files_in(folder, []), given.rules, is_the_users=False)]
+            if site.clip or site.convert:
+                cache = self._store.data_dir / ".cuts" / name
+                folder = cut_folder(own, given.area if site.clip else None, cache)
+                own = read_source(folder, files_in(folder, []), given.rules, is_the_users=False)
+            require_right_reading(own)
+        return given._replace(own_files=own)
 
     def _plan_site(self, name: str, given: _GivenSite, sources: list[Source]) -> SiteFiles:
         """Plan a site's view, and report how its files are read."""
@@ -231,14 +235,14 @@ class _Builder:
         return files
 
     def _preview_site(self, name: str, given: _GivenSite, *, refresh: bool) -> None:
-        """Check all of a site that can be checked with nothing fetched and nothing written."""
+        """Check all of a site that can be checked with nothing fetched and no view written."""
         site, own = self._sites[name], given.own_files
         self._fetch(name, given, dry_run=True, refresh=refresh)
         if own is None:
             return
         files = self._plan_site(name, given, [own])
         self._result.views.setdefault(name, _describe_scenes(files))
-        if site.collections or site.clip or site.convert:
+        if site.collections:
             return  # its pairs are made from files that do not exist yet
         for keys, view, pair in self._pairs_of(name):
             with self._errors_at(keys):
@@ -246,7 +250,7 @@ class _Builder:
 
     def _build_site(self, name: str, given: _GivenSite, *, refresh: bool) -> dict[str, list[_Line]]:
         """Build a site's view and its pair views. Return the lines of each question about it."""
-        own_files = self._own_files(name, given)
+        own_files = [given.own_files] if given.own_files else []
         fetched = self._fetch(name, given, dry_run=False, refresh=refresh)
         site = self._plan_site(name, given, fetched + own_files)
         inputs = fingerprint(sorted((path, file.inputs) for path, file in site.files.items()))

@@ -18,7 +18,6 @@ from earthrecord.rasters.files import (
     Raster,
     is_geotiff,
     open_record_file,
-    rasters_among,
     sidecars_of,
     store_of,
     without_raster_ending,
@@ -65,16 +64,12 @@ class _Cutter:
         for layer in survey.layers:
             if layer.variable:
                 variables[layer.path, layer.variable].append(layer)
-        cubes = {path for path, _ in variables}
-        unreadable = {each.path for each in survey.unplaced if each.problem}
-        files = [
-            path
-            for path in rasters_among(paths)
-            if path not in cubes | unreadable and (self._area or not is_geotiff(path))
+        jobs = [
+            (path, variable, _path_of_variable(path, variable) if variable else _as_geotiff(path))
+            for path, variable in survey.images
+            if self._area or not is_geotiff(path)
         ]
-        jobs = [(path, "", _as_geotiff(path)) for path in files]
-        jobs += [(path, name, _path_of_variable(path, name)) for path, name in variables]
-        replaced = {*files, *cubes}
+        replaced = {path for path, _, _ in jobs}
         with ThreadPoolExecutor(usable_cores()) as pool:
             written = list(pool.map(lambda job: self._cut_raster(*job), jobs))
         if jobs and not any(written):
@@ -170,7 +165,7 @@ def _write_window(raster: Raster, rows: slice, columns: slice, variable: str, ta
             height=height,
             count=raster.count,
             crs=grid.crs,
-            transform=grid.transform * rasterio.Affine.translation(columns.start, rows.start),
+            transform=grid.part(columns.start, rows.start, width, height).transform,
         ) as copy,
     ):
         copy.scales = [storage.scale for storage in storages]

@@ -1,9 +1,10 @@
-"""The folders that a site's files come from, each read by the rules and checked."""
+"""The folders that a site's files come from, and what the rules make of each."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import cached_property
 from pathlib import Path
 
 from earthrecord.errors import InputError
@@ -27,23 +28,31 @@ class Source:
     folder: Path
     paths: list[str]
     survey: Survey
-    check: ReadingCheck
     is_the_users: bool
     """Otherwise we wrote its files, and a view may link to them."""
+
+    @cached_property
+    def check(self) -> ReadingCheck:
+        """What a sample of the pixels says of how they are read."""
+        return check_reading(self.folder, self.survey)
 
 
 def read_source(
     folder: Path, paths: list[str], rules: Sequence[Rule], *, is_the_users: bool
 ) -> Source:
-    """Survey a folder. Raise InputError if its pixels contradict how it is read."""
-    survey = read_folder(folder, paths, rules, opens_each=True)
-    check = check_reading(folder, survey)
+    """Find out what a folder's rasters hold, from the header of each."""
+    return Source(folder, paths, read_folder(folder, paths, rules, opens_each=True), is_the_users)
+
+
+def require_right_reading(source: Source) -> None:
+    """Raise InputError if the pixels contradict how they are read."""
+    check = source.check
     if check.errors:
         parts: list[Block] = [*check.errors]
+        parts.append("A rule goes into the list `rules` of its site, as in `rules: [{nodata: 0}]`.")
         if check.samples:
             parts = [*parts, "This is how the files were read:", *describe_samples(check.samples)]
         raise InputError(render(parts).rstrip())
-    return Source(folder, paths, survey, check, is_the_users)
 
 
 def files_in(folder: Path, exclude: list[str]) -> list[str]:

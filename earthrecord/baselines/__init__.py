@@ -3,7 +3,7 @@
 `naive` takes one satellite at its word; `careful` checks satellites against each other.
 """
 
-import ast
+import re
 from functools import cache
 from importlib.resources import files
 
@@ -50,6 +50,7 @@ _PROGRAM_MODULES = (
     "forest",
     "main",
 )
+_OWN_IMPORT = re.compile(r"^from (earthrecord)?\.\S* import (\([^)]*\)|.*)\n", re.MULTILINE)
 
 
 def analysis_program(name: str, question: str, data_root: str) -> str:
@@ -74,15 +75,5 @@ def _joined_modules() -> str:
         text = (package / "rasters" / f"{name}.toml").read_text("utf-8")
         parts.append(f"{name.upper()}_TOML = {text!a}\n")
     for module in (*_READER_MODULES, *(f"baselines/program/{name}" for name in _PROGRAM_MODULES)):
-        parts.append(_without_own_imports((package / f"{module}.py").read_text("utf-8")))
+        parts.append(_OWN_IMPORT.sub("", (package / f"{module}.py").read_text("utf-8")))
     return "\n\n".join(parts)
-
-
-def _without_own_imports(source: str) -> str:
-    lines = source.splitlines(keepends=True)
-    for statement in reversed(ast.parse(source).body):
-        if not isinstance(statement, ast.ImportFrom):
-            continue
-        if statement.level or (statement.module or "").startswith("earthrecord."):
-            del lines[statement.lineno - 1 : statement.end_lineno]
-    return "".join(lines)

@@ -18,7 +18,13 @@ from earthrecord.rasters.samples import BandSample, sample_bands
 from earthrecord.rasters.survey import Survey
 from earthrecord.support.formatting import format_list, pluralize
 
-_MANY_ZEROS = 0.02
+# The numbers that often stand for no data, each with the most pixels that chance explains.
+_USUAL_FILLS: dict[float, float] = {
+    0: 0.02,
+    **dict.fromkeys((-999, -3000, -9999, -32767, -32768, 32767, 65535), 0.002),
+    float(np.finfo("float32").min): 0,
+    float(np.float32(-3.4e38)): 0,
+}
 _LEAST_USUAL_INDEX = 0.1001
 """Above what an index reads as, if it was stored times 1,000 or less and is taken for 10,000."""
 _LONG_GAP_DAYS = 400
@@ -112,18 +118,21 @@ def _faults(sample: BandSample) -> Iterator[tuple[str, bool, str]]:
         yield _scale_remedy(sample, quantity), is_certain, f"{subject} {text}"
         return
 
-    zero_is_a_value = bool(coding.is_valid(np.zeros(1))[0]) and layer.stated.nodata != "none"
-    if zero_is_a_value and not quantity.has_zeros and sample.zero_share > _MANY_ZEROS:
-        # Of an unknown quantity, such as rain, many zeros can be right.
-        is_certain = coding.nodata is None and coding.quantity in QUANTITIES
-        yield (
-            "If 0 means no data, as in Earth Engine's exports, add the rule {BANDS, nodata: 0}. "
-            "If it is a value, write `nodata: none` there.",
-            is_certain,
-            f"{subject} is exactly 0 in {sample.zero_share:.0%} of its pixels, and nothing says "
-            "that 0 is no data.",
-        )
-    elif not sample.valid_share:
+    for fill, most_by_chance in _USUAL_FILLS.items():
+        reads_as_a_value = coding.is_valid(np.array([fill], float))[0]
+        is_settled = layer.stated.nodata == "none" or (fill == 0 and quantity.has_zeros)
+        if reads_as_a_value and not is_settled and sample.share_of(fill) > most_by_chance:
+            # Of an unknown quantity, such as rain, many zeros can be right.
+            can_be_right = fill == 0 and coding.quantity not in QUANTITIES
+            yield (
+                f"If it does, add the rule {{BANDS, nodata: {fill!r}}}. If it is a value, write "
+                "`nodata: none` there.",
+                coding.nodata is None and not can_be_right,
+                f"{subject} is exactly {fill:g} in {sample.share_of(fill):.1%} of its pixels, and "
+                f"nothing says that {fill:g} stands for no data.",
+            )
+            return
+    if not sample.valid_share:
         yield (
             "Check its `scale`, `nodata` and `mask`, in a rule such as {BANDS, scale: 1}.",
             False,
@@ -150,9 +159,9 @@ def _impossible_values(sample: BandSample, quantity: Quantity) -> tuple[bool, st
     if np.mean(shares) > quantity.outliers or max(shares) > 0.5:
         low, high = np.percentile(worst.clear, (2, 98))
         return bool(np.mean(shares) > quantity.outliers), (
-            f"has values that {_a(coding.quantity)} cannot have. {_place(worst.layer)} stores "
-            f"{low:g} to {high:g}, which reads as {low * coding.gain + coding.offset:.4g} to "
-            f"{high * coding.gain + coding.offset:.4g}."
+            f"has values that {_a(coding.quantity)} cannot have. In {_place(worst.layer)} they "
+            f"are stored as {low:g} to {high:g}, which reads as "
+            f"{low * coding.gain + coding.offset:.4g} to {high * coding.gain + coding.offset:.4g}."
         )
 
     valid = np.concatenate([scene.measured[coding.is_valid(scene.measured)] for scene in scenes])

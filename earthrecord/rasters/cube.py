@@ -18,6 +18,7 @@ from earthrecord.errors import InputError
 from earthrecord.rasters.checking import check_reading
 from earthrecord.rasters.files import Grid, check_image_size
 from earthrecord.rasters.folders import read_folder
+from earthrecord.rasters.gdal import record_settings
 from earthrecord.rasters.grids import common_grid, on_grid
 from earthrecord.rasters.layers import Layer, Scene, stored_number
 from earthrecord.rasters.products import Pixels
@@ -155,12 +156,16 @@ class _BandReader:
             step = min(step, _MOST_FILES_IN_A_CHUNK)
         positions = dask.array.arange(len(self.times), chunks=step)
         return positions.map_blocks(
-            self._read,
+            self._read_block,
             chunks=(positions.chunks[0], height, width),
             new_axis=(1, 2),
             meta=np.empty((0, 0, 0), self.dtype),
             name=f"read-{uuid.uuid4().hex}",  # or dask would pickle every layer to make one
         )
+
+    def _read_block(self, positions: Pixels) -> Pixels:
+        with record_settings():
+            return self._read(positions)
 
     def _read(self, positions: Pixels) -> Pixels:
         block = np.full((len(positions), self.grid.height, self.grid.width), self.fill, self.dtype)

@@ -50,8 +50,30 @@ class Grid(NamedTuple):
     def bounds(self) -> tuple[float, float, float, float]:
         """Its least x and y, then its greatest."""
         corners = [(column, row) for column in (0, self.width) for row in (0, self.height)]
-        xs, ys = zip(*(self.transform * corner for corner in corners), strict=True)
+        xs, ys = zip(*(_apply_affine(self.transform, *each) for each in corners), strict=True)
         return min(xs), min(ys), max(xs), max(ys)
+
+    def column_and_row(self, x: Any, y: Any) -> tuple[Any, Any]:
+        """Find where points lie among its pixels."""
+        return _apply_affine(~self.transform, x, y)
+
+    def part(self, left: int, top: int, width: int, height: int) -> "Grid":
+        """Make the grid of a window, which may reach beyond this one."""
+        a, b, _, d, e, _ = self.transform[:6]
+        x, y = _apply_affine(self.transform, left, top)
+        return Grid(self.crs, rasterio.Affine(a, b, x, d, e, y), width, height)
+
+    def with_pixels_scaled(self, across: float, down: float) -> "Grid":
+        """Make a grid with the same corner and larger pixels. A negative factor turns it over."""
+        a, b, x, d, e, y = self.transform[:6]
+        transform = rasterio.Affine(a * across, b * down, x, d * across, e * down, y)
+        return Grid(self.crs, transform, round(self.width / across), round(self.height / abs(down)))
+
+
+def _apply_affine(transform: Any, x: Any, y: Any) -> tuple[Any, Any]:
+    # Written out, since the operator for it differs between versions of the affine package.
+    a, b, c, d, e, f = transform[:6]
+    return a * x + b * y + c, d * x + e * y + f
 
 
 class Storage(NamedTuple):
@@ -103,12 +125,11 @@ class Raster:
         grid = self._stored_grid
         if not self._is_upside_down:
             return grid
-        flip = rasterio.Affine(1, 0, 0, 0, -1, grid.height)
-        return grid._replace(transform=grid.transform * flip)
+        return grid.part(0, grid.height, grid.width, grid.height).with_pixels_scaled(1, -1)
 
     def read(self, indexes: Sequence[int], shape: tuple[int, int] | None = None) -> Pixels:
         """Read the numbered bands, thinned or stretched to `shape` if that is given."""
-        check_image_size(self._path, shape or self.dataset.shape, self.storages[0].dtype)
+        self._check_size(self.dataset.shape)
         out_shape = None if shape is None else (len(indexes), *shape)
         bands = np.asarray(self.dataset.read(list(indexes), out_shape=out_shape))
         return bands[:, ::-1] if self._is_upside_down else bands
@@ -117,9 +138,15 @@ class Raster:
         """Read some rows and columns of the numbered bands."""
         if self._is_upside_down:
             rows = slice(self.dataset.height - rows.stop, self.dataset.height - rows.start)
+        self._check_size((rows.stop - rows.start, columns.stop - columns.start))
         window = ((rows.start, rows.stop), (columns.start, columns.stop))
         bands = np.asarray(self.dataset.read(list(indexes), window=window))
         return bands[:, ::-1] if self._is_upside_down else bands
+
+    def _check_size(self, wanted: tuple[int, int]) -> None:
+        """Refuse to decode too much at once: GDAL reads whole blocks, however little is wanted."""
+        for shape in (wanted, self.dataset.block_shapes[0]):
+            check_image_size(self._path, shape, self.storages[0].dtype)
 
 
 @contextmanager

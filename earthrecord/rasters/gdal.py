@@ -5,7 +5,7 @@ Each function returns a context manager, and its settings end with the `with` bl
 
 import warnings
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
 import rasterio
@@ -52,6 +52,9 @@ def download_settings() -> AbstractContextManager[object]:
 
 def _apply(settings: Mapping[str, object]) -> AbstractContextManager[object]:
     _allow_images_without_coordinates()
+    # Changing settings takes as long as reading a small file, so a loop may make them once.
+    if rasterio.env.hasenv() and settings.items() <= rasterio.env.getenv().items():
+        return nullcontext()
     environment: AbstractContextManager[object] = rasterio.Env(**settings)
     return environment
 

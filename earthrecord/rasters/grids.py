@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from rasterio import Affine
 from rasterio.warp import reproject, transform_bounds
 
 from earthrecord.errors import InputError
@@ -42,12 +41,9 @@ def common_grid(folder: Path, layers: Iterable[Layer]) -> Grid:
         west, south, east, north = bounds
         xs += [west, east]
         ys += [south, north]
-    old = finest.transform
-    columns = ((np.array(xs) - old.c) / old.a).round(3)
-    rows = ((np.array(ys) - old.f) / old.e).round(3)
+    columns, rows = np.round(finest.column_and_row(np.array(xs), np.array(ys)), 3)
     left, top = math.floor(columns.min()), math.floor(rows.min())
-    widened = Affine(old.a, old.b, old.c + left * old.a, old.d, old.e, old.f + top * old.e)
-    return Grid(finest.crs, widened, math.ceil(columns.max()) - left, math.ceil(rows.max()) - top)
+    return finest.part(left, top, math.ceil(columns.max()) - left, math.ceil(rows.max()) - top)
 
 
 def _pixel_side_m(grid: Grid) -> float:
@@ -79,7 +75,7 @@ def window_over(
 ) -> tuple[slice, slice] | None:
     """Find the rows and columns that cover a box in degrees. None if it lies outside the grid."""
     west, south, east, north = transform_bounds("EPSG:4326", grid.crs, *bounds)
-    corners = [~grid.transform * (x, y) for x in (west, east) for y in (south, north)]
+    corners = [grid.column_and_row(x, y) for x in (west, east) for y in (south, north)]
     if not np.isfinite(corners).all():  # too far away for the grid's projection
         return None
     left, top = np.clip(np.min(corners, axis=0), 0, (grid.width, grid.height))

@@ -186,7 +186,8 @@ def _collection(clues: Clues, findings: list[_Finding]) -> tuple[str, bool]:
         return INDICES if PRODUCTS[INDICES].band_named(own_band, "") else OTHER, False
     for rule, _, source in naming:
         # With layers.csv, a plain name is the band's name, and the values stay as they are stored.
-        if rule.product and source != "folder" and not (rule.product == INDICES and clues.row):
+        is_plain = rule.product and rule.product.endswith(INDICES)
+        if rule.product and source != "folder" and not (is_plain and clues.row):
             return rule.product, rule.is_guess
     if listed:
         return listed, False

@@ -149,7 +149,7 @@ def _draw_outline(axis: Any, image: SceneImage, outline: list[Any]) -> None:
         if projected["type"] == "Polygon":
             polygons = [polygons]
         for ring in (ring for polygon in polygons for ring in polygon):
-            columns, rows = ~image.grid.transform * np.array(ring)[:, :2].T
+            columns, rows = image.grid.column_and_row(*np.array([point[:2] for point in ring]).T)
             axis.plot(columns - 0.5, rows - 0.5, color=_OUTLINE_COLOUR, linewidth=1.2)
 
 

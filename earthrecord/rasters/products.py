@@ -197,12 +197,12 @@ def _letters(name: str) -> str:
 
 _PRODUCT_FACTS = tomllib.loads(PRODUCTS_TOML)
 _SATELLITES: dict[str, str] = {
-    _letters(spelling): name
-    for name, spellings in _PRODUCT_FACTS["satellites"].items()
-    for spelling in (name, *spellings)
+    _letters(spelling): satellite
+    for satellite, spellings in _PRODUCT_FACTS["satellites"].items()
+    for spelling in (satellite, *spellings)
 }
-QUANTITIES = {name: Quantity(**facts) for name, facts in _PRODUCT_FACTS["quantities"].items()}
-PRODUCTS = {name: _load_product(name) for name in _PRODUCT_FACTS["products"]}
+QUANTITIES = {kind: Quantity(**facts) for kind, facts in _PRODUCT_FACTS["quantities"].items()}
+PRODUCTS: dict[str, Product] = {name: _load_product(name) for name in _PRODUCT_FACTS["products"]}
 UNKNOWN_PRODUCT = Product("")
 
 

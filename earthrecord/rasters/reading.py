@@ -95,8 +95,7 @@ def thinned_grid(grid: Grid, side_px: int | None) -> Grid:
     height, width = _thinned_shape((grid.height, grid.width), side_px)
     if (height, width) == (grid.height, grid.width):
         return grid
-    stretch = grid.transform.scale(grid.width / width, grid.height / height)
-    return Grid(grid.crs, grid.transform * stretch, width, height)
+    return grid.with_pixels_scaled(grid.width / width, grid.height / height)
 
 
 class Thumbnail(NamedTuple):

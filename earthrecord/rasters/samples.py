@@ -42,11 +42,10 @@ class BandSample:
         usable = sum(scene.usable.size for scene in self.scenes)
         return usable / sum(scene.pixels for scene in self.scenes)
 
-    @property
-    def zero_share(self) -> float:
-        """The share of the clear pixels that are stored as exactly 0."""
+    def share_of(self, number: float) -> float:
+        """Measure the share of the clear pixels that are stored as exactly this number."""
         clear = np.concatenate([scene.clear for scene in self.scenes])
-        return float(np.mean(clear == 0)) if clear.size else 0
+        return float(np.mean(clear == number)) if clear.size else 0
 
     @property
     def value_range(self) -> tuple[float, float] | None:
@@ -147,6 +146,6 @@ def _row(sample: BandSample) -> tuple[str, ...]:
         value,
         sample.masked_by or MISSING,
         f"{sample.valid_share:.0%}",
-        *((f"{value:.4g}" for value in extremes) if extremes else (MISSING, MISSING)),
+        *((f"{value:.5g}" for value in extremes) if extremes else (MISSING, MISSING)),
         ", ".join(sorted({layer.satellite for layer in layers} - {""})) or MISSING,
     )

@@ -16,6 +16,7 @@ from earthrecord.rasters.files import (
     rasters_among,
     variables_of,
 )
+from earthrecord.rasters.gdal import record_settings
 from earthrecord.rasters.identify import Clues, Identity, identify
 from earthrecord.rasters.layers import Layer, sort_layers
 from earthrecord.rasters.layers_table import LAYERS_FILE, LayersTable, PlacedCells
@@ -52,6 +53,8 @@ class Survey:
     """The rasters that are not read at all."""
     half_placed: list[Unplaced] = field(default_factory=list)
     """The rasters that are known to be of a scene, and have bands that nothing names."""
+    images: list[tuple[str, str]] = field(default_factory=list)
+    """The path and the variable of each image that opens, whether it is placed or not."""
     used_rules: set[Rule] = field(default_factory=set)
     """Those of the site's rules that applied to some band."""
 
@@ -85,8 +88,9 @@ def survey_folder(
         if os.path.basename(path) == LAYERS_FILE
     }
     no_table = LayersTable([])
-    for path in sorted(rasters_among(paths)):
-        surveyor.add_file(path, tables.get(os.path.dirname(path), no_table))
+    with record_settings():
+        for path in sorted(rasters_among(paths)):
+            surveyor.add_file(path, tables.get(os.path.dirname(path), no_table))
     surveyor.survey.layers = sort_layers(surveyor.survey.layers)
     return surveyor.survey
 
@@ -170,6 +174,7 @@ class _Surveyor:
         return identities
 
     def _add_bands(self, path: str, header: _Header, identities: list[Identity]) -> None:
+        self.survey.images.append((path, header.variable))
         count = len(identities)
         is_stacked = len({each.day for each in identities if each.day}) > 1
         nameless = []

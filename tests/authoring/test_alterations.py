@@ -24,7 +24,8 @@ def write(path, values, dtype, driver="GTiff", **options):
         out.write(values, 1)
         out.update_tags(PROVIDER="someone")
         out.update_tags(1, units="reflectance")
-        out.scales = [0.5]
+        # NASA's files give the divisor, where GDAL expects the factor.
+        out.scales = [{"MOD13": 10_000, "MYD13": 10_000, "MOD10": 0.01}.get(path.name[:5], 2.75e-5)]
 
 
 def row(path, **options):
@@ -64,7 +65,7 @@ def test_only_terra_ndvi_from_2018_changes_and_the_site_stays_as_it_was(site, vi
     altered = modis(2018001)
     others = [modis(2017353), modis(2018009, "MYD13Q1"), modis(2018001, layer="pixel_reliability")]
     for name in [altered, *others]:
-        write(site / name, [8000, -1000, -3000], "int16")
+        write(site / name, [0, 1, -1] if "reliability" in name else [8000, -1000, -3000], "int16")
     before = contents(site)
 
     assert [path.name for path in write_altered_view(site, view, TERRA)] == [altered]

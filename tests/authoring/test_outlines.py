@@ -326,11 +326,11 @@ def test_an_outline_among_the_rasters_must_be_left_out_with_its_columns(rasters,
     assert not list((tmp_path / "data/views/lakes").glob("a.*"))
 
 
-def test_a_folders_own_outline_must_be_in_degrees_and_cannot_serve_many_sites(rasters, tmp_path):
+def test_a_folders_own_outline_must_be_in_degrees_and_gives_way_to_a_features(rasters, tmp_path):
     save(rasters / "core_area.geojson", [UTM_BOX], "EPSG:32633")
     with pytest.raises(InputError, match="name it as the `area`"):
         build(benchmark(tmp_path, "").path, tmp_path / "data")
     save(tmp_path / "a.shp", [box(1, 1, 2, 2)])
     file = benchmark(tmp_path, "area: a.shp, split_by: name", site="lakes-secret")
-    with pytest.raises(InputError, match="would take the place of this site's own"):
-        build(file.path, tmp_path / "data")
+    build(file.path, tmp_path / "data")
+    assert Area.read(tmp_path / "data/views/lakes-secret/core_area.geojson").bounds == (1, 1, 2, 2)

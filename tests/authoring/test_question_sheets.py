@@ -138,7 +138,7 @@ def test_csv_with_either_decimal_mark_gives_the_questions_of_yaml(text, tmp_path
         (",yes,Terra", ",maybe,Terra", "line 2, column placebo: 'maybe' is neither yes nor no"),
         (",2018", ",01/06/2018", "line 2, column altered_from: .*YYYY-MM-DD"),
         (",2018", ",1905-07-10", "line 2, column altered_from: .*formatted as a date"),
-        ("Terra NDVI", "", "line 2, column altered_type: missing"),
+        ("Terra NDVI", "", "line 2: give a `type`, or a `band`"),
         (",2019,", ",2019.5,", "line 4, column reference: .*not a whole number"),
         ("rate,num", "rate,number", "line 3, column kind: input should be"),
         (",rate,", ",,", "line 3, column field: missing"),

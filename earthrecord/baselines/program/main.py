@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-import rasterio
 from rasterio.errors import RasterioError
 
 from earthrecord.errors import InputError
+from earthrecord.rasters.gdal import record_settings
 
 from .analysts import Analyst, Careful, Naive
 from .answer import Answer, CannotAnswer
@@ -102,7 +102,7 @@ def main(baseline: str, question: str, data_root: str) -> None:
     analyst = Careful() if baseline == "careful" else Naive()
     record = Record(Path(data_root).absolute())
     try:
-        with rasterio.Env():
+        with record_settings():
             answer = _analyse(question, record, analyst)
         fields = answer.fields
         confidence = analyst.confidence

@@ -62,7 +62,8 @@ class Record:
         ]
         rules = [Rule.from_table(table) for table in rule_tables_in(self._root)]
         by_scene: dict[Scene, list[Layer]] = {}
-        for layer in survey_folder(self._root, paths, rules, _rows_of_csv).layers:
+        layers = survey_folder(self._root, paths, rules, _rows_of_csv).layers
+        for layer in sorted(layers, key=lambda layer: layer.path):
             by_scene.setdefault(layer.scene, []).append(layer)
         return by_scene
 
