@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from pathlib import Path
 
+import dask.array
 import numpy as np
 import rasterio
 from benchmarking import Targets
@@ -66,6 +67,7 @@ def seconds(series: Callable[[Path], np.ndarray], folder: Path) -> float:
 
 def main(work: Path) -> None:
     targets = Targets()
+    dask.array.zeros(1).compute()  # dask leaves some of its imports until its first computation
     for side_px in (8, 64):
         write_stack(work / f"stack-{side_px}", side_px)
         stack_s = seconds(our_series, work / f"stack-{side_px}")

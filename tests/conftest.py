@@ -185,3 +185,10 @@ def browser():
         )
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def own_site(tmp_path):
+    from support.rasters import Site
+
+    return Site(tmp_path)

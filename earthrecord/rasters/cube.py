@@ -57,7 +57,8 @@ def open_view(
         raw: The stored numbers. Otherwise physical values, with NaN for fill and flags.
         masked: NaN also for cloud, shadow and snow, where the view has the quality band.
     """
-    is_named = Path(data_dir, "views", view).is_dir() or not Path(view).is_dir()
+    is_in_data_dir = not Path(view).is_absolute() and Path(data_dir, "views", view).is_dir()
+    is_named = is_in_data_dir or not Path(view).is_dir()
     folder = (view_dir(data_dir, str(view)) if is_named else Path(view)).resolve()
     survey = read_folder(folder)
     layers = _of_collection(survey, collection, folder)

@@ -6,7 +6,6 @@ Each function returns a context manager, and its settings end with the `with` bl
 import warnings
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
 
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning
@@ -51,15 +50,10 @@ def download_settings() -> AbstractContextManager[object]:
 
 
 def _apply(settings: Mapping[str, object]) -> AbstractContextManager[object]:
-    _allow_images_without_coordinates()
     # Changing settings takes as long as reading a small file, so a loop may make them once.
     if rasterio.env.hasenv() and settings.items() <= rasterio.env.getenv().items():
         return nullcontext()
+    # For good, since `warnings.catch_warnings` is not safe among threads.
+    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
     environment: AbstractContextManager[object] = rasterio.Env(**settings)
     return environment
-
-
-@cache
-def _allow_images_without_coordinates() -> None:
-    # Once and for good, since `warnings.catch_warnings` is not safe among threads.
-    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)

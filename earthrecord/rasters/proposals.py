@@ -63,7 +63,8 @@ def _describe(alike: list[Unplaced]) -> str:
     if first.problem:
         return f"{text}: {first.problem}"
     if any(first.descriptions):
-        return f"{text}, with the bands {format_list(list(dict.fromkeys(first.descriptions)), 6)}"
+        names = list(dict.fromkeys(first.descriptions))
+        return f"{text}, with the bands {format_list(names, 3 if first.is_a_dated_stack else 8)}"
     if first.bands_in_file > 1:
         return f"{text}, with {pluralize(len(first.descriptions), 'band')} that nothing names"
     return text
@@ -72,10 +73,17 @@ def _describe(alike: list[Unplaced]) -> str:
 def _propose(alike: list[Unplaced]) -> str | None:
     """Write a rule that would place these files. None if nothing in them looks like a date."""
     first = alike[0]
-    name = os.path.basename(first.path)
-    if first.bands_in_file > 1 and _has_dated_bands(first):
-        match = _with_date(first.descriptions[:20])
-        return match and _written(match, f"band: {_band_name(without_raster_ending(name))}")
+    name = without_raster_ending(os.path.basename(first.path))
+    if first.bands_in_file > 1 and len(first.descriptions) == first.bands_in_file:
+        if first.is_a_dated_stack:
+            return _written(name, f"band: {_band_name(name)}")
+        if _has_dated_bands(first):
+            match = _with_date(first.descriptions[:20])
+            return match and _written(match, f"band: {_band_name(name)}")
+
+    if len(first.descriptions) < first.bands_in_file:  # the others are placed
+        unknown = re.sub(r"\d{2,}", "*", first.descriptions[0])
+        return _written(unknown, "ignore: true") if unknown else None
 
     names = [without_raster_ending(os.path.basename(each.path)) for each in alike[:50]]
     match = _with_date(names)
@@ -86,9 +94,6 @@ def _propose(alike: list[Unplaced]) -> str | None:
         return None
     if first.bands_in_file == 1:
         return _written(match, f"band: {_band_name(first.descriptions[0] or match)}")
-    if len(first.descriptions) < first.bands_in_file:  # the others are placed
-        unknown = first.descriptions[0]
-        return _written(unknown, "ignore: true") if unknown else None
     if first.bands_in_file > 20:  # these are dates, and not bands
         return None
     bands = [text or f"band{number}" for number, text in enumerate(first.descriptions, start=1)]

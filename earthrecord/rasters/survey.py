@@ -39,6 +39,8 @@ class Unplaced(NamedTuple):
     bands_in_file: int = 0
     problem: str = ""
     """Why it cannot be read, where that is not just its name."""
+    is_a_dated_stack: bool = False
+    """Whether the day of each band is known, and only what the bands measure is not."""
 
 
 @dataclass
@@ -203,7 +205,9 @@ class _Surveyor:
                 (self.survey.layers if band else self.survey.unread).append(layer)
         if not nameless:
             return
-        unplaced = Unplaced(path, nameless, count)
+        unplaced = Unplaced(
+            path, nameless, count, "", is_stacked and all(map(_has_a_scene, identities))
+        )
         name_gives_a_band = count > 1 and _is_placed(identify(Clues(path), self._rules))
         if len(nameless) < count or name_gives_a_band:
             self.survey.half_placed.append(unplaced)
