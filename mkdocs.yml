@@ -66,6 +66,8 @@ nav:
       - reference/data-folder.md
       - reference/study-folder.md
       - reference/benchmark-file.md
+      - reference/rasters.md
+      - reference/catalogues.md
       - reference/sample.md
       - reference/suite-rules.md
       - reference/verifier-tasks.md

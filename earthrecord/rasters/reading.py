@@ -122,8 +122,15 @@ def read_thumbnails(
     for start in range(0, len(layers), at_once):
         batch = layers[start : start + at_once]
         of_layers = [qualities.of(layer) for layer in batch]
-        wanted = dict.fromkeys([*batch, *(each.layer for each in of_layers if each)])
-        read = read_images(folder, wanted, side_px=side_px, located=located)
+        # A quality band needs no grid. Unless the grid costs time, a file is opened once for both.
+        of_quality = list(dict.fromkeys(each.layer for each in of_layers if each))
+        if located:
+            read = [
+                *read_images(folder, of_quality, side_px=side_px),
+                *read_images(folder, batch, side_px=side_px, located=True),
+            ]
+        else:
+            read = list(read_images(folder, dict.fromkeys(batch + of_quality), side_px=side_px))
         images = {image.layer: image for image in read}
         for layer, quality in zip(batch, of_layers, strict=True):
             shape = images[layer].stored.shape

@@ -39,12 +39,18 @@ class ScenePicker:
         self.folder = folder
         self._outline = outline
         self._qualities = QualityIndex(layers)
+        self._means: dict[tuple[Layer, ...], dict[Scene, float]] = {}
         self._by_scene: dict[Scene, list[Layer]] = defaultdict(list)
         for layer in layers:
             self._by_scene[layer.scene].append(layer)
 
     def means(self, series: list[Layer]) -> dict[Scene, float]:
         """Average the clear pixels of the study area, in each scene that has over a tenth clear."""
+        if tuple(series) not in self._means:
+            self._means[tuple(series)] = self._measure_means(series)
+        return self._means[tuple(series)]
+
+    def _measure_means(self, series: list[Layer]) -> dict[Scene, float]:
         return {
             scene: float(np.nanmean(values))
             for scene, values in self._within_area(series)
