@@ -31,6 +31,7 @@ _SCALED_BANDS = {
 _LEAST_SNOW_INDEX = 0.1
 _LAYERS_MEASURED = 40
 _MEASURED_SIDE_PX = 500
+_MOST_OVERFLOWING = 0.05
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,8 @@ def _recomputable(altered: Layer, layers: list[Layer]) -> list[str]:
     """Warn if a scene holds an index together with the reflectances that it is made from."""
     by_quantity: dict[str, set[str]] = {"index": set(), "reflectance": set()}
     for layer in layers:
-        if layer.scene == altered.scene and layer.coding and layer.band:
+        is_of_the_scene = (layer.day, layer.satellite) == (altered.day, altered.satellite)
+        if is_of_the_scene and layer.coding and layer.band:
             by_quantity.get(layer.coding.quantity, set()).add(layer.band)
     indices, reflectances = by_quantity["index"], by_quantity["reflectance"]
     related = indices | reflectances
@@ -200,8 +202,13 @@ def _scaled(layer: Layer, factor: float, stored: Pixels, _nodata: float | None) 
         lowest = np.ceil(max(lowest, limits.min))
         highest = np.floor(min(highest, limits.max))
     altered = np.clip(altered, lowest, highest).astype(stored.dtype)
-    # A value that would become the nodata stays too, or the pixel would go missing.
-    return np.where(coding.is_valid(stored) & coding.is_valid(altered), altered, stored)
+    if stored.dtype.kind != "f" and coding.nodata is not None:
+        # One step back from the nodata, or the pixel would go missing.
+        towards = np.sign(stored.astype(float) - coding.nodata)
+        altered = np.where(altered == coding.nodata, altered + towards, altered).astype(
+            stored.dtype
+        )
+    return np.where(coding.is_valid(stored), altered, stored)
 
 
 def _measure_effect(site: Path, layers: list[Layer], affected: list[Layer], edits: Edits) -> str:
@@ -212,16 +219,24 @@ def _measure_effect(site: Path, layers: list[Layer], affected: list[Layer], edit
     qualities = QualityIndex(layers)
     step = 1 + len(affected) // _LAYERS_MEASURED
     for start in range(step):
-        total_before = total_after = pixels = changed = 0
+        total_before = total_after = pixels = changed = overflowing = 0
         for thumbnail in read_thumbnails(site, affected[start::step], qualities, _MEASURED_SIDE_PX):
             image = thumbnail.image
             change = edits.rewritten[image.layer.path][image.layer.index]
             before = image.physical()
-            after = image._replace(stored=change(image.stored, None)).physical()
+            stored_after = change(image.stored, None)
+            after = image._replace(stored=stored_after).physical()
+            overflowing += _overflowing(image.stored, stored_after)
             total_before += np.nansum(before)
             total_after += np.nansum(after)
             pixels += np.isfinite(before).sum()
             changed += (np.isfinite(before) & thumbnail.is_clear & (before != after)).sum()
+        if overflowing > _MOST_OVERFLOWING * pixels:
+            raise InputError(
+                f"{overflowing / pixels:.0%} of the altered values do not fit the way in which "
+                f"{affected[0].path} packs its numbers. Choose a `scale` nearer to 1, or save the "
+                "files as floats."
+            )
         if changed:
             old, new = total_before / pixels, total_after / pixels
             return f"mean {affected[0].band} about {old:.3f}, now {new:.3f} ({new - old:+.3f})"
@@ -229,3 +244,14 @@ def _measure_effect(site: Path, layers: list[Layer], affected: list[Layer], edit
         f"The alteration changes no usable pixel of {affected[0].band}, so the pair would test "
         "nothing. Choose a larger `scale`, another band, or other years with `from` and `to`."
     )
+
+
+def _overflowing(before: Pixels, after: Pixels) -> int:
+    """Count the pixels that were moved to an end of their integer type."""
+    if after.dtype.kind == "f":
+        return 0
+    limits = np.iinfo(after.dtype)
+    is_at_an_end = after >= limits.max - 1  # the very last number may be the nodata
+    if limits.min:
+        is_at_an_end |= after <= limits.min + 1
+    return int((is_at_an_end & (before != after)).sum())

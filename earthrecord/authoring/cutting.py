@@ -12,6 +12,7 @@ import rasterio
 
 from earthrecord.authoring.area import AREA_FILE, Area
 from earthrecord.authoring.assemble import fingerprint
+from earthrecord.authoring.extent import check_longitudes
 from earthrecord.authoring.sources import Source
 from earthrecord.errors import InputError
 from earthrecord.rasters.files import (
@@ -66,8 +67,8 @@ class _Cutter:
                 variables[layer.path, layer.variable].append(layer)
         jobs = [
             (path, variable, _path_of_variable(path, variable) if variable else _as_geotiff(path))
-            for path, variable in survey.images
-            if self._area or not is_geotiff(path)
+            for path, variable, format_name in survey.images
+            if self._area or format_name != "GTiff"
         ]
         replaced = {path for path, _, _ in jobs}
         with ThreadPoolExecutor(usable_cores()) as pool:
@@ -104,6 +105,7 @@ class _Cutter:
             if self._area:
                 if not grid.crs:
                     raise InputError(f"{path} does not say where it lies, so it cannot be clipped.")
+                check_longitudes(path, grid, self._area)
                 window = window_over(self._area.bounds, grid)
             if window:
                 _write_window(raster, *window, variable, self._new_file(target))
@@ -170,6 +172,7 @@ def _write_window(raster: Raster, rows: slice, columns: slice, variable: str, ta
     ):
         copy.scales = [storage.scale for storage in storages]
         copy.offsets = [storage.offset for storage in storages]
+        copy.units = [storage.units for storage in storages]
         name = variable.rpartition("/")[2]
         copy.descriptions = [name or text for text in raster.dataset.descriptions]
         step = max(1, _PIXELS_AT_ONCE // (height * width))

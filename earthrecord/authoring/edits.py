@@ -27,6 +27,7 @@ from earthrecord.views.checksums import scan
 Writer = Callable[[Path], object]
 """Writes one new file."""
 
+_IMAGERS = ("Landsat", "Sentinel")
 _COPIES_OF_PIXELS = (".ovr", ".aux", ".rrd", ".sta", ".stx")
 """Overviews and statistics in files of their own, in formats that we do not write."""
 
@@ -51,6 +52,13 @@ class Edits:
     ) -> None:
         """Plan to leave out `scenes` with all their files. In a stack, their bands are blanked."""
         layers = list(layers)
+        days = {(scene.day, scene.satellite) for scene in scenes}
+        # These satellites' products of one day are all made from one picture.
+        scenes = set(scenes) | {
+            layer.scene
+            for layer in layers
+            if (layer.day, layer.satellite) in days and layer.satellite.startswith(_IMAGERS)
+        }
         kept = {layer.path for layer in layers if layer.scene not in scenes}
         for layer in layers:
             if layer.scene not in scenes:
@@ -65,7 +73,6 @@ class Edits:
         rasters = {layer.path for layer in layers}
         owners = {file: raster for raster in rasters for file in sidecars_of(raster, paths)}
         collections = {layer.collection for layer in layers}
-        days = {(scene.day, scene.satellite) for scene in scenes}
         for path in paths - rasters:
             if owner := owners.get(path) or store_of(path):
                 is_dropped = owner in self.dropped

@@ -1,14 +1,14 @@
 """Where a site's rasters lie, and whether its outline lies there too."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from rasterio.warp import transform_bounds
 
 from earthrecord.authoring.area import Area
 from earthrecord.errors import InputError
-from earthrecord.rasters.files import open_record_file, rasters_among, variables_of
+from earthrecord.rasters.files import Grid, open_record_file, rasters_among, variables_of
 from earthrecord.rasters.layers import Layer
 
 _RASTERS_MEASURED = 20
@@ -49,40 +49,54 @@ def locate(sources: Mapping[str, Path], path: str) -> Path:
 
 
 def check_overlap(area: Area, sources: Mapping[str, Path], layers: list[Layer]) -> list[str]:
-    """Raise InputError if the area misses all rasters. Warn of each product that it misses."""
-    from shapely import box
-    from shapely.geometry import shape
-
-    outline = shape({"type": "MultiPolygon", "coordinates": area.polygons})
+    """Raise InputError if the area misses all rasters. Warn of each product that it may miss."""
     by_collection = defaultdict(list)
     for layer in layers:
         by_collection[layer.collection].append(layer)
+    warnings = []
     missed: dict[str, Box] = {}
     for collection, own in by_collection.items():
-        for found in _boxes_of(sources, own):
-            west, south, east, north = found
-            east += 360 if west > east else 0
-            shifted = (box(west + turn, south, east + turn, north) for turn in (0, -360))
-            if any(outline.intersects(each) for each in shifted):
+        for path, variable in dict.fromkeys((layer.path, layer.variable) for layer in own):
+            with open_record_file(locate(sources, path), variable) as raster:
+                grid = raster.grid
+            if not grid.crs:
+                warnings.append(
+                    f"{path} does not say where it lies, so the outline cannot be found in it."
+                )
+                break
+            check_longitudes(path, grid, area)
+            box = _box_around(grid)
+            if _meets(area, box):
                 missed.pop(collection, None)
                 break
-            missed.setdefault(collection, found)
+            missed.setdefault(collection, box)
     if missed and len(missed) == len(by_collection):
         raise InputError(
             f"The outline lies at {_place(area.bounds)}, and the rasters at "
             f"{_place(next(iter(missed.values())))}. Give the site the `area` that belongs to them."
         )
-    return [
-        f"{name} lies at {_place(found)}, outside the outline." for name, found in missed.items()
-    ]
+    for collection, box in missed.items():
+        warnings.append(f"{collection} lies at {_place(box)}, outside the outline.")
+    return warnings
 
 
-def _boxes_of(sources: Mapping[str, Path], layers: list[Layer]) -> Iterable[Box]:
-    for path, variable in dict.fromkeys((layer.path, layer.variable) for layer in layers):
-        found = _box_of(locate(sources, path), variable)
-        if found is None:
-            return
-        yield found
+def check_longitudes(path: str, grid: Grid, area: Area) -> None:
+    """Raise InputError if a raster counts longitudes to 360, and the area's are negative."""
+    if grid.crs.is_geographic and grid.bounds[2] > 181 and area.bounds[0] < grid.bounds[0]:
+        raise InputError(
+            f"{path} counts longitude from 0 to 360, and the outline from -180 to 180. Save it "
+            "anew, for example with xarray's `assign_coords(lon=(cube.lon + 180) % 360 - 180)` and "
+            "`sortby('lon')`."
+        )
+
+
+def _meets(area: Area, box: Box) -> bool:
+    import shapely
+
+    outline = shapely.geometry.shape({"type": "MultiPolygon", "coordinates": area.polygons})
+    west, south, east, north = box
+    sides = [(west, east)] if west < east else [(west, 180), (-180, east)]
+    return any(outline.intersects(shapely.box(left, south, right, north)) for left, right in sides)
 
 
 def _box_of(path: Path, variable: str | None) -> Box | None:
@@ -92,16 +106,17 @@ def _box_of(path: Path, variable: str | None) -> Box | None:
         variable: None for a file that is not placed, and so need not be readable.
     """
     try:
-        with open_record_file(
-            path, variables_of(path)[-1] if variable is None else variable
-        ) as file:
-            grid = file.grid
+        name = variables_of(path)[-1] if variable is None else variable
+        with open_record_file(path, name) as raster:
+            grid = raster.grid
     except (InputError, IndexError):
         if variable is not None:
             raise
         return None
-    if not grid.crs:
-        return None
+    return _box_around(grid) if grid.crs else None
+
+
+def _box_around(grid: Grid) -> Box:
     west, south, east, north = transform_bounds(grid.crs, "EPSG:4326", *grid.bounds)
     return west, south, east, north
 

@@ -144,8 +144,9 @@ def _values(layer: Layer, with_offset: bool) -> str:
         values += f", nodata {nodata or 0:g}"  # never "-0"
     if coding is None:
         return values
-    if coding.quantity or (coding.gain, coding.offset) != (1, 0):
-        values += f"; {coding.quantity or 'value'} = DN x {coding.gain:.8g}"
+    units = coding.quantity or " ".join(coding.units.replace("|", " ").split())
+    if units or (coding.gain, coding.offset) != (1, 0):
+        values += f"; {units or 'value'} = DN x {coding.gain:.8g}"
         if coding.offset and with_offset:
             values += f" {coding.offset:+g}"
     if math.isfinite(coding.lowest):

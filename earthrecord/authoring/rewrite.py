@@ -26,13 +26,11 @@ _RAW_DRIVERS = ("ENVI", "EHdr")
 
 def check_can_be_rewritten(source: Path) -> None:
     """Raise InputError unless a changed copy of the raster would look like the original."""
-    if is_geotiff(source.name):
-        return
-    with open_record_file(source) as raster:
-        driver = raster.dataset.driver
-    if driver not in _RAW_DRIVERS:
+    with open_record_file(source, located=False) as raster:
+        name = raster.format
+    if name not in ("GTiff", *_RAW_DRIVERS):
         raise InputError(
-            f"{source.name} would have to be changed, and its format ({driver}) cannot be altered "
+            f"{source.name} would have to be changed, and its format ({name}) cannot be altered "
             "in place. Give the site `convert: true`, and all of its versions will hold GeoTIFFs."
         )
 

@@ -1,15 +1,15 @@
 """The part of a raster that covers an area: on its own grid, with its values untouched."""
 
-import math
 from pathlib import Path
 from typing import Any
 
 import rasterio
 from rasterio.errors import RasterioError
-from rasterio.warp import transform_bounds
 from rasterio.windows import Window
 
 from earthrecord.authoring.area import Area
+from earthrecord.rasters.files import Grid
+from earthrecord.rasters.grids import window_over
 
 
 def write_clip(url: str, area: Area, target: Path, *, is_offset_removed: bool) -> None:
@@ -64,17 +64,7 @@ def _window_over(area: Area, raster: Any) -> Window | None:
     """Find the whole pixels that cover the area's box. None if it lies outside the raster."""
     if not raster.crs:
         raise RasterioError("The raster does not say where it lies.")
-    west, south, east, north = transform_bounds("EPSG:4326", raster.crs, *area.bounds)
-    grid = raster.transform
-
-    def column(x: float) -> float:
-        return float(min(max((x - grid.c) / grid.a, 0), raster.width))
-
-    def row(y: float) -> float:
-        return float(min(max((y - grid.f) / grid.e, 0), raster.height))
-
-    left, right = column(west), column(east)
-    top, bottom = row(north), row(south)
-    if left == right or top == bottom:
-        return None
-    return Window.from_slices((int(top), math.ceil(bottom)), (int(left), math.ceil(right)))
+    window = window_over(
+        area.bounds, Grid(raster.crs, raster.transform, raster.width, raster.height)
+    )
+    return Window.from_slices(*window) if window else None

@@ -27,7 +27,10 @@ def build(
     lines = [f"{view}: {done}." for view, done in result.views.items()]
     lines += [f"Warning: {warning}" for warning in result.warnings]
     lines.append(f"Checked {questions}." if dry_run else f"{data_dir} holds {questions}.")
-    readings = [f"How {site} is read:\n\n{table}" for site, table in result.readings.items()]
+    readings = [
+        f"How {site} is read, with figures from a sample of its scenes:\n\n{table}"
+        for site, table in result.readings.items()
+    ]
     print_blocks([*readings, "\n".join(lines)])
 
 

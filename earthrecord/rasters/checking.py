@@ -27,6 +27,7 @@ _USUAL_FILLS: dict[float, float] = {
 }
 _LEAST_USUAL_INDEX = 0.1001
 """Above what an index reads as, if it was stored times 1,000 or less and is taken for 10,000."""
+_LEAST_DIVISOR = 100
 _LONG_GAP_DAYS = 400
 _USUAL_GAPS_IN_A_LONG_ONE = 3
 
@@ -118,6 +119,16 @@ def _faults(sample: BandSample) -> Iterator[tuple[str, bool, str]]:
         yield _scale_remedy(sample, quantity), is_certain, f"{subject} {text}"
         return
 
+    if layer.stated.scale is None and coding.gain >= _LEAST_DIVISOR:
+        factor = _decimal(1 / coding.gain)
+        yield (
+            f"Say what the factor is with a rule, such as {{BANDS, scale: {factor}}}.",
+            True,
+            f"{_place(layer)} gives {coding.gain:g} as its scale. In NASA's files that is a number "
+            "to divide by, and elsewhere one to multiply by.",
+        )
+        return
+
     for fill, most_by_chance in _USUAL_FILLS.items():
         reads_as_a_value = coding.is_valid(np.array([fill], float))[0]
         is_settled = layer.stated.nodata == "none" or (fill == 0 and quantity.has_zeros)
@@ -190,12 +201,17 @@ def _scale_remedy(sample: BandSample, quantity: Quantity) -> str:
     for gain, offset in conversions:
         low, high = np.percentile(stored, (10, 90)) * gain + offset
         if quantity.possible[0] <= low and max(0.1, low) <= high <= quantity.possible[1]:
-            rule = f"scale: {gain:.10f}".rstrip("0").rstrip(".") + f", offset: {offset:g}"
+            rule = f"scale: {_decimal(gain)}, offset: {offset:g}"
             break
     return (
         f"Find out how the files were made, and say so in a rule, such as {{BANDS, {rule}}}. "
         "If the values are right as they are read, give their stored range as `valid: [LOW, HIGH]`."
     )
+
+
+def _decimal(number: float) -> str:
+    """Write a number without an exponent, which some readers of YAML would take for text."""
+    return np.format_float_positional(number, precision=10, trim="-")
 
 
 def _guessed_product(collection: str, layers: list[Layer]) -> Iterator[str]:

@@ -132,8 +132,8 @@ def _variable(
     else:
         quality = next(filter(None, map(qualities.of, layers)), None)
         attributes = {"masked_by": quality.layer.band if quality else "fill only"}
-        if first.coding.quantity:
-            attributes["units"] = first.coding.quantity
+        if units := first.coding.quantity or first.coding.units:
+            attributes["units"] = units
         reader = _BandReader(folder, grid, times, qualities, np.dtype("float32"), np.nan)
     return xarray.Variable(("time", "y", "x"), reader.lazy_array(), attributes)
 

@@ -83,6 +83,7 @@ class Storage(NamedTuple):
     nodata: float | None
     scale: float
     offset: float
+    units: str
 
 
 class Raster:
@@ -93,6 +94,18 @@ class Raster:
         self.count: int = dataset.count
         self._path = path
         self._variable = variable
+        self._has_coordinates = bool(variable) and dataset.driver in ("netCDF", "Zarr")
+
+    @property
+    def format(self) -> str:
+        """GDAL's name for its format, whatever its ending, with any compression that is lossy."""
+        structure = self.dataset.tags(ns="IMAGE_STRUCTURE")
+        compression = structure.get("COMPRESSION", "")
+        is_lossy = (
+            "JPEG" in compression or compression in ("WEBP", "JXL") or "MAX_Z_ERROR" in structure
+        )
+        driver: str = self.dataset.driver
+        return f"{driver} with {compression}" if driver == "GTiff" and is_lossy else driver
 
     @cached_property
     def storages(self) -> list[Storage]:
@@ -100,7 +113,8 @@ class Raster:
         dataset = self.dataset
         # Always the same NaN, so that two storages with it are equal.
         nodatas = [math.nan if value != value else value for value in dataset.nodatavals]
-        facts = zip(dataset.dtypes, nodatas, dataset.scales, dataset.offsets, strict=True)
+        units = [text or "" for text in dataset.units]
+        facts = zip(dataset.dtypes, nodatas, dataset.scales, dataset.offsets, units, strict=True)
         return [Storage(*of_band) for of_band in facts]
 
     @property
@@ -112,13 +126,13 @@ class Raster:
     def _stored_grid(self) -> Grid:
         dataset = self.dataset
         crs, transform = dataset.crs, dataset.transform
-        if self._variable and dataset.driver in ("netCDF", "Zarr"):
+        if self._has_coordinates:
             crs, transform = coordinate_grid(dataset, lambda name: _address(self._path, name))
         return Grid(crs, transform, dataset.width, dataset.height)
 
     @property
     def _is_upside_down(self) -> bool:
-        return bool(self._variable and self._stored_grid.transform.e > 0)
+        return bool(self._has_coordinates and self._stored_grid.transform.e > 0)
 
     @property
     def grid(self) -> Grid:
@@ -128,7 +142,7 @@ class Raster:
         return grid.part(0, grid.height, grid.width, grid.height).with_pixels_scaled(1, -1)
 
     def read(self, indexes: Sequence[int], shape: tuple[int, int] | None = None) -> Pixels:
-        """Read the numbered bands, thinned or stretched to `shape` if that is given."""
+        """Read the numbered bands, thinned to `shape` if that is given, from any overviews."""
         self._check_size(self.dataset.shape)
         out_shape = None if shape is None else (len(indexes), *shape)
         bands = np.asarray(self.dataset.read(list(indexes), out_shape=out_shape))

@@ -17,6 +17,8 @@ _READING_RECORDS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
     # Otherwise it guesses which way up a NetCDF file is. We go by the file's coordinates.
     "GDAL_NETCDF_BOTTOMUP": "NO",
+    # Otherwise it takes 360 off any x above 180, even if that is in metres.
+    "GDAL_NETCDF_CENTERLONG_180": "NO",
 }
 # Otherwise GDAL may leave an .aux.xml file beside what it writes.
 _WRITING = {**_READING, "GDAL_PAM_ENABLED": "NO"}

@@ -126,7 +126,7 @@ def _coding(collection: str, band: str, stated: Stated, storage: Storage) -> Cod
         nodata = None if stated.nodata == "none" else stated.nodata
     return replace(
         usual,
-        quantity=stated.units or usual.quantity,
+        units="" if usual.quantity else stated.units or storage.units,
         gain=gain,
         offset=offset,
         lowest=lowest,

@@ -24,6 +24,7 @@ _AXIS_NAMES = (
     ("Lon", "Lat"),
     ("Longitude", "Latitude"),
 )
+_METRES_IN = {"m": 1, "metre": 1, "meter": 1, "km": 1000, "kilometre": 1000, "kilometer": 1000}
 _SECONDS_IN = {
     "day": 86_400,
     "hour": 3600,
@@ -46,22 +47,36 @@ def coordinate_grid(dataset: Any, address_of: Callable[[str], str | Path]) -> tu
     for x_name, y_name in _AXIS_NAMES:
         with suppress(RasterioError):
             with rasterio.open(address_of(x_name)) as x, rasterio.open(address_of(y_name)) as y:
-                xs, ys = x.read(1).ravel(), y.read(1).ravel()
+                xs, ys = x.read(1).ravel().astype(float), y.read(1).ravel().astype(float)
+                units = (x.units[0] or "").lower()
             if (len(ys), len(xs)) != dataset.shape:
                 continue
+            crs = dataset.crs
+            if not crs and (x_name.lower().startswith("lon") or units.startswith("degrees_e")):
+                crs = rasterio.CRS.from_epsg(4326)
+            if crs and crs.is_geographic:
+                if xs.min() > 180:  # counted from 0 to 360
+                    xs -= 360
+            elif crs:
+                xs, ys = (axis * _in_units_of(crs, units) for axis in (xs, ys))
             x_step, y_step = _step(xs), _step(ys)
             west, top = float(xs[0]) - x_step / 2, float(ys[0]) - y_step / 2
-            crs = dataset.crs
-            if x_name.lower().startswith("lon"):
-                crs = crs or rasterio.CRS.from_epsg(4326)
-                if xs.min() > 180:  # counted from 0 to 360
-                    west -= 360
             return crs, rasterio.Affine(x_step, 0, west, 0, y_step, top)
     raise InputError("its last two dimensions are not coordinates named y and x, or lat and lon")
 
 
+def _in_units_of(crs: Any, units: str) -> float:
+    """Find the factor that turns a cube's coordinates into the units of its projection."""
+    own_units, metres = crs.linear_units_factor
+    if units in ("", own_units.lower()):
+        return 1
+    if units.removesuffix("s") not in _METRES_IN:
+        raise InputError(f"its coordinates are in {units!r}")
+    return float(_METRES_IN[units.removesuffix("s")] / metres)
+
+
 def _step(coordinates: Pixels) -> float:
-    steps = np.diff(coordinates.astype(float))
+    steps = np.diff(coordinates)
     if not steps.size or not np.allclose(steps, steps.mean(), rtol=0.05, atol=0):
         raise InputError("its coordinates are not evenly spaced")
     return float(steps.mean())

@@ -57,6 +57,8 @@ class Coding:
     nodata: float | None = None
     """What this file stores there."""
     flags: tuple[int, ...] = ()
+    units: str = ""
+    """As a rule or the file gives them, for a band whose quantity is not known."""
     is_guess: bool = False
     """Whether the gain is only the usual one, which no provider has defined."""
 

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from earthrecord.rasters.files import without_raster_ending
 from earthrecord.rasters.identify import Clues, identify
@@ -12,29 +12,35 @@ from earthrecord.rasters.rules import Rule, day_in
 from earthrecord.rasters.survey import Unplaced
 from earthrecord.support.formatting import format_list, pluralize
 
-_MOST_KINDS = 4
-_YEAR = r"(?:19[7-9]|20[0-9])\d"
-# The likeliest first. Each is tried on a name, and kept if it gives a real day.
+_MOST_KINDS = 6
+_MOST_NAMES_TRIED = 200
+_YEAR = r"(?:19[5-9]|20[0-3])\d"
+# The likeliest first. The first that gives a real day for every name is proposed.
 _DATE_FORMS = (
     (rf"{_YEAR}([-_.]?)\d\d\1\d\d", "{date}"),
     (rf"{_YEAR}[-_.]?\d{{3}}", "{date}"),
+    (rf"\d\d([-_.]?)\d\d\1{_YEAR}", r"{day}\1{month}\1{year}"),
+    (rf"\d\d([-_.]?)\d\d\1{_YEAR}", r"{month}\1{day}\1{year}"),
     (rf"{_YEAR}([-_.]?)\d\d", r"{year}\1{month}"),
+    (rf"\d\d([-_.]){_YEAR}", r"{month}\1{year}"),
     (_YEAR, "{year}"),
 )
-_DAY_AND_MONTH_BEFORE_THE_YEAR = re.compile(rf"(?<!\d)\d\d?([-_.]?)\d\d?\1{_YEAR}(?!\d)")
+_NUMBERED_WORD = re.compile(r"[^\W_]*\d[^\W_]*")
+_BAND_NUMBER = re.compile(r"(?i)b(and)?\d+a?")
 
 
 def explain_unplaced(unplaced: Sequence[Unplaced]) -> str:
     """Say what was seen of some rasters, and propose a rule for each kind of name."""
     kinds: dict[str, list[Unplaced]] = defaultdict(list)
     for each in unplaced:
-        kinds[re.sub(r"\d+", "0", os.path.basename(each.path))].append(each)
+        kinds[re.sub(r"\d+", "0", each.path)].append(each)
     seen, rules, needs_table = [], [], False
     for alike in sorted(kinds.values(), key=len, reverse=True)[:_MOST_KINDS]:
         seen.append(f"  {_describe(alike)}")
         if alike[0].problem:
             continue
-        if rule := _propose(alike):
+        others = [each.path for kind in kinds.values() if kind is not alike for each in kind[:1]]
+        if rule := _propose(alike, others):
             rules.append(f"      - {rule}")
         else:
             needs_table = True
@@ -43,6 +49,8 @@ def explain_unplaced(unplaced: Sequence[Unplaced]) -> str:
     lines = ["These were seen:", *seen]
     if len(kinds) > _MOST_KINDS:
         lines.append(f"  and {pluralize(len(kinds) - _MOST_KINDS, 'other kind')} of name")
+    if any("{day}" in rule for rule in rules):
+        lines.append("Check that the day and the month are the right way round.")
     if rules:
         lines.append(
             "To read them, add this to the site in benchmark.yaml, and correct what it guesses. "
@@ -70,67 +78,74 @@ def _describe(alike: list[Unplaced]) -> str:
     return text
 
 
-def _propose(alike: list[Unplaced]) -> str | None:
-    """Write a rule that would place these files. None if nothing in them looks like a date."""
+def _propose(alike: list[Unplaced], other_paths: list[str]) -> str | None:
+    """Write a rule that would place these files, and no others. None if they hold no dates."""
     first = alike[0]
     name = without_raster_ending(os.path.basename(first.path))
-    if first.bands_in_file > 1 and len(first.descriptions) == first.bands_in_file:
-        if first.is_a_dated_stack:
-            return _written(name, f"band: {_band_name(name)}")
-        if _has_dated_bands(first):
-            match = _with_date(first.descriptions[:20])
-            return match and _written(match, f"band: {_band_name(name)}")
-
     if len(first.descriptions) < first.bands_in_file:  # the others are placed
         unknown = re.sub(r"\d{2,}", "*", first.descriptions[0])
         return _written(unknown, "ignore: true") if unknown else None
-
-    names = [without_raster_ending(os.path.basename(each.path)) for each in alike[:50]]
-    match = _with_date(names)
-    if match is None:  # then perhaps in the folder's name
-        tails = ["/".join(without_raster_ending(each.path).split("/")[-2:]) for each in alike[:50]]
-        match = _with_date(tails)
-    if match is None:
-        return None
-    if first.bands_in_file == 1:
-        return _written(match, f"band: {_band_name(first.descriptions[0] or match)}")
+    if first.is_a_dated_stack:
+        return _written(name, f"band: {_band_name(name)}")
+    if first.bands_in_file > 1 and all(re.search(_YEAR, text) for text in first.descriptions):
+        match = _match_for(first.descriptions[:_MOST_NAMES_TRIED])
+        return match and _written(match, "" if "{band}" in match else f"band: {_band_name(name)}")
     if first.bands_in_file > 20:  # these are dates, and not bands
         return None
-    bands = [text or f"band{number}" for number, text in enumerate(first.descriptions, start=1)]
-    product = "" if not identify(Clues(first.path)).collection else "product: other, "
-    return _written(match, f"{product}bands: {json.dumps(bands, ensure_ascii=False)}")
 
-
-def _has_dated_bands(raster: Unplaced) -> bool:
-    return all(re.search(_YEAR, text) for text in raster.descriptions)
-
-
-def _with_date(texts: list[str]) -> str | None:
-    """Make a `match` that fits all the texts, and finds a day in each."""
-    first = texts[0]
-    candidates = []
-    for form, placeholders in _DATE_FORMS:
-        for found in re.finditer(rf"(?<!\d){form}(?!\d)", first):
-            candidates.append((found, found.expand(placeholders)))
-    # A name such as 03-04-2015 is proposed in one order, unless its series rules that out.
-    for found in _DAY_AND_MONTH_BEFORE_THE_YEAR.finditer(first):
-        for order in (r"{month}\1{day}\1{year}", r"{day}\1{month}\1{year}"):
-            candidates.insert(0, (found, found.expand(order)))
-
-    for found, placeholders in candidates:
-        before, after = first[: found.start()], first[found.end() :]
-        for digits in (r"\g<0>", "*"):
-            match = re.sub(r"\d+", digits, before) + placeholders + re.sub(r"\d+", digits, after)
-            rule = Rule(match=match)
-            if all(day_in(rule.capture(text) or {}) for text in texts):
-                return match
+    paths = list(dict.fromkeys(without_raster_ending(each.path) for each in alike))
+    others = [without_raster_ending(path) for path in other_paths]
+    for depth in range(1, paths[0].count("/") + 2):  # with as few of its folders as will do
+        tails = ["/".join(path.split("/")[-depth:]) for path in paths[:_MOST_NAMES_TRIED]]
+        match = _match_for(tails)
+        if match and all(Rule(match=match).capture(path) is None for path in others):
+            return _written(match, _bands_of(first, match))
     return None
 
 
+def _bands_of(raster: Unplaced, match: str) -> str:
+    """Write the keys that name a file's bands."""
+    if raster.bands_in_file == 1:
+        return "" if "{band}" in match else f"band: {_band_name(raster.descriptions[0] or match)}"
+    bands = [text or f"band{number}" for number, text in enumerate(raster.descriptions, start=1)]
+    # Had its names been those of the product that the path suggests, they would have been placed.
+    product = "product: other, " if identify(Clues(raster.path)).collection else ""
+    return f"{product}bands: {json.dumps(bands, ensure_ascii=False)}"
+
+
+def _match_for(texts: list[str]) -> str | None:
+    """Make a `match` that finds a day in each of the texts, and tells them all apart."""
+    first = texts[0]
+    for form, placeholders in _DATE_FORMS:
+        for found in re.finditer(rf"(?<!\d){form}(?!\d)", first):
+            dated = first[: found.start()] + found.expand(placeholders) + first[found.end() :]
+            for match in _loosened(dated, texts):
+                captured = [Rule(match=match).capture(text) or {} for text in texts]
+                places = {(day_in(each), each.get("band"), each.get("tile")) for each in captured}
+                if len(places) == len(texts) and all(day for day, _, _ in places):
+                    return match
+    return None
+
+
+def _loosened(match: str, texts: list[str]) -> Iterator[str]:
+    """Offer a `match` as it is, and then with its other numbers left open in various ways."""
+    yield match
+    words = _NUMBERED_WORD.findall(match)
+    varying = [word for word in words if not all(word in text for text in texts)]
+    band = next(filter(_BAND_NUMBER.fullmatch, varying), None)
+    for tile in (None, *varying):
+        placeholders = dict.fromkeys(varying, "*") | {tile: "{tile}", band: "{band}"}
+        parts = re.split(f"({_NUMBERED_WORD.pattern})", match)
+        loose = "".join(placeholders.get(part, part) for part in parts)
+        if loose.count("{tile}") < 2 and loose.count("{band}") < 2:
+            yield loose
+
+
 def _band_name(text: str) -> str:
-    words = re.findall(r"[^\W\d_][^\W_]*", re.sub(r"\{\w+\}", " ", text.rpartition("/")[2]))
+    words = re.findall(r"[^\W\d_][^\W_]*", re.sub(r"\{\w+\}", " ", text))
     return json.dumps("_".join(words) or "value", ensure_ascii=False)
 
 
 def _written(match: str, facts: str) -> str:
-    return f"{{match: {json.dumps(match, ensure_ascii=False)}, {facts}}}"
+    keys = [f"match: {json.dumps(match, ensure_ascii=False)}", facts]
+    return f"{{{', '.join(filter(None, keys))}}}"

@@ -13,6 +13,7 @@ from earthrecord.rasters.layers import Layer, Scene
 from earthrecord.rasters.products import Pixels, QualityMask
 
 _PIXELS_AT_ONCE = 8_000_000
+_LARGE_IMAGE_PIXELS = 16_000_000
 
 
 class Image(NamedTuple):
@@ -75,12 +76,16 @@ def read_images(
             # Opened for each batch, so that GDAL's settings never last beyond a `yield`.
             with open_record_file(folder / path, variable, located=located) as raster:
                 shape = _thinned_shape(raster.dataset.shape, side_px)
-                step = max(1, _PIXELS_AT_ONCE // math.prod(shape))
+                # Overviews save time on a large image, but may hold averages of codes and flags.
+                is_large = math.prod(raster.dataset.shape) > _LARGE_IMAGE_PIXELS
+                from_overviews = is_large and all(layer.coding for layer in in_file)
+                read_shape = shape if from_overviews else raster.dataset.shape
+                step = max(1, _PIXELS_AT_ONCE // math.prod(read_shape))
                 batch = [layer.as_stored_in(raster) for layer in in_file[start : start + step]]
-                bands = raster.read([layer.index for layer in batch], shape if side_px else None)
+                bands = raster.read([layer.index for layer in batch], read_shape)
                 grid = thinned_grid(raster.grid, side_px) if located else None
             for layer, stored in zip(batch, bands, strict=True):
-                yield Image(layer, stored, grid)
+                yield Image(layer, stretched(stored, shape), grid)
             start += step
 
 

@@ -55,14 +55,15 @@ class Survey:
     """The rasters that are not read at all."""
     half_placed: list[Unplaced] = field(default_factory=list)
     """The rasters that are known to be of a scene, and have bands that nothing names."""
-    images: list[tuple[str, str]] = field(default_factory=list)
-    """The path and the variable of each image that opens, whether it is placed or not."""
+    images: list[tuple[str, str, str]] = field(default_factory=list)
+    """The path, variable and format of each image that opens, whether it is placed or not."""
     used_rules: set[Rule] = field(default_factory=set)
     """Those of the site's rules that applied to some band."""
 
 
 class _Header(NamedTuple):
     variable: str
+    format: str
     descriptions: list[str]
     days: list[date | None]
     storages: list[Storage]
@@ -161,7 +162,7 @@ class _Surveyor:
                 descriptions = [text or "" for text in raster.dataset.descriptions]
             if not raster.count:
                 raise InputError("it holds several images, and not bands")
-            return _Header(variable, descriptions, raster.days, raster.storages)
+            return _Header(variable, raster.format, descriptions, raster.days, raster.storages)
 
     def _identify_bands(
         self, path: str, header: _Header, table: LayersTable, *, has_siblings: bool
@@ -176,7 +177,7 @@ class _Surveyor:
         return identities
 
     def _add_bands(self, path: str, header: _Header, identities: list[Identity]) -> None:
-        self.survey.images.append((path, header.variable))
+        self.survey.images.append((path, header.variable, header.format))
         count = len(identities)
         is_stacked = len({each.day for each in identities if each.day}) > 1
         nameless = []

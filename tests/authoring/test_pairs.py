@@ -147,3 +147,30 @@ def test_questions_with_the_same_alteration_share_its_files(sentinel):
     sentinel.build(altered=altered, questions=["r"])
     assert float(sentinel.open("r-altered").B08.max()) == pytest.approx(0.2)
     assert verify(sentinel.root / "data").passed
+
+
+def test_a_format_is_told_by_its_content_and_a_lossy_one_is_not_rewritten(own_site):
+    save(own_site / "Terra_NDVI_2020.tif", ramp(1000, 9000), driver="JP2OpenJPEG")
+    with pytest.raises(InputError, match="JP2OpenJPEG"):
+        own_site.build(altered=TERRA)
+    own_site.build(altered=TERRA, convert=True)
+    np.testing.assert_allclose(own_site.open("q-altered").NDVI, own_site.open().NDVI / 2, atol=1e-4)
+    save(own_site / "Terra_NDVI_2020.tif", ramp(10, 90, "uint8"), compress="jpeg", scale=(0.01, 0))
+    with pytest.raises(InputError, match="GTiff with JPEG"):
+        own_site.build(altered=TERRA)
+
+
+def test_values_that_overflow_their_packing_are_refused(own_site):
+    save(own_site / "heat_2020.tif", ramp(-30_000, 30_000), scale=(5e-4, 285), nodata=-32768)
+    rules = [{"match": "{band}_{year}"}]
+    with pytest.raises(InputError, match="100% of the altered values do not fit"):
+        own_site.build(rules=rules, altered={"band": "heat", "scale": 0.8})
+
+
+def test_an_index_in_another_product_of_the_same_picture_is_warned_of_and_dropped_with_it(own_site):
+    for scene in ("LC81900252020183LGN00", "LC81900252020199LGN00"):
+        for band in ("sr_band4", "sr_band5", "ndvi"):
+            save(own_site / f"{scene}_{band}.tif", ramp(1000, 4000))
+    result = own_site.build(altered={"type": "Landsat 8 NDVI", "scale": 0.8}, placebo=True)
+    assert "also hold NDVI, red" in result.warnings[0]
+    assert len(list(own_site.views.glob("q-placebo/LC8*"))) == 3

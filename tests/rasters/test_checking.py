@@ -148,3 +148,19 @@ def test_a_dry_run_prints_the_reading_and_the_pairs_and_writes_no_view(own_site)
     assert "NDVI 2 2020-01-01 2020-01-09 DN x 0.0001 - 70% 0.2 0.89 Aqua, Terra" in said
     assert "q-altered: 1 scene of Terra changed" in said
     assert not own_site.views.exists()
+
+
+def test_a_scale_that_may_be_a_divisor_must_be_stated(own_site):
+    save(own_site / "a_2020.tif", ramp(1000, 4000), scale=(10_000, 0))
+    rules = [{"match": "{band}_{year}"}]
+    with pytest.raises(InputError, match="a number to divide by") as refusal:
+        own_site.build(rules=rules)
+    own_site.build(rules=rules + rules_in(str(refusal.value)))
+    assert float(own_site.open().a.max()) == pytest.approx(0.4)
+
+
+def test_codes_are_sampled_from_the_pixels_and_not_from_averaged_overviews(own_site):
+    codes = np.tile(np.array([0, 200], "uint8"), (600, 300))
+    name = "MCD12Q1.A2020001_LC_Type1.tif"
+    save(own_site / name, codes, driver="COG", blocksize=128, resampling="average")
+    assert "100" not in own_site.build().readings["s"].replace("100%", "")

@@ -144,3 +144,41 @@ def test_a_site_is_clipped_from_a_large_folder_with_its_numbers_as_they_were(own
     save_outline(own_site.root / area, 100, 110)
     with pytest.raises(InputError, match="misses every raster"):
         own_site.build(area=area, clip=True)
+
+
+@pytest.mark.parametrize(("units", "metres"), [("metre", 1), ("km", 1000)])
+def test_a_cube_lies_where_its_coordinates_say_and_keeps_its_units(own_site, units, metres):
+    saved = cube(heat=(280, 300)).rio.write_coordinate_system()
+    saved.heat.attrs["units"] = "K"
+    for axis in "xy":
+        saved[axis] = (axis, saved[axis].values / metres, saved[axis].attrs | {"units": units})
+    write(saved, own_site / "a.nc")
+    for convert in (False, True):
+        own_site.build(convert=convert)
+        assert own_site.open().rio.bounds() == pytest.approx((WEST, NORTH - 300, WEST + 360, NORTH))
+        assert (own_site.open().heat.units, "K = DN x 1" in own_site.readme()) == ("K", True)
+
+
+@pytest.mark.parametrize("clip", [False, True])
+def test_longitudes_up_to_360_are_refused_for_an_outline_in_the_west(own_site, clip):
+    saved = cube(rain=(1, 80)).drop_vars("spatial_ref").rename(x="lon", y="lat")
+    saved.rain.encoding.clear()
+    write(
+        saved.assign_coords(lon=15 + 30.0 * np.arange(12), lat=np.arange(10.0)), own_site / "a.nc"
+    )
+    ring = [[-40, 1], [-20, 1], [-20, 5], [-40, 1]]
+    (own_site.root / "a.json").write_text(f'{{"type": "Polygon", "coordinates": [{ring}]}}')
+    with pytest.raises(InputError, match="counts longitude from 0 to 360"):
+        own_site.build(area="a.json", clip=clip)
+
+
+def test_hdf5_with_no_grid_is_not_turned_over_and_is_warned_of(own_site):
+    import netCDF4
+
+    with netCDF4.Dataset(own_site / "VNP13A1.A2020001.h5", "w") as file:
+        dimensions = [file.createDimension(name, 10) for name in "ab"]
+        for name in ("NDVI", "EVI"):
+            file.createVariable(name, "i2", dimensions)[:] = ramp(1000, 9000)
+    (warning,) = own_site.build(area=save_outline(own_site.root / "a.geojson", 0, 9)).warnings
+    assert "does not say where it lies" in warning
+    np.testing.assert_array_equal(own_site.open(raw=True).NDVI, [ramp(1000, 9000)])
