@@ -26,6 +26,7 @@ _DATE_FORMS = (
     (_YEAR, "{year}"),
 )
 _NUMBERED_WORD = re.compile(r"[^\W_]*\d[^\W_]*")
+_TILE_NAME = re.compile(r"(?i)h\d+v\d+|t(ile)?\d+|t?\d\d[a-z]{3}|\d+[nsew]|p\d+r\d+|aid\d+")
 _BAND_NUMBER = re.compile(r"(?i)b(and)?\d+a?")
 
 
@@ -33,7 +34,8 @@ def explain_unplaced(unplaced: Sequence[Unplaced]) -> str:
     """Say what was seen of some rasters, and propose a rule for each kind of name."""
     kinds: dict[str, list[Unplaced]] = defaultdict(list)
     for each in unplaced:
-        kinds[re.sub(r"\d+", "0", each.path)].append(each)
+        # A lone digit tells layers apart, as in Greenup_0 and Greenup_1. Others are mostly dates.
+        kinds[re.sub(r"(?<=[^\W_])\d+|\d{2,}", "#", each.path)].append(each)
     seen, rules, needs_table = [], [], False
     for alike in sorted(kinds.values(), key=len, reverse=True)[:_MOST_KINDS]:
         seen.append(f"  {_describe(alike)}")
@@ -107,7 +109,8 @@ def _bands_of(raster: Unplaced, match: str) -> str:
     """Write the keys that name a file's bands."""
     if raster.bands_in_file == 1:
         return "" if "{band}" in match else f"band: {_band_name(raster.descriptions[0] or match)}"
-    bands = [text or f"band{number}" for number, text in enumerate(raster.descriptions, start=1)]
+    stem = json.loads(_band_name(match))
+    bands = [text or f"{stem}_{number}" for number, text in enumerate(raster.descriptions, start=1)]
     # Had its names been those of the product that the path suggests, they would have been placed.
     product = "product: other, " if identify(Clues(raster.path)).collection else ""
     return f"{product}bands: {json.dumps(bands, ensure_ascii=False)}"
@@ -128,21 +131,25 @@ def _match_for(texts: list[str]) -> str | None:
 
 
 def _loosened(match: str, texts: list[str]) -> Iterator[str]:
-    """Offer a `match` as it is, and then with its other numbers left open in various ways."""
+    """Offer a `match` as it is, and then with the numbers that differ among the texts left open."""
     yield match
-    words = _NUMBERED_WORD.findall(match)
-    varying = [word for word in words if not all(word in text for text in texts)]
-    band = next(filter(_BAND_NUMBER.fullmatch, varying), None)
-    for tile in (None, *varying):
-        placeholders = dict.fromkeys(varying, "*") | {tile: "{tile}", band: "{band}"}
-        parts = re.split(f"({_NUMBERED_WORD.pattern})", match)
-        loose = "".join(placeholders.get(part, part) for part in parts)
-        if loose.count("{tile}") < 2 and loose.count("{band}") < 2:
-            yield loose
+    shared = set.intersection(*(set(_NUMBERED_WORD.findall(text)) for text in texts))
+    varying = [word for word in _NUMBERED_WORD.findall(match) if word not in shared]
+    placeholders = dict.fromkeys(varying, "*")
+    # Tiles are joined, so a word is taken for one only if it looks like one.
+    for form, placeholder in ((_BAND_NUMBER, "{band}"), (_TILE_NAME, "{tile}")):
+        if word := next(filter(form.fullmatch, varying), None):
+            placeholders[word] = placeholder
+    parts = re.split(f"({_NUMBERED_WORD.pattern})", match)
+    loose = "".join(placeholders.get(part, part) for part in parts)
+    if loose.count("{tile}") < 2 and loose.count("{band}") < 2:
+        yield loose
 
 
 def _band_name(text: str) -> str:
-    words = re.findall(r"[^\W\d_][^\W_]*", re.sub(r"\{\w+\}", " ", text))
+    words = re.findall(
+        r"(?<![^\W_])(?:[^\W\d_][^\W_]*|\d(?![^\W_]))", re.sub(r"\{\w+\}", " ", text)
+    )
     return json.dumps("_".join(words) or "value", ensure_ascii=False)
 
 
