@@ -83,6 +83,21 @@ class _Finding(NamedTuple):
 
 def identify(clues: Clues, site_rules: Sequence[Rule] = ()) -> Identity:
     """Work out what a band is. layers.csv counts first, then the site's rules, then the others."""
+    # A rule for certain days, bands or products must not help to decide which these are.
+    circular = [rule for rule in site_rules if rule.is_limited and rule.names_something]
+    if circular:
+        muted = [rule.without_names if rule in circular else rule for rule in site_rules]
+        first = _identify(clues, muted)
+        site_rules = [
+            rule
+            for rule in site_rules
+            if rule not in circular
+            or (_is_for_product(rule, first.collection) and _is_for_layer(rule, first))
+        ]
+    return _identify(clues, site_rules)
+
+
+def _identify(clues: Clues, site_rules: Sequence[Rule]) -> Identity:
     row = clues.row or {}
     findings = list(_findings(clues, site_rules))
     collection, is_guess = _collection(clues, findings)
@@ -97,18 +112,15 @@ def identify(clues: Clues, site_rules: Sequence[Rule] = ()) -> Identity:
     if dated and not day:
         day = dated.rule.day or day_in(dated.captured)
     band = _band(clues, findings, collection, satellite)
-    findings = [each for each in findings if _is_for_layer(each.rule, collection, band, day)]
+    layer = Identity(collection, satellite, day, band)
+    findings = [each for each in findings if _is_for_layer(each.rule, layer)]
 
     def captured(name: str) -> str:
         return _first(each.captured.get(name) for each in findings) or ""
 
     # Every rule's piece counts: an area of an order can be cut into pieces again.
     pieces = sorted({each.captured.get("piece", "") for each in findings})
-    return Identity(
-        collection=collection,
-        satellite=satellite,
-        day=day,
-        band=band,
+    return layer._replace(
         tile=captured("tile"),
         piece="".join(pieces),
         resolution_m=int(captured("resolution") or 0),
@@ -211,13 +223,15 @@ def _is_for_product(rule: Rule, collection: str) -> bool:
     return not wanted or fnmatchcase(collection, wanted) or collection == _known_collection(wanted)
 
 
-def _is_for_layer(rule: Rule, collection: str, band: str | None, day: date | None) -> bool:
+def _is_for_layer(rule: Rule, layer: Identity) -> bool:
     if rule.for_bands:
-        product = product_named(collection)
-        names = {(product.band_named(name, "") or name).casefold() for name in rule.for_bands}
-        if (band or "").casefold() not in names:
+        product = product_named(layer.collection)
+        names = (product.band_named(name, layer.satellite) or name for name in rule.for_bands)
+        if (layer.band or "").casefold() not in map(str.casefold, names):
             return False
-    return day is None or rule.start <= day <= rule.end
+    if layer.day is None:
+        return (rule.start, rule.end) == (date.min, date.max)
+    return rule.start <= layer.day <= rule.end
 
 
 def _site_band(clues: Clues, findings: list[_Finding]) -> str | None:

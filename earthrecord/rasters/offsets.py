@@ -37,10 +37,11 @@ def check_offsets(samples: Sequence[BandSample]) -> OffsetCheck:
         own = [sample for sample in check.samples if sample.layers[0].collection == collection]
         shifted = [sample for sample in own if _offset(sample)]
         plain = [sample for sample in own if not _offset(sample)]
+        bands = ", ".join(dict.fromkeys(sample.layers[0].band for sample in own))
         remedy = (
-            f"Say which holds with the rule {{for_product: {collection}, offset: 0}} for numbers "
-            "without the 1000, or `offset: -0.1` for numbers with it. `from` and `to` limit a rule "
-            "to some days."
+            f"Say which holds with the rule {{for_product: {collection}, for_bands: [{bands}], "
+            "offset: 0} for numbers without the 1000, or `offset: -0.1` for numbers with it. "
+            "`from` and `to` limit a rule to some days."
         )
         if error := _contradiction(shifted, plain):
             check.errors.append(f"{error} {remedy}")

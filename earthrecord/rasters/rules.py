@@ -9,7 +9,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -99,6 +99,22 @@ class Rule:
         if self.match is not None:
             return _compile_match(self.match)
         return None if self.regex is None else re.compile(self.regex)
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether it is only for certain products, bands or days."""
+        has_period = (self.start, self.end) != (date.min, date.max)
+        return bool(self.for_product or self.for_bands or has_period)
+
+    @property
+    def names_something(self) -> bool:
+        """Whether it says what a band is, and not only what its numbers mean."""
+        return bool(self.product or self.satellite or self.day or self.band or self.bands)
+
+    @cached_property
+    def without_names(self) -> "Rule":
+        """The same rule, with only what it captures and what it says of the numbers."""
+        return replace(self, product=None, satellite=None, day=None, band=None, bands=())
 
     def capture(self, text: str) -> Captured | None:
         """Match a name or a description. None if it does not fit."""

@@ -110,7 +110,7 @@ class _Surveyor:
 
     def add_file(self, path: str, table: LayersTable) -> None:
         named = identify(Clues(path), self._rules)
-        if named.is_ignored:
+        if any(rule.ignore and not rule.is_limited for rule in named.site_rules):
             self.survey.used_rules.update(named.site_rules)
             return
         is_listed = table.names(os.path.basename(path))

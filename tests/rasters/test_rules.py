@@ -195,3 +195,20 @@ def test_a_rule_that_fits_nothing_is_pointed_out(own_site):
     save(own_site / "ndvi_2015.tif", ramp(1000, 9000))
     (warning,) = own_site.build(rules=[{"match": "ndiv_*", "scale": 2}]).warnings
     assert "line 6: this rule fits no raster" in warning
+
+
+def test_a_rule_for_some_days_or_bands_names_only_those(own_site):
+    for year in (2010, 2015):
+        save(own_site / f"green_{year}.tif", ramp(1000, 9000))
+    save(own_site / "MOD13Q1_EVI_2020-01-01.tif", [ramp(1000, 9000)] * 2, ["A2009001", "A2020001"])
+    own_site.build(
+        rules=[
+            {"match": "green_{year}", "band": "NDVI"},
+            {"match": "green_*", "to": 2012, "satellite": "Landsat 5"},
+            {"for_bands": ["NDVI"], "satellite": "Landsat 8"},
+            {"from": 2019, "ignore": True},
+        ]
+    )
+    assert list(own_site.open("s", "indices").satellite.values) == ["Landsat 5", "Landsat 8"]
+    modis = own_site.open("s", "modis-13Q1-061")
+    assert (days_of(modis), list(modis.satellite.values)) == (["2009-01-01"], ["Terra"])
