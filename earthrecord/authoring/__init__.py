@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from earthrecord.authoring.alterations import Alteration, write_altered_view
 from earthrecord.authoring.building import BuildResult, build
 from earthrecord.authoring.packing import pack
-from earthrecord.authoring.placebo import write_placebo_view
+from earthrecord.authoring.pairs.alterations import Alteration, write_altered_view
+from earthrecord.authoring.pairs.placebo import write_placebo_view
 
 __all__ = [
     "Alteration",

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from earthrecord.authoring.area import Area
 from earthrecord.authoring.assemble import assemble, fingerprint, is_current
-from earthrecord.authoring.catalogue import NOT_IN_THE_CATALOGUE, check_collection
-from earthrecord.authoring.clipping import Clipper
+from earthrecord.authoring.catalogue.clipping import Clipper
+from earthrecord.authoring.catalogue.search import NOT_IN_THE_CATALOGUE, check_collection
 from earthrecord.authoring.cutting import cut_folder
-from earthrecord.authoring.description import BenchmarkFile
+from earthrecord.authoring.outlines.area import Area
 from earthrecord.authoring.pair_views import (
     BuiltPair,
     PairBuilder,
@@ -19,9 +18,10 @@ from earthrecord.authoring.pair_views import (
     pair_versions,
     preview_pair,
 )
-from earthrecord.authoring.question_spec import KeyPath, QuestionSpec
 from earthrecord.authoring.sites import SiteFiles, site_files
 from earthrecord.authoring.sources import Source, files_in, read_source, require_right_reading
+from earthrecord.authoring.spec.benchmark_file import BenchmarkFile
+from earthrecord.authoring.spec.questions import KeyPath, QuestionSpec
 from earthrecord.data.questions import QUESTIONS_FILE
 from earthrecord.data.references import REFERENCES_FILE
 from earthrecord.errors import InputError

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import rasterio
 
-from earthrecord.authoring.area import AREA_FILE, Area
 from earthrecord.authoring.assemble import fingerprint
 from earthrecord.authoring.extent import check_longitudes
+from earthrecord.authoring.outlines.area import AREA_FILE, Area
 from earthrecord.authoring.sources import Source
 from earthrecord.errors import InputError
 from earthrecord.rasters.files import (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rasterio.warp import transform_bounds
 
-from earthrecord.authoring.area import Area
+from earthrecord.authoring.outlines.area import Area
 from earthrecord.errors import InputError
 from earthrecord.rasters.files import Grid, open_record_file, rasters_among, variables_of
 from earthrecord.rasters.layers import Layer

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from earthrecord.authoring.assemble import PlannedFile, assemble, fingerprint, is_current
-from earthrecord.authoring.edits import Edits, plan_changed_files
-from earthrecord.authoring.placebo import placebo_edits
-from earthrecord.authoring.question_spec import QuestionSpec
+from earthrecord.authoring.pairs.edits import Edits, plan_changed_files
+from earthrecord.authoring.pairs.placebo import placebo_edits
 from earthrecord.authoring.sites import SiteFiles
+from earthrecord.authoring.spec.questions import QuestionSpec
 from earthrecord.progress import Progress
 from earthrecord.rasters.layers import Layer
 from earthrecord.support.links import link_or_copy

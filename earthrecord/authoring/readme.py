@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from earthrecord.authoring.area import AREA_FILE
 from earthrecord.authoring.extent import locate
+from earthrecord.authoring.outlines.area import AREA_FILE
 from earthrecord.rasters.files import open_record_file
 from earthrecord.rasters.layers import Layer
 from earthrecord.rasters.layers_table import LAYERS_FILE

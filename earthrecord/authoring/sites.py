@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from earthrecord.authoring.area import AREA_FILE, Area
 from earthrecord.authoring.assemble import PlannedFile
 from earthrecord.authoring.extent import area_of_rasters, check_overlap
+from earthrecord.authoring.outlines.area import AREA_FILE, Area
 from earthrecord.authoring.readme import view_readme
 from earthrecord.authoring.sources import Source
 from earthrecord.errors import InputError

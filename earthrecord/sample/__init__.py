@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from earthrecord.authoring.alterations import write_altered_view
-from earthrecord.authoring.placebo import write_placebo_view
+from earthrecord.authoring.pairs.alterations import write_altered_view
+from earthrecord.authoring.pairs.placebo import write_placebo_view
 from earthrecord.errors import InputError
 from earthrecord.sample.cover_questions import forest_questions, lake_questions
 from earthrecord.sample.greenness_questions import plain_questions, steppe_questions

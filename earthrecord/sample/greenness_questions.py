@@ -6,7 +6,7 @@ from datetime import date
 from functools import partial
 from statistics import fmean, linear_regression
 
-from earthrecord.authoring.alterations import Alteration
+from earthrecord.authoring.pairs.alterations import Alteration
 from earthrecord.sample.question import (
     AnswerField,
     SampleQuestion,

@@ -10,7 +10,7 @@ from rasterio.features import geometry_mask
 from rasterio.transform import xy
 from rasterio.warp import transform, transform_geom
 
-from earthrecord.authoring.area import utm_zone
+from earthrecord.authoring.outlines.area import utm_zone
 from earthrecord.sample.randomness import PixelMask
 
 Geometry = dict[str, Any]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from earthrecord.authoring.alterations import Alteration
-from earthrecord.authoring.area import Area
+from earthrecord.authoring.outlines.area import Area
+from earthrecord.authoring.pairs.alterations import Alteration
 from earthrecord.sample.randomness import digest
 from earthrecord.sample.sites import SampleSite
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from earthrecord.authoring.area import utm_zone
+from earthrecord.authoring.outlines.area import utm_zone
 from earthrecord.sample.era5 import write_era5
 from earthrecord.sample.grids import Geometry
 from earthrecord.sample.landsat import write_landsat

@@ -11,7 +11,7 @@ from rasterio.warp import transform_bounds
 
 import earthrecord as package
 from earthrecord.authoring import build, clipping
-from earthrecord.authoring.stac_collections import PUBLIC_BUCKETS
+from earthrecord.authoring.catalogue.collections import PUBLIC_BUCKETS
 from earthrecord.errors import Fault, InputError
 from support.catalogue_server import PAGE, Catalogue
 from support.command import earthrecord

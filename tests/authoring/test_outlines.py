@@ -14,8 +14,8 @@ from rasterio.warp import transform_bounds
 from shapely import box
 
 from earthrecord.authoring import build
-from earthrecord.authoring.area import Area
-from earthrecord.authoring.description import BenchmarkFile
+from earthrecord.authoring.outlines.area import Area
+from earthrecord.authoring.spec.benchmark_file import BenchmarkFile
 from earthrecord.data import load_questions
 from earthrecord.errors import InputError
 from support.loopback import LoopbackServer

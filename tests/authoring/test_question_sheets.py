@@ -10,7 +10,7 @@ import pytest
 import rasterio
 
 from earthrecord.authoring import build
-from earthrecord.authoring.description import BenchmarkFile
+from earthrecord.authoring.spec.benchmark_file import BenchmarkFile
 from earthrecord.errors import InputError
 from support.workbooks import save_xlsx
 

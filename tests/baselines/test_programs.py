@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import rasterio
 
-from earthrecord.authoring.rewrite import rewrite_pixels
+from earthrecord.authoring.pairs.rewrite import rewrite_pixels
 from earthrecord.baselines import BASELINES, analysis_program
 from earthrecord.errors import InputError
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE, score_run

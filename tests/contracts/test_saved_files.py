@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from earthrecord.agent.models import load_models
-from earthrecord.authoring.description import BenchmarkFile
+from earthrecord.authoring.spec.benchmark_file import BenchmarkFile
 from earthrecord.data import load_questions, load_references
 from earthrecord.errors import InputError
 from earthrecord.report import score_file

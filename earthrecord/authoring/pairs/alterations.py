@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from earthrecord.authoring.edits import Edits, write_view
+from earthrecord.authoring.pairs.edits import Edits, write_view
 from earthrecord.errors import InputError
 from earthrecord.rasters.folders import read_folder
 from earthrecord.rasters.layers import Layer

@@ -14,14 +14,14 @@ from pathlib import Path, PurePosixPath
 import requests
 from rasterio.errors import RasterioError
 
-from earthrecord.authoring.area import Area
-from earthrecord.authoring.catalogue import MOST_LEFT_OUT, Listing, search
-from earthrecord.authoring.dead_assets import why_dead
-from earthrecord.authoring.description import SiteSpec
-from earthrecord.authoring.signing import Signer
-from earthrecord.authoring.stac_collections import COLLECTIONS
-from earthrecord.authoring.stac_items import Clip
-from earthrecord.authoring.windows import write_clip
+from earthrecord.authoring.catalogue.collections import COLLECTIONS
+from earthrecord.authoring.catalogue.dead_assets import why_dead
+from earthrecord.authoring.catalogue.items import Clip
+from earthrecord.authoring.catalogue.search import MOST_LEFT_OUT, Listing, search
+from earthrecord.authoring.catalogue.signing import Signer
+from earthrecord.authoring.catalogue.windows import write_clip
+from earthrecord.authoring.outlines.area import Area
+from earthrecord.authoring.spec.benchmark_file import SiteSpec
 from earthrecord.errors import Fault, InputError, PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.rasters.gdal import download_settings

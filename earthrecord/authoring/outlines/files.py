@@ -9,8 +9,8 @@ import rasterio
 from rasterio.crs import CRS
 from rasterio.errors import CRSError
 
-from earthrecord.authoring.gdal_vectors import read_layer
-from earthrecord.authoring.outline import LON_LAT, Feature, Outline, are_degrees, bounds_of
+from earthrecord.authoring.outlines.gdal_vectors import read_layer
+from earthrecord.authoring.outlines.outline import LON_LAT, Feature, Outline, are_degrees, bounds_of
 from earthrecord.errors import InputError
 from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.text import read_json, read_json_lines

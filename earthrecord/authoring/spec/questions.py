@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from earthrecord.analysis import NO_CHANGE
-from earthrecord.authoring.sections import AlterationSpec, Section
+from earthrecord.authoring.spec.sections import AlterationSpec, Section
 from earthrecord.data.questions import CLASSES, COMMON_ANSWER_FIELDS
 from earthrecord.data.references import Reference
 from earthrecord.scoring import INSUFFICIENT_EVIDENCE, is_right

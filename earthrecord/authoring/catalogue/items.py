@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from earthrecord.authoring.stac_collections import PUBLIC_BUCKETS, Collection
+from earthrecord.authoring.catalogue.collections import PUBLIC_BUCKETS, Collection
 from earthrecord.rasters.products import LANDSAT, SENTINEL
 
 StacItem = Mapping[str, Any]

@@ -11,13 +11,13 @@ from pydantic import (
     model_validator,
 )
 
-from earthrecord.authoring.area import Area
-from earthrecord.authoring.outline import Outline
-from earthrecord.authoring.outline_files import read_outline
-from earthrecord.authoring.question_sheet import QuestionSheet
-from earthrecord.authoring.question_spec import Mistake, Name, QuestionSpec
-from earthrecord.authoring.sections import RuleSpec, Section
-from earthrecord.authoring.splitting import split_outline
+from earthrecord.authoring.outlines.area import Area
+from earthrecord.authoring.outlines.files import read_outline
+from earthrecord.authoring.outlines.outline import Outline
+from earthrecord.authoring.outlines.splitting import split_outline
+from earthrecord.authoring.spec.question_sheet import QuestionSheet
+from earthrecord.authoring.spec.questions import Mistake, Name, QuestionSpec
+from earthrecord.authoring.spec.sections import RuleSpec, Section
 from earthrecord.errors import InputError
 from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.text import describe_problem, read_lines

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from earthrecord.authoring.outline import Outline, bounds_of
-from earthrecord.authoring.outline_files import read_outline
+from earthrecord.authoring.outlines.files import read_outline
+from earthrecord.authoring.outlines.outline import Outline, bounds_of
 from earthrecord.errors import InputError
 
 AREA_FILE = "core_area.geojson"

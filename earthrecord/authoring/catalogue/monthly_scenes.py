@@ -6,8 +6,8 @@ from typing import NamedTuple
 import shapely
 from shapely.geometry import shape
 
-from earthrecord.authoring.area import Area
-from earthrecord.authoring.stac_items import FoundScene, Granule
+from earthrecord.authoring.catalogue.items import FoundScene, Granule
+from earthrecord.authoring.outlines.area import Area
 
 _LEAST_NEW_SHARE = 0.01
 """Of the area. Two processings of one scene have footprints that differ a little."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from earthrecord.authoring.alterations import Alteration
+from earthrecord.authoring.pairs.alterations import Alteration
 from earthrecord.rasters.products import PRODUCTS
 from earthrecord.rasters.rules import PLACEHOLDERS, Rule
 from earthrecord.support.checks import unknown_name_error

@@ -7,8 +7,8 @@ from urllib.parse import unquote, urlsplit
 
 import requests
 
-from earthrecord.authoring.area import Area
-from earthrecord.authoring.windows import can_clip
+from earthrecord.authoring.catalogue.windows import can_clip
+from earthrecord.authoring.outlines.area import Area
 from earthrecord.rasters.gdal import reading_settings
 
 _TIMEOUT_S = 60

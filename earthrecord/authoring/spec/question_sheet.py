@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from earthrecord.authoring.question_cells import (
+from earthrecord.authoring.spec.question_cells import (
     CellReader,
     allowed_types,
     check_is_no_error,
@@ -18,8 +18,8 @@ from earthrecord.authoring.question_cells import (
     split_list,
     year_or_day,
 )
-from earthrecord.authoring.question_spec import FieldSpec, QuestionSpec
-from earthrecord.authoring.sections import AlterationSpec
+from earthrecord.authoring.spec.questions import FieldSpec, QuestionSpec
+from earthrecord.authoring.spec.sections import AlterationSpec
 from earthrecord.data.questions import CLASSES
 from earthrecord.errors import InputError
 from earthrecord.support.checks import unknown_name_error

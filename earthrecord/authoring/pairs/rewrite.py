@@ -10,7 +10,7 @@ import rasterio
 import rasterio.shutil
 from rasterio.enums import Resampling
 
-from earthrecord.authoring.band_statistics import restate_statistics
+from earthrecord.authoring.pairs.band_statistics import restate_statistics
 from earthrecord.errors import InputError
 from earthrecord.rasters.files import check_image_size, is_geotiff, open_record_file
 from earthrecord.rasters.gdal import record_settings, writing_settings

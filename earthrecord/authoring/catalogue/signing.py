@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import requests
 from requests.adapters import HTTPAdapter
 
-from earthrecord.authoring.catalogue import RETRY
+from earthrecord.authoring.catalogue.search import RETRY
 
 
 class _Token(NamedTuple):

@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 
-from earthrecord.authoring.outline import Feature, Outline
+from earthrecord.authoring.outlines.outline import Feature, Outline
 from earthrecord.errors import InputError
 from earthrecord.support.formatting import format_list
 

@@ -7,10 +7,16 @@ from typing import Any, NamedTuple
 
 from urllib3 import Retry
 
-from earthrecord.authoring.area import Area
-from earthrecord.authoring.monthly_scenes import one_a_month
-from earthrecord.authoring.stac_collections import COLLECTIONS, Collection
-from earthrecord.authoring.stac_items import Clip, FoundScene, StacItem, UnusableItem, read_item
+from earthrecord.authoring.catalogue.collections import COLLECTIONS, Collection
+from earthrecord.authoring.catalogue.items import (
+    Clip,
+    FoundScene,
+    StacItem,
+    UnusableItem,
+    read_item,
+)
+from earthrecord.authoring.catalogue.monthly_scenes import one_a_month
+from earthrecord.authoring.outlines.area import Area
 from earthrecord.errors import Fault, InputError
 from earthrecord.rasters.products import LANDSAT, SENTINEL
 from earthrecord.support.checks import require_extra, unknown_name_error

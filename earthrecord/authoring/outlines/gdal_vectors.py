@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile, ZipFile
 
-from earthrecord.authoring.outline import Feature, coordinates_of, polygons_in
+from earthrecord.authoring.outlines.outline import Feature, coordinates_of, polygons_in
 from earthrecord.errors import InputError
 from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.formatting import format_list

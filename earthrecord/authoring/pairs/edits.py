@@ -11,8 +11,8 @@ from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
-from earthrecord.authoring.band_statistics import restate_aux_xml
-from earthrecord.authoring.rewrite import Change, check_can_be_rewritten, rewrite_pixels
+from earthrecord.authoring.pairs.band_statistics import restate_aux_xml
+from earthrecord.authoring.pairs.rewrite import Change, check_can_be_rewritten, rewrite_pixels
 from earthrecord.errors import InputError
 from earthrecord.rasters.files import open_record_file, sidecars_of, store_of
 from earthrecord.rasters.identify import Clues, identify

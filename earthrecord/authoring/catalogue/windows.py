@@ -7,7 +7,7 @@ import rasterio
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
-from earthrecord.authoring.area import Area
+from earthrecord.authoring.outlines.area import Area
 from earthrecord.rasters.files import Grid
 from earthrecord.rasters.grids import window_over
 

@@ -1,0 +1,1 @@
+"""Fetching a site's rasters from a STAC catalogue."""

@@ -1,0 +1,1 @@
+"""A site's outline, from the vector files that people keep."""

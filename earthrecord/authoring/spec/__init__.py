@@ -1,0 +1,1 @@
+"""benchmark.yaml and its sheet of questions, read and checked."""
