@@ -202,6 +202,11 @@ class _Builder:
         site, own = self._sites[name], given.own_files
         if own is None:
             return given
+        if rows := own.survey.unused_rows:  # before a clip leaves rasters out
+            self._warn(
+                f"{name}: these rows describe no raster, and are not used: {format_list(rows, 3)}. "
+                "Check their `file`, or that there is a row for each band of the stack."
+            )
         with self._errors_at(("sites", name)):
             if site.clip or site.convert:
                 cache = self._store.data_dir / ".cuts" / name

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import rasterio
+from rasterio.enums import MaskFlags
 
 from earthrecord.authoring.assemble import fingerprint
 from earthrecord.authoring.extent import check_longitudes
@@ -46,7 +47,7 @@ def cut_folder(source: Source, area: Area | None, cache: Path) -> Path:
     states = (((folder / path).stat(), path) for path in paths)
     facts = [(path, state.st_size, state.st_ino, state.st_ctime_ns) for state, path in states]
     in_cubes = [layer for layer in survey.layers if layer.variable]
-    result = cache / fingerprint((facts, area and area.bounds, _rows(in_cubes)))[:16]
+    result = cache / fingerprint((facts, survey.images, area and area.bounds, _rows(in_cubes)))[:16]
     if not result.exists():
         remove_tree(cache)
         with whole_folder(result) as draft:
@@ -151,6 +152,8 @@ def _path_of_variable(path: str, variable: str) -> str:
 
 def _write_window(raster: Raster, rows: slice, columns: slice, variable: str, target: Path) -> None:
     grid, storages = raster.grid, raster.storages
+    missing_value = storages[0].missing_value
+    nodata = missing_value if storages[0].nodata is None else storages[0].nodata
     height, width = rows.stop - rows.start, columns.stop - columns.start
     with (
         writing_settings(),
@@ -162,7 +165,7 @@ def _write_window(raster: Raster, rows: slice, columns: slice, variable: str, ta
             interleave="band",
             bigtiff="IF_SAFER",
             dtype=storages[0].dtype,
-            nodata=storages[0].nodata,
+            nodata=nodata,
             width=width,
             height=height,
             count=raster.count,
@@ -172,10 +175,16 @@ def _write_window(raster: Raster, rows: slice, columns: slice, variable: str, ta
     ):
         copy.scales = [storage.scale for storage in storages]
         copy.offsets = [storage.offset for storage in storages]
+        if MaskFlags.per_dataset in raster.dataset.mask_flag_enums[0]:
+            window = ((rows.start, rows.stop), (columns.start, columns.stop))
+            copy.write_mask(raster.dataset.read_masks(1, window=window))
         copy.units = [storage.units for storage in storages]
         name = variable.rpartition("/")[2]
         copy.descriptions = [name or text for text in raster.dataset.descriptions]
         step = max(1, _PIXELS_AT_ONCE // (height * width))
         for start in range(0, raster.count, step):
             indexes = list(copy.indexes[start : start + step])
-            copy.write(raster.read_part(indexes, rows, columns), indexes)
+            pixels = raster.read_part(indexes, rows, columns)
+            if missing_value is not None and nodata is not None:  # a GeoTIFF has only one
+                pixels[pixels == missing_value] = nodata
+            copy.write(pixels, indexes)

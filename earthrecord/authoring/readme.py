@@ -144,6 +144,8 @@ def _values(layer: Layer, with_offset: bool) -> str:
         values += f", nodata {nodata or 0:g}"  # never "-0"
     if coding is None:
         return values
+    for number in coding.more_nodata:
+        values += f" and {number or 0:g}"
     units = coding.quantity or " ".join(coding.units.replace("|", " ").split())
     if units or (coding.gain, coding.offset) != (1, 0):
         values += f"; {units or 'value'} = DN x {coding.gain:.8g}"

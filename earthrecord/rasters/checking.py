@@ -9,9 +9,10 @@ from statistics import median
 
 import numpy as np
 
+from earthrecord.rasters.files import open_record_file
 from earthrecord.rasters.layers import Layer
 from earthrecord.rasters.offsets import check_offsets
-from earthrecord.rasters.products import QUANTITIES, Quantity, product_named
+from earthrecord.rasters.products import INDICES, PRODUCTS, QUANTITIES, Quantity, product_named
 from earthrecord.rasters.proposals import explain_unplaced
 from earthrecord.rasters.reading import QualityIndex
 from earthrecord.rasters.samples import BandSample, sample_bands
@@ -56,6 +57,8 @@ def check_reading(folder: Path, survey: Survey) -> ReadingCheck:
             + explain_unplaced(survey.half_placed)
         )
     check.errors += find_doubles(survey.layers)
+    check.errors += _unused_quality_band(survey.layers, qualities)
+    check.errors += _unused_own_mask(folder, check.samples)
 
     # Bands that fail in the same way share a message, which names the first one's figures.
     failing: dict[tuple[str, str, bool], list[tuple[BandSample, str]]] = defaultdict(list)
@@ -100,6 +103,51 @@ def find_doubles(layers: list[Layer]) -> Iterator[str]:
             "tell them apart with a rule whose `match` has {date}, {band} or {tile}, or leave one "
             "unread with `ignore: true`."
         )
+
+
+def _unused_quality_band(layers: list[Layer], qualities: QualityIndex) -> Iterator[str]:
+    """Report an index of no known product that has some product's quality band beside it."""
+    unmasked = {
+        layer.day: layer
+        for layer in layers
+        if layer.collection.endswith(INDICES) and layer.coding and not qualities.of(layer)
+    }
+    if not unmasked:
+        return
+    masked_scenes = {layer.scene for layer in layers if qualities.of(layer)}
+    for layer in layers:
+        if layer.day not in unmasked or layer.scene in masked_scenes:
+            continue
+        for name, product in PRODUCTS.items():
+            if product.band_in(layer.band, "") in [mask.band for mask in product.masks]:
+                yield (
+                    f"{_place(layer)} looks like the quality band of "
+                    f"{_place(unmasked[layer.day])}, but nothing says that they are of one "
+                    "product, so no cloud would be masked. Name it with a rule, such as "
+                    f"{{product: {name}}}, or leave the quality band unread with `ignore`."
+                )
+                return
+
+
+def _unused_own_mask(folder: Path, samples: list[BandSample]) -> Iterator[str]:
+    """Report a file whose own mask hides numbers that would be read as values."""
+    for sample in samples:
+        layer, coding = sample.layers[0], sample.layers[0].coding
+        if coding is None or layer.variable or layer.stated.nodata == "none":
+            continue
+        with open_record_file(folder / layer.path, located=False) as raster:
+            hidden = raster.hidden_numbers(layer.index)
+        numbers = np.unique(hidden[coding.is_valid(hidden)])
+        if numbers.size == 1:
+            remedy = f"Add the rule {{nodata: {numbers[0].item()!r}}}."
+        elif numbers.size:
+            remedy = (
+                "Save it with a nodata value in those pixels, or write `nodata: none` in a rule."
+            )
+        else:
+            continue
+        yield f"{layer.path} has a mask of its own, whose hidden pixels would be read. {remedy}"
+        return
 
 
 def _place(layer: Layer) -> str:
@@ -196,11 +244,15 @@ def _scale_remedy(sample: BandSample, quantity: Quantity) -> str:
     usual = product_named(layer.collection).codings.get(layer.band)
     stored = np.concatenate([scene.clear for scene in sample.scenes])
     conversions = [(usual.gain, usual.offset)] if usual else []
-    conversions += [(1e-4, 0), (1e-3, 0), (1e-2, 0), (1, 0)]
+    conversions += [(1e-4, 0), (1, 0)]
+    least_high = 0.003  # a dark band, such as blue over forest
+    if layer.coding and layer.coding.quantity != "reflectance":
+        conversions[-1:-1] = [(1e-3, 0), (1e-2, 0)]
+        least_high = 0.1
     rule = "scale: SCALE, offset: OFFSET"
     for gain, offset in conversions:
         low, high = np.percentile(stored, (10, 90)) * gain + offset
-        if quantity.possible[0] <= low and max(0.1, low) <= high <= quantity.possible[1]:
+        if quantity.possible[0] <= low and least_high <= high <= quantity.possible[1]:
             rule = f"scale: {_decimal(gain)}, offset: {offset:g}"
             break
     return (

@@ -3,18 +3,19 @@
 import math
 import os
 from collections.abc import Collection, Container, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import rasterio
+from rasterio.enums import MaskFlags
 from rasterio.errors import RasterioError
 
 from earthrecord.errors import InputError
 from earthrecord.rasters.gdal import reading_settings, record_settings
-from earthrecord.rasters.netcdf import coordinate_grid, days_of_bands
+from earthrecord.rasters.netcdf import coordinate_grid, days_of_bands, last_dimension_in_zarr
 from earthrecord.rasters.products import Pixels
 from earthrecord.support.formatting import format_size
 
@@ -84,6 +85,8 @@ class Storage(NamedTuple):
     scale: float
     offset: float
     units: str
+    missing_value: float | None
+    """A second nodata, which a cube may have."""
 
 
 class Raster:
@@ -115,19 +118,28 @@ class Raster:
         nodatas = [math.nan if value != value else value for value in dataset.nodatavals]
         units = [text or "" for text in dataset.units]
         facts = zip(dataset.dtypes, nodatas, dataset.scales, dataset.offsets, units, strict=True)
-        return [Storage(*of_band) for of_band in facts]
+        missing_value = None
+        if self._has_coordinates and self.count:
+            with suppress(KeyError, ValueError):
+                missing_value = float((dataset.tags() | dataset.tags(1))["missing_value"])
+        if missing_value != missing_value:
+            missing_value = None
+        return [Storage(*of_band, missing_value) for of_band in facts]
 
     @property
     def days(self) -> list[Any]:
         """The day of each band on a cube's time axis, or else None for each."""
-        return days_of_bands(self.dataset) if self._variable else [None] * self.count
+        if not self._has_coordinates:
+            return [None] * self.count
+        return days_of_bands(self.dataset, partial(_address, self._path))
 
     @cached_property
     def _stored_grid(self) -> Grid:
         dataset = self.dataset
         crs, transform = dataset.crs, dataset.transform
         if self._has_coordinates:
-            crs, transform = coordinate_grid(dataset, lambda name: _address(self._path, name))
+            last = last_dimension_in_zarr(self._path / self._variable.lstrip("/"))
+            crs, transform = coordinate_grid(dataset, partial(_address, self._path), last)
         return Grid(crs, transform, dataset.width, dataset.height)
 
     @property
@@ -156,6 +168,13 @@ class Raster:
         window = ((rows.start, rows.stop), (columns.start, columns.stop))
         bands = np.asarray(self.dataset.read(list(indexes), window=window))
         return bands[:, ::-1] if self._is_upside_down else bands
+
+    def hidden_numbers(self, index: int) -> Pixels:
+        """Read the stored numbers that a mask or an alpha band of the file's own hides."""
+        if MaskFlags.per_dataset not in self.dataset.mask_flag_enums[index - 1]:
+            return np.empty(0)
+        self._check_size(self.dataset.shape)
+        return np.asarray(self.dataset.read(index)[self.dataset.read_masks(index) == 0])
 
     def _check_size(self, wanted: tuple[int, int]) -> None:
         """Refuse to decode too much at once: GDAL reads whole blocks, however little is wanted."""

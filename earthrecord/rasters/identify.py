@@ -65,6 +65,8 @@ class Identity(NamedTuple):
     stated: Stated = Stated()
     is_guess: bool = False
     """Whether the product is only the likeliest."""
+    has_rough_day: bool = False
+    """Whether only a year or a month is known, for which its first day stands."""
     is_ignored: bool = False
     site_rules: tuple[Rule, ...] = ()
     """Those of the site's rules that applied to it."""
@@ -107,10 +109,7 @@ def _identify(clues: Clues, site_rules: Sequence[Rule]) -> Identity:
     satellite = satellite_named(
         row.get("satellite") or _first(satellites) or product_named(collection).satellite
     )
-    dated = next((f for f in findings if f.rule.day or day_in(f.captured)), None)
-    day = clues.day
-    if dated and not day:
-        day = dated.rule.day or day_in(dated.captured)
+    day, has_rough_day = (clues.day, False) if clues.day else _day(findings)
     band = _band(clues, findings, collection, satellite)
     layer = Identity(collection, satellite, day, band)
     findings = [each for each in findings if _is_for_layer(each.rule, layer)]
@@ -126,6 +125,7 @@ def _identify(clues: Clues, site_rules: Sequence[Rule]) -> Identity:
         resolution_m=int(captured("resolution") or 0),
         stated=_stated(findings, collection),
         is_guess=is_guess,
+        has_rough_day=has_rough_day,
         is_ignored=any(each.rule.ignore for each in findings),
         site_rules=tuple(each.rule for each in findings if not each.rule.is_built_in),
     )
@@ -155,13 +155,23 @@ def _findings(clues: Clues, site_rules: Sequence[Rule]) -> Iterator[_Finding]:
         (clues.description, "description"),
         (str((clues.row or {}).get("layer") or ""), "table"),
         (name, "name"),
-        *((folder, "folder") for folder in reversed(folders)),
+        *((folder, "folder") for folder in reversed(_with_dates_joined(folders))),
     ]
     for text, source in texts:
         if text:
             yield from _providers_findings(text, source, f"{path}/{clues.description}")
     for rule in _UNCONDITIONAL_RULES:
         yield _Finding(rule, {}, "name")
+
+
+def _with_dates_joined(folders: list[str]) -> list[str]:
+    """Make one name, such as 2015-03-12, of folders for the year, the month and the day."""
+    joined = re.sub(
+        r"(?<![^/])\d{4}(/\d\d){1,2}(?![^/])",
+        lambda found: found[0].replace("/", "-"),
+        "/".join(folders),
+    )
+    return joined.split("/")
 
 
 _UNCONDITIONAL_RULES = [rule for rule in PROVIDER_RULES if rule.pattern is None]
@@ -177,6 +187,23 @@ def _providers_findings(text: str, source: _Source, context: str) -> Iterator[_F
 def _fitting_rules(text: str) -> list[tuple[Rule, Captured]]:
     tried = ((rule, rule.capture(text)) for rule in PROVIDER_RULES)
     return [(rule, captured) for rule, captured in tried if captured is not None]
+
+
+def _day(findings: list[_Finding]) -> tuple[date | None, bool]:
+    """Find the band's day, and say whether it only stands for a year or a month."""
+    dates = []
+    for rule, captured, _ in findings:
+        if day := rule.day or day_in(captured):
+            is_exact = rule.day or {"date", "day", "doy"} & captured.keys()
+            dates.append((day, rule.is_built_in and not is_exact))
+    if not dates:
+        return None, False
+    first_day, is_rough = dates[0]
+    if is_rough:  # a folder may know the day of a file whose name has only the year
+        for day, is_also_rough in dates:
+            if not is_also_rough and day.year == first_day.year and day >= first_day:
+                return day, False
+    return first_day, is_rough
 
 
 def _collection(clues: Clues, findings: list[_Finding]) -> tuple[str, bool]:
@@ -264,6 +291,8 @@ def _band(clues: Clues, findings: list[_Finding], collection: str, satellite: st
     if collection not in PRODUCTS:
         return listed or _own_products_band(clues, findings, collection, name)
 
+    if any(each.rule.is_derived and each.source != "folder" for each in findings):
+        return listed or None
     for text in (clues.description, name if name_counts else ""):
         band = product.band_in(text, satellite) if text else None
         if band is not None:

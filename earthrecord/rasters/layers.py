@@ -121,9 +121,10 @@ def _coding(collection: str, band: str, stated: Stated, storage: Storage) -> Cod
         limits = (limit * usual.gain + usual.offset for limit in (usual.lowest, usual.highest))
         lowest, highest = sorted((limit - offset) / gain for limit in limits)
 
-    nodata = storage.nodata
-    if stated.nodata is not None:
-        nodata = None if stated.nodata == "none" else stated.nodata
+    nodatas = []
+    if stated.nodata != "none":
+        given = (stated.nodata, storage.nodata, storage.missing_value)
+        nodatas = list(dict.fromkeys(number for number in given if number is not None))
     return replace(
         usual,
         units="" if usual.quantity else stated.units or storage.units,
@@ -131,7 +132,8 @@ def _coding(collection: str, band: str, stated: Stated, storage: Storage) -> Cod
         offset=offset,
         lowest=lowest,
         highest=highest,
-        nodata=nodata,
+        nodata=nodatas[0] if nodatas else None,
+        more_nodata=tuple(nodatas[1:]),
         is_guess=usual.is_guess and is_usual,
     )
 

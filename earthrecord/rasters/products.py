@@ -56,6 +56,7 @@ class Coding:
     """What the product stores where it has no value."""
     nodata: float | None = None
     """What this file stores there."""
+    more_nodata: tuple[float, ...] = ()
     flags: tuple[int, ...] = ()
     units: str = ""
     """As a rule or the file gives them, for a band whose quantity is not known."""
@@ -65,8 +66,9 @@ class Coding:
     def is_valid(self, stored: Pixels) -> Pixels:
         """Say for each pixel whether its stored number is a measurement."""
         valid = (stored >= self.lowest) & (stored <= self.highest)
-        if self.nodata is not None:
-            valid &= stored != self.nodata
+        for nodata in (self.nodata, *self.more_nodata):
+            if nodata is not None:
+                valid &= stored != nodata
         return np.asarray(valid)
 
     def physical(self, stored: Pixels) -> Pixels:

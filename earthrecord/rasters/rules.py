@@ -26,7 +26,7 @@ RULES_FILE = "reading_rules.json"
 PLACEHOLDERS = {
     "date": r"\d{4}[-_.]?(?:\d\d[-_.]?\d\d|\d{3})",
     "year": r"\d{4}",
-    "month": r"\d\d?",
+    "month": r"\d\d?|[a-z]{3,9}",
     "day": r"\d\d?",
     "doy": r"\d{1,3}",
     "satellite": r"[^/]+?",
@@ -34,6 +34,8 @@ PLACEHOLDERS = {
     "tile": r"[^/]+?",
 }
 """What each `{name}` in a rule's `match` stands for."""
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 Captured = Mapping[str, str]
 """The parts of a text that a rule's placeholders or named groups matched."""
@@ -78,6 +80,8 @@ class Rule:
     """Its product counts only if no other rule gives one."""
     is_guess: bool = False
     """Its offset, or else its product, is only the likeliest."""
+    is_derived: bool = False
+    """The band that the text names is not what the file holds, but what that was made from."""
     note: str = ""
     """How a view's README explains its offset."""
     example: str = ""
@@ -150,7 +154,9 @@ def day_in(captured: Captured) -> date | None:
             year = int(captured["year"])
             if "doy" in captured:
                 return _day_of_year(year, int(captured["doy"]))
-            return date(year, int(captured.get("month", 1)), int(captured.get("day", 1)))
+            month = captured.get("month", "1")
+            number = int(month) if month.isdecimal() else _MONTHS.index(month[:3].lower()) + 1
+            return date(year, number, int(captured.get("day", 1)))
     return None
 
 

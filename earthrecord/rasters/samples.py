@@ -92,7 +92,7 @@ def _sampled_scene(thumbnail: Thumbnail) -> SampledScene:
     layer, stored = thumbnail.image.layer, thumbnail.image.stored
     is_measured = np.isfinite(stored)
     if coding := layer.coding:
-        for code in (coding.nodata, *coding.flags):
+        for code in (coding.nodata, *coding.more_nodata, *coding.flags):
             if code is not None:
                 is_measured &= stored != code
         # Under another scale, the product's fill can be an ordinary value.

@@ -19,7 +19,7 @@ from earthrecord.rasters.files import (
 from earthrecord.rasters.gdal import record_settings
 from earthrecord.rasters.identify import Clues, Identity, identify
 from earthrecord.rasters.layers import Layer, sort_layers
-from earthrecord.rasters.layers_table import LAYERS_FILE, LayersTable, PlacedCells
+from earthrecord.rasters.layers_table import LAYERS_FILE, LayersTable, ListedBand, PlacedCells
 from earthrecord.rasters.rules import Rule
 
 _HOW_TO_CONVERT = {
@@ -57,6 +57,8 @@ class Survey:
     """The rasters that are known to be of a scene, and have bands that nothing names."""
     images: list[tuple[str, str, str]] = field(default_factory=list)
     """The path, variable and format of each image that opens, whether it is placed or not."""
+    unused_rows: list[str] = field(default_factory=list)
+    """The places of rows in layers.csv that describe no raster."""
     used_rules: set[Rule] = field(default_factory=set)
     """Those of the site's rules that applied to some band."""
 
@@ -90,12 +92,24 @@ def survey_folder(
         for path in paths
         if os.path.basename(path) == LAYERS_FILE
     }
-    no_table = LayersTable([])
     with record_settings():
         for path in sorted(rasters_among(paths)):
-            surveyor.add_file(path, tables.get(os.path.dirname(path), no_table))
+            surveyor.add_file(path, *_table_for(path, tables))
+    for table in tables.values():
+        surveyor.survey.unused_rows += table.unused_rows()
     surveyor.survey.layers = sort_layers(surveyor.survey.layers)
     return surveyor.survey
+
+
+def _table_for(path: str, tables: dict[str, LayersTable]) -> tuple[LayersTable, str]:
+    """Find the nearest table that names a raster, or else the one beside it, and its name there."""
+    *folders, name = path.split("/")
+    for depth in range(len(folders), -1, -1):
+        table = tables.get("/".join(folders[:depth]))
+        from_there = "/".join([*folders[depth:], name])
+        if table and table.names(from_there):
+            return table, from_there
+    return tables.get("/".join(folders)) or LayersTable([]), name
 
 
 class _Surveyor:
@@ -108,12 +122,12 @@ class _Surveyor:
         # A rule of the site's could be about the description of a file's only band.
         self._names_can_suffice = not any(rule.pattern for rule in site_rules)
 
-    def add_file(self, path: str, table: LayersTable) -> None:
+    def add_file(self, path: str, table: LayersTable, name_in_table: str) -> None:
         named = identify(Clues(path), self._rules)
         if any(rule.ignore and not rule.is_limited for rule in named.site_rules):
             self.survey.used_rules.update(named.site_rules)
             return
-        is_listed = table.names(os.path.basename(path))
+        is_listed = table.names(name_in_table)
         name_says_all = _is_placed(named) and not is_listed and is_geotiff(path)
         form = re.sub(r"\d", "0", path)
         headers = None
@@ -122,14 +136,20 @@ class _Surveyor:
         if headers is None:
             headers = self._read_headers(path)
 
+        if any("complex" in header.storages[0].dtype for header in headers):
+            self.survey.unplaced.append(Unplaced(path, [], 0, "Its numbers are complex."))
+            return
         if name_says_all and len(headers[0].storages) == 1:
-            self._headers_by_form[form] = headers
-            if not self._names_can_suffice:
-                named = identify(Clues(path, headers[0].descriptions[0]), self._rules)
+            (description,) = headers[0].descriptions
+            if self._names_can_suffice and not (description and named.has_rough_day):
+                self._headers_by_form[form] = headers
+            else:
+                named = identify(Clues(path, description), self._rules)
             self._add_bands(path, headers[0], [named])
             return
         for header in headers:
-            identities = self._identify_bands(path, header, table, has_siblings=len(headers) > 1)
+            listed = table.bands_of(name_in_table, header.descriptions)
+            identities = self._identify_bands(path, header, listed, has_siblings=len(headers) > 1)
             self._add_bands(path, header, identities)
 
     def _read_headers(self, path: str) -> list[_Header]:
@@ -165,9 +185,8 @@ class _Surveyor:
             return _Header(variable, raster.format, descriptions, raster.days, raster.storages)
 
     def _identify_bands(
-        self, path: str, header: _Header, table: LayersTable, *, has_siblings: bool
+        self, path: str, header: _Header, listed: dict[int, ListedBand], *, has_siblings: bool
     ) -> list[Identity]:
-        listed = table.bands_of(os.path.basename(path), header.descriptions)
         count = len(header.descriptions)
         identities = []
         for index, description in enumerate(header.descriptions, start=1):

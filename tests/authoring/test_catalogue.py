@@ -10,7 +10,8 @@ import rasterio
 from rasterio.warp import transform_bounds
 
 import earthrecord as package
-from earthrecord.authoring import build, clipping
+from earthrecord.authoring import build
+from earthrecord.authoring.catalogue import clipping
 from earthrecord.authoring.catalogue.collections import PUBLIC_BUCKETS
 from earthrecord.errors import Fault, InputError
 from support.catalogue_server import PAGE, Catalogue

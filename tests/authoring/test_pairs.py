@@ -131,7 +131,7 @@ def test_any_band_of_any_satellite_can_be_altered_in_its_physical_values(sentine
         "q-altered: its scenes also hold B04, NDVI, from which the original B08 may be computed."
     ]
     alteration = load_questions(sentinel.root / "data", VERSIONS)[1]["alteration"]
-    assert (alteration["type"], "push" in alteration) == ("S2B nir", False)
+    assert (alteration["type"], "push" in alteration) == ("nir of S2B", False)
     with pytest.raises(InputError, match=r"It has Sentinel-2A B04 \(2023 to 2023\)"):
         sentinel.build(altered={"satellite": "Terra", "band": "B08", "scale": 0.5})
 

@@ -26,6 +26,7 @@ def with_fill(pixels, fill):
         ("ndvi_2020", ramp(200, 900), "too small", 0.2, 0.9),
         (LANDSAT.format(20200701, "SR_B5")[:-4], ramp(1000, 4000), "reflectance cannot", 0.1, 0.4),
         (LANDSAT.format(20200701, "SR_B5")[:-4], ramp(10_000, 20_000, "f4"), "cannot", 0.075, 0.35),
+        ("LC81900252020183LGN00_sr_band2", ramp(200, 600, "f4"), "cannot", 0.02, 0.06),
         ("MOD11A2.A2020001_LST_Day_1km", ramp(14_000, 15_000, "f4"), "in K cannot", 280, 300),
         ("MOD10A1.A2020001_NDSI_Snow_Cover", with_fill(ramp(0, 80, "f4"), 0), "cannot", 0, 0.8),
         ("ndvi_2020", with_fill(ramp(0.6, 0.6, "float32"), 0), "exactly 0 in 30", 0.6, 0.6),
@@ -164,3 +165,28 @@ def test_codes_are_sampled_from_the_pixels_and_not_from_averaged_overviews(own_s
     name = "MCD12Q1.A2020001_LC_Type1.tif"
     save(own_site / name, codes, driver="COG", blocksize=128, resampling="average")
     assert "100" not in own_site.build().readings["s"].replace("100%", "")
+
+
+def test_an_index_beside_a_quality_band_needs_its_product(own_site):
+    save(own_site / "NDVI_2020-07-01.tif", ramp(1000, 9000))
+    save(own_site / "SCL_2020-07-01.tif", with_fill(ramp(4, 4, "uint8"), 9))
+    with pytest.raises(InputError, match=r"no cloud would be masked.*\{product: sentinel-2-l2a\}"):
+        own_site.build()
+    own_site.build(rules=[{"product": "sentinel-2-l2a"}])
+    assert int(own_site.open().NDVI.count()) == 70
+
+
+@pytest.mark.parametrize("clip", [False, True])
+def test_what_a_files_own_mask_hides_is_not_read_and_its_nodata_still_counts(own_site, clip):
+    pixels = with_fill(ramp(5000, 5000), -1)
+    pixels[3] = 77
+    with rasterio.open(save(own_site / "ndvi_2020.tif", pixels, nodata=77), "r+") as raster:
+        raster.write_mask(pixels != -1)
+    keys = {"area": save_outline(own_site.root / "a.geojson", 0, 10), "clip": clip}
+    with pytest.raises(InputError, match=r"mask of its own.*\{nodata: -1\}"):
+        own_site.build(**keys)
+    own_site.build(rules=[{"nodata": -1}], **keys)
+    assert (int(own_site.open().NDVI.count()), "nodata -1 and 77" in own_site.readme()) == (
+        60,
+        True,
+    )

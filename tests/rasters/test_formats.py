@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import rasterio
 import xarray
 
 import earthrecord
@@ -182,3 +183,36 @@ def test_hdf5_with_no_grid_is_not_turned_over_and_is_warned_of(own_site):
     (warning,) = own_site.build(area=save_outline(own_site.root / "a.geojson", 0, 9)).warnings
     assert "does not say where it lies" in warning
     np.testing.assert_array_equal(own_site.open(raw=True).NDVI, [ramp(1000, 9000)])
+
+
+@pytest.mark.parametrize("name", ["a.nc", "a.zarr"])
+def test_a_square_cube_is_read_only_with_x_last_and_only_in_our_calendar(own_site, name):
+    square = cube(NDVI=(0.1, 0.9)).isel(x=slice(10)).rio.write_coordinate_system()
+    write(square, own_site / f"right-{name}")
+    write(square.transpose("time", "x", "y"), own_site / f"turned-{name}")
+    write(square.convert_calendar("noleap"), own_site / f"model-{name}")
+    (warning,) = own_site.build().warnings
+    assert (f"turned-{name}" in warning, "'noleap'" in warning) == (True, True)
+    np.testing.assert_allclose(own_site.open().NDVI, square.NDVI)
+
+
+@pytest.mark.parametrize("convert", [False, True])
+def test_a_cubes_missing_value_counts_beside_its_fill(own_site, convert):
+    saved = cube(rain=(1, 80))
+    saved.rain[:, 0] = -99
+    saved.rain.attrs["missing_value"] = np.float32(-99)
+    write(saved, own_site / "a.nc")
+    own_site.build(convert=convert)
+    assert float(own_site.open().rain.min()) > 0
+
+
+def test_a_clip_follows_a_change_of_the_rules(own_site):
+    for year in (2020, 2021):
+        save(own_site / f"ndvi_{year}.tif", ramp(1000, 9000))
+    area = save_outline(own_site.root / "a.geojson", 4, 9)
+    own_site.build(area=area, clip=True, rules=[{"match": "*2021", "ignore": True}])
+    own_site.build(area=area, clip=True)
+    assert own_site.open().NDVI.shape == (2, 10, 5)
+    assert not own_site.open().NDVI.isnull().any()
+    with rasterio.open(own_site.views / "s/ndvi_2021.tif") as clipped:
+        assert clipped.shape == (10, 5)

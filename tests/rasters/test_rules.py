@@ -39,6 +39,10 @@ NDVI-20150117 | indices |  | 2015-01-17 | NDVI
 evi2_2015-06 | indices |  | 2015-06-01 | EVI2
 Landsat8_NBR_2015_200 | indices | Landsat 8 | 2015-07-19 | NBR
 2015_ndvi | indices |  | 2015-01-01 | NDVI
+March_2015_NDVI | indices |  | 2015-03-01 | NDVI
+2015/03/NDVI | indices |  | 2015-03-01 | NDVI
+2015-03-12/NDVI_2015 | indices |  | 2015-03-12 | NDVI
+download_2021-03-12/NDVI_2015 | indices |  | 2015-01-01 | NDVI
 """.strip().splitlines()  # noqa: E501
 
 
@@ -56,6 +60,8 @@ def test_a_providers_name_gives_product_satellite_day_and_band(line):
         "delta_ndvi_2015",
         "ndvi_2015_std",
         "dNBR_2015",
+        "anomaly_ndvi_2015",
+        "S2_TOA/20220714T104619_20220714T104622_T32TNS_B4",
         "ndvi_2001_2020",
         "ndvi_03-04-2015",
         "ndvi_2015_400",
@@ -75,7 +81,8 @@ def test_every_rule_fits_its_example_and_the_example_is_placed():
     for rule in PROVIDER_RULES:
         assert rule.pattern is None or rule.capture(rule.example) is not None, rule.example
         found = identify(Clues(f"{rule.example}.tif", bands_in_file=len(rule.bands) or 1))
-        assert (found.collection in PRODUCTS, bool(found.day and found.band)) == (True, True), found
+        assert found.collection in PRODUCTS
+        assert bool(found.day and found.band) != rule.is_derived, rule.example
 
 
 def test_every_spelling_and_mask_names_a_band_of_its_product():
@@ -212,3 +219,26 @@ def test_a_rule_for_some_days_or_bands_names_only_those(own_site):
     assert list(own_site.open("s", "indices").satellite.values) == ["Landsat 5", "Landsat 8"]
     modis = own_site.open("s", "modis-13Q1-061")
     assert (days_of(modis), list(modis.satellite.values)) == (["2009-01-01"], ["Terra"])
+
+
+def test_layers_csv_finds_files_below_it_in_any_case_and_names_rows_that_find_none(own_site):
+    for year in (2015, 2016):
+        save(own_site / f"ndvi/NDVI_{year}.tif", ramp(1, 99))
+    rows = [
+        "file,date",
+        "ndvi/ndvi_2015.tif,2015-07-15",
+        r"ndvi\NDVI_2016,2016-07-15",
+        "b,2017-01-01",
+    ]
+    (own_site / "layers.csv").write_text("\n".join(rows))
+    (warning,) = own_site.build(placebo=True).warnings
+    assert "layers.csv, line 4" in warning
+    assert days_of(own_site.open()) == ["2015-07-15", "2016-07-15"]
+    assert (own_site.views / "q-placebo/layers.csv").read_text().count("-07-15") == 1
+
+
+def test_a_description_gives_the_day_where_the_name_has_only_the_year(own_site):
+    for year in (2015, 2016):
+        save(own_site / f"ndvi_{year}.tif", ramp(1000, 9000), [f"{year}_07_12_NDVI"])
+    own_site.build(altered={"band": "NDVI", "scale": 0.5, "from": "2016-07-01"})
+    assert days_of(own_site.open()) == ["2015-07-12", "2016-07-12"]

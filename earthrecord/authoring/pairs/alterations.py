@@ -59,7 +59,7 @@ class Alteration:
             advice = "For any other, give a `satellite` and a `band`."
             raise unknown_name_error("alteration", self.type, (*_SCALED_BANDS, REMOVAL), advice)
         own = (self.satellite, self.band)
-        if is_named and own not in ((None, None), _SCALED_BANDS.get(self.type)):
+        if is_named and own != (None, None):
             raise InputError(f"The type {self.type} has its own satellite and band.")
         if self.shape not in ("step", "ramp"):
             raise unknown_name_error("alteration shape", self.shape, ["step", "ramp"])

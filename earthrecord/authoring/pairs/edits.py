@@ -1,7 +1,8 @@
 """How a pair view differs from its site's."""
 
+import csv
+import io
 import os
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -17,11 +18,11 @@ from earthrecord.errors import InputError
 from earthrecord.rasters.files import open_record_file, sidecars_of, store_of
 from earthrecord.rasters.identify import Clues, identify
 from earthrecord.rasters.layers import Layer, Scene, stored_number
-from earthrecord.rasters.layers_table import LAYERS_FILE
+from earthrecord.rasters.layers_table import LAYERS_FILE, file_key
 from earthrecord.rasters.products import Pixels
 from earthrecord.support.links import link_or_copy
 from earthrecord.support.machine import usable_cores
-from earthrecord.support.text import read_lines
+from earthrecord.support.sheets import read_sheet
 from earthrecord.views.checksums import scan
 
 Writer = Callable[[Path], object]
@@ -114,11 +115,12 @@ def plan_changed_files(site: Path, paths: Collection[str], edits: Edits) -> dict
                 raise InputError(f"{sidecar} would keep the old values. `exclude` it.")
             if sidecar.lower().endswith(".aux.xml"):
                 writers[sidecar] = partial(_write_aux_xml, site / path, site / sidecar, changes)
-    for folder in {os.path.dirname(path) for path in edits.dropped}:
-        table = os.path.join(folder, LAYERS_FILE)
-        gone = {os.path.basename(path) for path in edits.dropped if os.path.dirname(path) == folder}
-        if table in paths and (text := _without_rows_of(site / table, gone)):
-            writers[table] = partial(Path.write_bytes, data=text.encode())
+    for table in paths:
+        if os.path.basename(table) == LAYERS_FILE and edits.dropped:
+            folder = table.removesuffix(LAYERS_FILE)
+            gone = {file_key(path.removeprefix(folder)) for path in edits.dropped}
+            if text := _without_rows_of(site / table, gone):
+                writers[table] = partial(Path.write_bytes, data=text.encode())
     return writers
 
 
@@ -135,15 +137,18 @@ def _write_aux_xml(raster: Path, source: Path, changes: Mapping[int, Change], ta
             raise InputError(f"{source.name} is damaged ({error}). `exclude` it.") from None
 
 
-def _without_rows_of(table: Path, file_names: set[str]) -> str | None:
-    """Take the rows of some files out of a layers.csv. None if it has no such row."""
-    lines = [line.rstrip("\r\n") for line in read_lines(table)]
-    kept = [
-        line
-        for line in lines
-        if file_names.isdisjoint(cell.strip(' "') for cell in re.split(r"[,;\t|]", line))
-    ]
-    return "\n".join(kept) + "\n" if len(kept) < len(lines) else None
+def _without_rows_of(table: Path, file_keys: set[str]) -> str | None:
+    """Write a layers.csv anew without the rows of some files. None if it has no such row."""
+    sheet = read_sheet(table, ["date"])
+    rows = [row.cells for row in sheet.rows]
+    kept = [cells for cells in rows if file_key(cells.get("file") or "") not in file_keys]
+    if len(kept) == len(rows):
+        return None
+    text = io.StringIO()
+    writer = csv.DictWriter(text, rows[0], delimiter=sheet.delimiter or ",", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(kept)
+    return text.getvalue()
 
 
 def write_view(site: Path, view: Path, edits: Edits) -> list[Path]:

@@ -133,7 +133,7 @@ class AlterationSpec(Section, frozen=True):
         end = _parse_day(self.end, day_in_year="12-31")
         if not (self.type or self.band):
             raise ValueError("give a `type`, or a `band` with its `satellite`")
-        name = self.type or f"{self.satellite or ''} {self.band}".strip()
+        name = self.type or " of ".join(filter(None, (self.band, self.satellite)))
         return Alteration(name, self.scale, self.shape, start, end, self.satellite, self.band)
 
 
@@ -143,4 +143,7 @@ def _parse_day(text: str | None, *, day_in_year: str) -> datetime.date | None:
         return None
     if len(text) == 4:
         text = f"{text}-{day_in_year}"
-    return datetime.date.fromisoformat(text)
+    try:
+        return datetime.date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"write {text!r} as a year, or as YYYY-MM-DD") from None
