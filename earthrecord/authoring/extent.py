@@ -10,6 +10,8 @@ from earthrecord.authoring.outlines.area import Area
 from earthrecord.errors import InputError
 from earthrecord.rasters.files import Grid, open_record_file, rasters_among, variables_of
 from earthrecord.rasters.layers import Layer
+from earthrecord.rasters.proposals import explain_unplaced
+from earthrecord.rasters.survey import Unplaced
 
 _RASTERS_MEASURED = 20
 
@@ -17,7 +19,9 @@ Box = tuple[float, float, float, float]
 """West, south, east and north, in degrees. Across the 180th meridian, west is the greater."""
 
 
-def area_of_rasters(sources: Mapping[str, Path], layers: list[Layer]) -> Area:
+def area_of_rasters(
+    sources: Mapping[str, Path], layers: list[Layer], unplaced: list[Unplaced]
+) -> Area:
     """Make the box around some of a site's rasters, for a site that has no outline."""
     variables = {layer.path: layer.variable for layer in layers}
     rasters = sorted(variables) or rasters_among(sources)
@@ -29,7 +33,8 @@ def area_of_rasters(sources: Mapping[str, Path], layers: list[Layer]) -> Area:
         if box := _box_of(locate(sources, path), variables.get(path)):
             boxes.append(box)
     if not boxes:
-        raise InputError("No raster says where it lies. Give the site an `area`.")
+        seen = explain_unplaced(unplaced)
+        raise InputError(f"No raster says where it lies. Give the site an `area`. {seen}".strip())
     wests, souths, easts, norths = zip(*boxes, strict=True)
     widest = max(east - west for west, _, east, _ in boxes)
     crosses = any(west > east or east > 181 for west, _, east, _ in boxes)

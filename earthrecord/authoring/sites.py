@@ -24,6 +24,7 @@ from earthrecord.rasters.layers_table import LAYERS_FILE
 from earthrecord.rasters.products import as_words
 from earthrecord.rasters.proposals import explain_unplaced
 from earthrecord.rasters.rules import RULES_FILE
+from earthrecord.rasters.survey import Unplaced
 from earthrecord.support.formatting import format_list, pluralize
 from earthrecord.support.links import link_or_copy
 
@@ -61,6 +62,7 @@ def site_files(
     located, planned = _plan_copies(sources)
     layers = sort_layers(layer for source in sources for layer in source.survey.layers)
     unread = [layer for source in sources for layer in source.survey.unread]
+    unplaced = [each for source in sources for each in source.survey.unplaced]
     for error in find_doubles(layers):  # between the user's files and the catalogue's
         raise InputError(error)
 
@@ -75,10 +77,10 @@ def site_files(
     if area is None and AREA_FILE in located:
         area = Area.read(located[AREA_FILE])
     if area is None:
-        area = area_of_rasters(located, layers)
+        area = area_of_rasters(located, layers, unplaced)
     else:
         warnings += check_overlap(area, located, layers)
-    warnings += _warn_of_unplaced(sources, list(located), [*layers, *unread])
+    warnings += _warn_of_unplaced(unplaced, list(located), [*layers, *unread])
 
     others = _other_files(list(located), layers)
     readme = view_readme(layers, located, others, credit, has_rules=bool(rule_tables))
@@ -162,10 +164,9 @@ def _other_files(paths: list[str], layers: list[Layer]) -> list[str]:
     return others
 
 
-def _warn_of_unplaced(sources: Sequence[Source], paths: list[str], known: list[Layer]) -> list[str]:
+def _warn_of_unplaced(unplaced: list[Unplaced], paths: list[str], known: list[Layer]) -> list[str]:
     """Name the rasters that are not read, and the other files that belong to no scene."""
     warnings = []
-    unplaced = [each for source in sources for each in source.survey.unplaced]
     if unplaced:
         count = len({each.path for each in unplaced})
         warnings.append(

@@ -116,13 +116,14 @@ def _unused_quality_band(layers: list[Layer], qualities: QualityIndex) -> Iterat
         return
     masked_scenes = {layer.scene for layer in layers if qualities.of(layer)}
     for layer in layers:
-        if layer.day not in unmasked or layer.scene in masked_scenes:
+        index = unmasked.get(layer.day)
+        if index is None or (layer.scene in masked_scenes and layer.path != index.path):
             continue
         for name, product in PRODUCTS.items():
             if product.band_in(layer.band, "") in [mask.band for mask in product.masks]:
                 yield (
                     f"{_place(layer)} looks like the quality band of "
-                    f"{_place(unmasked[layer.day])}, but nothing says that they are of one "
+                    f"{_place(index)}, but nothing says that they are of one "
                     "product, so no cloud would be masked. Name it with a rule, such as "
                     f"{{product: {name}}}, or leave the quality band unread with `ignore`."
                 )

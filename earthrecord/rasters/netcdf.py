@@ -16,6 +16,8 @@ from rasterio.errors import RasterioError
 from earthrecord.errors import InputError
 from earthrecord.rasters.products import Pixels
 
+NO_IMAGE = "its last two dimensions are not coordinates named y and x, or lat and lon"
+
 _AXIS_NAMES = (
     ("x", "y"),
     ("lon", "lat"),
@@ -74,7 +76,7 @@ def coordinate_grid(
             x_step, y_step = _step(xs), _step(ys)
             west, top = float(xs[0]) - x_step / 2, float(ys[0]) - y_step / 2
             return crs, rasterio.Affine(x_step, 0, west, 0, y_step, top)
-    raise InputError("its last two dimensions are not coordinates named y and x, or lat and lon")
+    raise InputError(NO_IMAGE)
 
 
 def last_dimension_in_zarr(array: Path) -> str | None:

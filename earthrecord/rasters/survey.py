@@ -20,6 +20,7 @@ from earthrecord.rasters.gdal import record_settings
 from earthrecord.rasters.identify import Clues, Identity, identify
 from earthrecord.rasters.layers import Layer, sort_layers
 from earthrecord.rasters.layers_table import LAYERS_FILE, LayersTable, ListedBand, PlacedCells
+from earthrecord.rasters.netcdf import NO_IMAGE
 from earthrecord.rasters.rules import Rule
 
 _HOW_TO_CONVERT = {
@@ -166,12 +167,17 @@ class _Surveyor:
                 if is_geotiff(path):
                     raise
                 problems.append(f"{variable.lstrip('/')}: {error}" if variable else str(error))
-        # A cube's coordinates and their bounds are variables too, and no images.
         if not headers:
-            problem = "; ".join(problems[-2:]).replace(f"{self._folder}/", "").rstrip(".")
-            advice = _HOW_TO_CONVERT.get(os.path.splitext(path)[1].lower(), "")
-            self.survey.unplaced.append(Unplaced(path, [], 0, f"{problem}. {advice}".strip()))
+            self.survey.unplaced.append(Unplaced(path, [], 0, self._explain(path, problems)))
         return headers
+
+    def _explain(self, path: str, problems: list[str]) -> str:
+        """Say why a file has no image that can be read."""
+        # A cube's coordinates and their bounds are variables too, and were never images.
+        telling = [problem for problem in problems if NO_IMAGE not in problem] or problems[-1:]
+        text = "; ".join(telling[:2]).replace(f"{self._folder}/", "").rstrip(".")
+        advice = _HOW_TO_CONVERT.get(os.path.splitext(path)[1].lower(), "")
+        return f"{text}. {advice}".strip() if "Cannot read" in text else f"{text}."
 
     def _read_header(self, path: str, variable: str) -> _Header:
         with open_record_file(self._folder / path, variable, located=False) as raster:

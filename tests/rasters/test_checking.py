@@ -7,7 +7,7 @@ import rasterio
 import earthrecord
 from earthrecord.errors import InputError
 from support.command import earthrecord as command
-from support.rasters import ramp, rules_in, save, save_outline
+from support.rasters import cube, ramp, rules_in, save, save_outline
 
 LANDSAT = "LC08_L2SP_190025_{}_20240101_02_T1_{}.TIF"
 
@@ -165,6 +165,12 @@ def test_codes_are_sampled_from_the_pixels_and_not_from_averaged_overviews(own_s
     name = "MCD12Q1.A2020001_LC_Type1.tif"
     save(own_site / name, codes, driver="COG", blocksize=128, resampling="average")
     assert "100" not in own_site.build().readings["s"].replace("100%", "")
+
+
+def test_an_index_among_the_bands_of_a_cube_is_not_left_unmasked(own_site):
+    cube(NDVI=(0.1, 0.9), B8A=(0.1, 0.4), SCL=(4, 4)).to_netcdf(own_site / "a.nc")
+    with pytest.raises(InputError, match="no cloud would be masked"):
+        own_site.build()
 
 
 def test_an_index_beside_a_quality_band_needs_its_product(own_site):

@@ -52,6 +52,8 @@ def test_a_cube_that_cannot_be_read_is_named_with_the_cause(own_site):
     cube(NDVI=(0, 1)).transpose("time", "x", "y").to_netcdf(own_site / "turned.nc")
     cube(NDVI=(0, 1)).convert_calendar("noleap").to_netcdf(own_site / "model.nc")
     (own_site / "MOD09A1.A2017193.h18v04.006.2017202035302.hdf").write_bytes(b"\x0e\x03\x13\x01")
+    with pytest.raises(InputError, match=r"(?s)No raster says where it lies.*zarr_format=2"):
+        own_site.build(exclude=["model.nc"])
     area = save_outline(own_site.root / "a.geojson", 0, 10)
     (warning,) = own_site.build(area=area).warnings
     for cause in ("zarr_format=2", "last two dimensions", "'noleap'", "gdal_translate"):
