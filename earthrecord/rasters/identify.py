@@ -234,6 +234,7 @@ def _collection(clues: Clues, findings: list[_Finding]) -> tuple[str, bool]:
     return OTHER if clues.day or is_dated else "", False
 
 
+@lru_cache(maxsize=256)
 def _known_collection(typed: str) -> str:
     """Find the collection that a user means by `modis-13Q1-061`, `MOD13Q1` or a scene's id."""
     for name in PRODUCTS:
