@@ -63,8 +63,10 @@ def site_files(
     layers = sort_layers(layer for source in sources for layer in source.survey.layers)
     unread = [layer for source in sources for layer in source.survey.unread]
     unplaced = [each for source in sources for each in source.survey.unplaced]
-    for error in find_doubles(layers):  # between the user's files and the catalogue's
-        raise InputError(error)
+    if len(sources) > 1:  # each one's own layers have been checked
+        error = next(find_doubles(layers), None)
+        if error:
+            raise InputError(error)
 
     warnings = []
     if is_altered and (tables := _tables_of_values(located, layers)):

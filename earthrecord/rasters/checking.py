@@ -74,7 +74,10 @@ def check_reading(folder: Path, survey: Survey) -> ReadingCheck:
         bands = ", ".join(dict.fromkeys(sample.layers[0].band for sample, _ in faults))
         selection = f"for_product: {collection}, for_bands: [{bands}]"
         message = f"{faults[0][1]} {remedy.replace('BANDS', selection)}"
-        (check.errors if is_error else check.guesses).append(message)
+        if is_error:
+            check.errors.append(message)
+        else:
+            check.guesses.append(message)
 
     by_collection = defaultdict(list)
     for layer in survey.layers:
@@ -243,16 +246,16 @@ def _scale_remedy(sample: BandSample, quantity: Quantity) -> str:
     """Propose the first usual conversion under which the values are possible."""
     layer = sample.layers[0]
     usual = product_named(layer.collection).codings.get(layer.band)
-    stored = np.concatenate([scene.clear for scene in sample.scenes])
-    conversions = [(usual.gain, usual.offset)] if usual else []
-    conversions += [(1e-4, 0), (1, 0)]
-    least_high = 0.003  # a dark band, such as blue over forest
     if layer.coding and layer.coding.quantity != "reflectance":
-        conversions[-1:-1] = [(1e-3, 0), (1e-2, 0)]
-        least_high = 0.1
+        gains, least_high = [1e-4, 1e-3, 1e-2, 1], 0.1
+    else:  # a band may be as dark as blue over forest
+        gains, least_high = [1e-4, 1], 0.003
+    conversions = [(usual.gain, usual.offset)] if usual else []
+    conversions += [(gain, 0) for gain in gains]
+    stored_range = np.percentile(sample.clear, (10, 90))
     rule = "scale: SCALE, offset: OFFSET"
     for gain, offset in conversions:
-        low, high = np.percentile(stored, (10, 90)) * gain + offset
+        low, high = stored_range * gain + offset
         if quantity.possible[0] <= low and least_high <= high <= quantity.possible[1]:
             rule = f"scale: {_decimal(gain)}, offset: {offset:g}"
             break

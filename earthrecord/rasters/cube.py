@@ -177,8 +177,7 @@ class _BandReader:
         written = set()
         for image in read_images(self.folder, slots, located=True):
             assert image.grid
-            stored = self.qualities is None
-            values = image.stored if stored else image.physical()
+            values = image.stored if self.qualities is None else image.physical()
             values = on_grid(values.astype(self.dtype), image.grid, self.grid, self.fill)
             if image.layer in clear:
                 values[~clear[image.layer]] = self.fill

@@ -122,7 +122,7 @@ class Raster:
         if self._has_coordinates and self.count:
             with suppress(KeyError, ValueError):
                 missing_value = float((dataset.tags() | dataset.tags(1))["missing_value"])
-        if missing_value != missing_value:
+        if missing_value is not None and math.isnan(missing_value):
             missing_value = None
         return [Storage(*of_band, missing_value) for of_band in facts]
 

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from earthrecord.rasters.layers import Layer
 from earthrecord.rasters.rules import Rule, rule_tables_in
 from earthrecord.rasters.survey import Survey, survey_folder
 from earthrecord.support.sheets import read_sheet
@@ -32,8 +31,3 @@ def read_folder(
         lambda table: read_sheet(table, ["date"]).rows,
         opens_each=opens_each,
     )
-
-
-def find_layers(folder: Path) -> list[Layer]:
-    """List the layers in a folder that are read, in order of day."""
-    return read_folder(folder).layers

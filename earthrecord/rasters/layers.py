@@ -54,9 +54,14 @@ class Layer:
         return Scene(self.day, self.collection, self.satellite)
 
     @property
+    def masks_of_its_product(self) -> list[QualityMask]:
+        """The masks for any band of its product, the best first."""
+        return [*self.stated.masks, *product_named(self.collection).masks]
+
+    @property
     def masks(self) -> list[QualityMask]:
         """The masks that can apply to it, the best first."""
-        masks = (*self.stated.masks, *product_named(self.collection).masks)
+        masks = self.masks_of_its_product
         return [mask for mask in masks if self.band in (mask.for_bands or [self.band])]
 
     @property

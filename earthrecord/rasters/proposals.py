@@ -88,10 +88,10 @@ def _propose(alike: list[Unplaced], other_paths: list[str]) -> str | None:
         unknown = re.sub(r"\d{2,}", "*", first.descriptions[0])
         return _written(unknown, "ignore: true") if unknown else None
     if first.is_a_dated_stack:
-        return _written(name, f"band: {_band_name(name)}")
+        return _written(name, _band_key(name))
     if first.bands_in_file > 1 and all(re.search(_YEAR, text) for text in first.descriptions):
         match = _match_for(first.descriptions[:_MOST_NAMES_TRIED])
-        return match and _written(match, "" if "{band}" in match else f"band: {_band_name(name)}")
+        return match and _written(match, "" if "{band}" in match else _band_key(name))
     if first.bands_in_file > 20:  # these are dates, and not bands
         return None
 
@@ -108,8 +108,8 @@ def _propose(alike: list[Unplaced], other_paths: list[str]) -> str | None:
 def _bands_of(raster: Unplaced, match: str) -> str:
     """Write the keys that name a file's bands."""
     if raster.bands_in_file == 1:
-        return "" if "{band}" in match else f"band: {_band_name(raster.descriptions[0] or match)}"
-    stem = json.loads(_band_name(match))
+        return "" if "{band}" in match else _band_key(raster.descriptions[0] or match)
+    stem = _band_name(match)
     bands = [text or f"{stem}_{number}" for number, text in enumerate(raster.descriptions, start=1)]
     # Had its names been those of the product that the path suggests, they would have been placed.
     product = "product: other, " if identify(Clues(raster.path)).collection else ""
@@ -150,7 +150,11 @@ def _band_name(text: str) -> str:
     words = re.findall(
         r"(?<![^\W_])(?:[^\W\d_][^\W_]*|\d(?![^\W_]))", re.sub(r"\{\w+\}", " ", text)
     )
-    return json.dumps("_".join(words) or "value", ensure_ascii=False)
+    return "_".join(words) or "value"
+
+
+def _band_key(text: str) -> str:
+    return f"band: {json.dumps(_band_name(text), ensure_ascii=False)}"
 
 
 def _written(match: str, facts: str) -> str:

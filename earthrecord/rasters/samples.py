@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,10 +43,14 @@ class BandSample:
         usable = sum(scene.usable.size for scene in self.scenes)
         return usable / sum(scene.pixels for scene in self.scenes)
 
+    @cached_property
+    def clear(self) -> Pixels:
+        """The stored numbers of the clear pixels of all its scenes."""
+        return np.concatenate([scene.clear for scene in self.scenes])
+
     def share_of(self, number: float) -> float:
         """Measure the share of the clear pixels that are stored as exactly this number."""
-        clear = np.concatenate([scene.clear for scene in self.scenes])
-        return float(np.mean(clear == number)) if clear.size else 0
+        return float(np.mean(self.clear == number)) if self.clear.size else 0
 
     @property
     def value_range(self) -> tuple[float, float] | None:

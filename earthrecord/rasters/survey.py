@@ -228,7 +228,10 @@ class _Surveyor:
                     storage=header.storages[index - 1],
                     is_guess=identity.is_guess,
                 )
-                (self.survey.layers if band else self.survey.unread).append(layer)
+                if band:
+                    self.survey.layers.append(layer)
+                else:
+                    self.survey.unread.append(layer)
         if not nameless:
             return
         unplaced = Unplaced(

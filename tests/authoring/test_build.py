@@ -13,7 +13,7 @@ from earthrecord.authoring import build, pack
 from earthrecord.data import VERSIONS, load_questions, load_references
 from earthrecord.download import DownloadOptions, download, verify
 from earthrecord.errors import InputError
-from earthrecord.rasters.folders import find_layers
+from earthrecord.rasters.folders import read_folder
 from support.command import earthrecord
 from support.datasets import contents
 from support.shared import shared
@@ -203,20 +203,20 @@ def test_a_layers_file_places_a_stack_that_has_no_descriptions(tmp_path):
     (tmp_path / "layers.csv").write_text(
         "Band;Date;Product\n2;2020-01-09;MYD13Q1\n1;2020-01-01;MOD13Q1\n"
     )
-    assert [(x.index, x.satellite, x.day.day, x.band) for x in find_layers(tmp_path)] == [
+    assert [(x.index, x.satellite, x.day.day, x.band) for x in read_folder(tmp_path).layers] == [
         (1, "Terra", 1, "NDVI"),
         (2, "Aqua", 9, "NDVI"),
     ]
     (tmp_path / "layers.csv").write_text(
         "band,date,satellite\n1.0,2020-01-01,terra\n2.0,2020-01-09,LANDSAT-8\n"
     )
-    assert [x.satellite for x in find_layers(tmp_path)] == ["Terra", "Landsat 8"]
+    assert [x.satellite for x in read_folder(tmp_path).layers] == ["Terra", "Landsat 8"]
     (tmp_path / "layers.csv").write_text("band,date\n1,2020-01-01\n1,2020-01-09\n")
     with pytest.raises(InputError, match=r"line 3: band 1 of ndvi\.tif is listed twice"):
-        find_layers(tmp_path)
+        read_folder(tmp_path)
     (tmp_path / "layers.csv").write_text("date\n01/02/2020\n09/02/2020\n")
     with pytest.raises(InputError, match="line 2: write the date as YYYY-MM-DD"):
-        find_layers(tmp_path)
+        read_folder(tmp_path)
 
 
 def read(path):

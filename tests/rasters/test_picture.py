@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from earthrecord.rasters.folders import find_layers
+from earthrecord.rasters.folders import read_folder
 from earthrecord.rasters.picture import draw_record
 from earthrecord.rasters.scene_images import ScenePicker
 from support.rasters import ramp, save, save_outline
@@ -26,7 +26,7 @@ def test_early_and_late_are_clear_of_one_season_and_in_true_colour(own_site):
         bands = [ramp(low, low + 2000, "uint16") for low in (8000, 9000, 10_000, 20_000)]
         names = ["SR_B1", "SR_B2", "SR_B3", "SR_B4", "QA_PIXEL"]
         save(own_site / f"LE07_190025_{day}.tif", [*bands, quality], names)
-    layers = find_layers(own_site.folder)
+    layers = read_folder(own_site.folder).layers
     series = [layer for layer in layers if layer.band == "nir08"]
     early, late = ScenePicker(own_site.folder, layers, []).early_and_late(series)
     assert (str(early.scene.day), str(late.scene.day)) == ("2001-07-05", "2020-07-10")

@@ -109,7 +109,6 @@ class Alteration:
         subject = pluralize(len(scenes), "scene") + (f" of {satellite}" if satellite else "")
 
         edits = Edits()
-        warnings = []
         if self.type == REMOVAL:
             edits.drop(scenes, layers, paths)
             edits.effect = f"{subject} left out"
@@ -120,14 +119,17 @@ class Alteration:
                     raise InputError(f"{layer.band} holds codes, which cannot be scaled.")
                 edits.change(layer, partial(_scaled, layer, self._factor(layer.day, last.day)))
             edits.effect = f"{subject} changed; {_measure_effect(site, layers, affected, edits)}"
-            warnings += _recomputable(first, layers)
+
+        warnings = []
         years_of_others = {layer.day.year for layer in comparable if not _is_from(layer, satellite)}
         if years_of_others.isdisjoint(layer.day.year for layer in affected):
             warnings.append(
                 f"no other satellite has that record between {first.day} and {last.day}, "
                 "so no agent could tell that it was altered"
             )
-        edits.warning = "; and ".join(reversed(warnings)) or None
+        if self.type != REMOVAL:
+            warnings += _recomputable(first, layers)
+        edits.warning = "; and ".join(warnings) or None
         return edits
 
     def _factor(self, day: date, last_day: date) -> float:

@@ -13,7 +13,7 @@ from earthrecord.authoring.pairs.edits import Edits, write_view
 from earthrecord.errors import InputError
 from earthrecord.rasters.folders import read_folder
 from earthrecord.rasters.layers import Layer, Scene
-from earthrecord.rasters.products import LANDSAT, QualityMask, product_named
+from earthrecord.rasters.products import LANDSAT, product_named
 from earthrecord.rasters.reading import Image, QualityIndex, read_images, read_thumbnails
 from earthrecord.support.formatting import pluralize
 from earthrecord.support.machine import usable_cores
@@ -89,18 +89,14 @@ def _clear_shares(site: Path, by_scene: dict[Scene, list[Layer]]) -> dict[Scene,
 def _layer_to_measure(tile: list[Layer]) -> Layer:
     """Choose a tile's quality band, or else a band of measurements, or else its first."""
     by_band = {layer.band: layer for layer in reversed(tile)}
-    for mask in _masks(tile[0]):
+    for mask in tile[0].masks_of_its_product:
         if mask.band in by_band:
             return by_band[mask.band]
     return next((layer for layer in tile if layer.coding), tile[0])
 
 
-def _masks(layer: Layer) -> list[QualityMask]:
-    return [*layer.stated.masks, *product_named(layer.collection).masks]
-
-
 def _clear_share(image: Image) -> float:
-    for mask in _masks(image.layer):
+    for mask in image.layer.masks_of_its_product:
         if mask.band == image.layer.band:
             return float(mask.is_clear(image.stored).mean())
     return float(np.isfinite(image.physical()).mean())

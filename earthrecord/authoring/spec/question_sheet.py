@@ -207,7 +207,9 @@ def _check_columns(sheet: Sheet, path: Path) -> None:
     """Refuse an unknown column: a misspelt tolerance would be lost, and change the scores."""
     if sheet.is_json:
         raise InputError(f"{path} holds JSON, and not a sheet.")
-    for column in sheet.rows[0].cells if sheet.rows else ():
+    if not sheet.rows:
+        return
+    for column in sheet.rows[0].cells:
         if column not in _COLUMNS and not _NOTE_COLUMN.match(column):
             advice = "A column that is for yourself needs a name that starts with `notes`."
             raise unknown_name_error(f"column in {path}:", column, _COLUMNS, advice)
