@@ -15,7 +15,10 @@ _FOLDER = Path(__file__).parent / "templates"
 
 
 def render_page(template: Path, **values: Any) -> bytes:
-    """Fill in a template. The page may run only its own script, and may fetch nothing."""
+    """Fill in a template. The page may run only its own script, and may fetch nothing.
+
+    A .css or .js file beside the template, with its name, is added to the shared one.
+    """
     environment = Environment(
         loader=FileSystemLoader([template.parent, _FOLDER]),
         autoescape=True,
@@ -28,8 +31,8 @@ def render_page(template: Path, **values: Any) -> bytes:
         "format_interval": format_interval,
         "blocks": lambda blocks: Markup(as_html(blocks)),
     }
-    style = (_FOLDER / "page.css").read_text("utf-8")
-    script = (_FOLDER / "page.js").read_text("utf-8")
+    style = _shared_and_own(template, ".css")
+    script = _shared_and_own(template, ".js")
     page = environment.get_template(template.name).render(
         style=Markup(style),
         script=Markup(script),
@@ -38,3 +41,12 @@ def render_page(template: Path, **values: Any) -> bytes:
         **values,
     )
     return page.encode(errors="replace")
+
+
+def _shared_and_own(template: Path, suffix: str) -> str:
+    """Read the style or script that all pages share, and then the template's, if it has one."""
+    text = (_FOLDER / f"page{suffix}").read_text("utf-8")
+    own = template.with_suffix(suffix)
+    if own.exists():
+        text += own.read_text("utf-8")
+    return text
