@@ -153,9 +153,11 @@ def test_votes_are_judged_by_the_range_that_the_scorer_accepts(opened):
     card = shown_card(opened(result(question(votes=votes))))
     assert "accepts -0.065 to -0.035" in card.locator(".references").inner_text()
     direction, rate = card.locator(".field").all()
-    assert "1 of 3 agree with the reference, and 1 gave no clear" in direction.inner_text()
+    assert "1 of 3 agree" in direction.inner_text()
+    answers = direction.locator(".legend span").all_inner_texts()
+    assert answers == ["decrease: 1", "increase: 1", "no clear answer: 1"]
     assert direction.locator(".answers + small").all_inner_texts() == ["1/2", "0/1", "1/2", "0/1"]
-    assert "1 of 2 lie in the accepted range" in rate.inner_text()
+    assert "1 of 2 agree" in rate.inner_text()
     band, inside, outside = (
         rate.locator(name).first.bounding_box() for name in (".accepted", ".agrees", ".differs")
     )
@@ -176,7 +178,7 @@ def test_a_number_that_depends_on_the_year_is_judged_by_that_years_range(opened)
     references = card.locator(".references").inner_text()
     assert "also accepts 2005" in references
     assert "with 2005, accepts 0.4 to 0.6" in references
-    assert "1 of 2 lie" in card.locator("[data-field=drop]").inner_text()
+    assert "1 of 2 agree" in card.locator("[data-field=drop]").inner_text()
     marked = card.locator("line.dated").get_attribute("x1")
     assert marked == card.locator("text", has_text="2004").get_attribute("x")
 

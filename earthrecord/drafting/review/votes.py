@@ -38,9 +38,9 @@ class Tally:
     agreeing: int
     total: int
     answers: list[tuple[str, str, int]]
-    """The verdict, text and count of each answer, for a field that is not a number."""
+    """The verdict, text and count of each answer that has no place on a strip."""
     dots: list[tuple[str, float]]
-    """The verdict and position of each answer, for a number."""
+    """The verdict and position of each answer that has one."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,7 @@ class FieldVotes:
     """All the votes on one field."""
 
     name: str
-    agreeing: int
-    unclear: int
-    total: int
+    overall: Tally
     groups: dict[str, list[Tally]]
     """The same votes, divided in two ways, by a heading for each."""
     strip: Strip | None
@@ -86,7 +84,7 @@ def count_votes(question: DraftedQuestion) -> Count:
         }
         ballots.append(Ballot(vote, opinions))
     summaries = [_field_votes(field, ballots) for field in fields if field.reference is not None]
-    return Count(ballots, [summary for summary in summaries if summary.total])
+    return Count(ballots, [summary for summary in summaries if summary.overall.total])
 
 
 def _opinion(field: FieldSpec, value: object, score: float) -> Opinion:
@@ -121,8 +119,7 @@ def _field_votes(field: FieldSpec, ballots: list[Ballot]) -> FieldVotes:
         heading: [_tally(name, members, axis) for name, members in group.items()]
         for heading, group in (("By family", by_family), ("By satellite", by_source))
     }
-    verdicts = Counter(opinion.verdict for opinion in opinions)
-    return FieldVotes(field.name, verdicts[AGREES], verdicts[UNCLEAR], len(opinions), groups, strip)
+    return FieldVotes(field.name, _tally("all", opinions, axis), groups, strip)
 
 
 def _axis_around(low: float, high: float) -> LinearAxis:
@@ -137,13 +134,13 @@ def _few_ticks(axis: LinearAxis) -> dict[str, float]:
 
 
 def _tally(name: str, opinions: list[Opinion], axis: LinearAxis | None) -> Tally:
-    answers, dots = [], set()
-    if axis:
-        for opinion in opinions:
-            if is_number(opinion.value):
-                dots.add((opinion.verdict, round(axis.position(opinion.value), 1)))
-    else:
-        counts = Counter((opinion.verdict, opinion.text) for opinion in opinions)
-        answers = [(verdict, text, count) for (verdict, text), count in sorted(counts.items())]
+    counts: Counter[tuple[str, str]] = Counter()
+    dots = set()
+    for opinion in opinions:
+        if axis and is_number(opinion.value):
+            dots.add((opinion.verdict, round(axis.position(opinion.value), 1)))
+        else:
+            counts[opinion.verdict, opinion.text] += 1
+    answers = [(verdict, text, count) for (verdict, text), count in sorted(counts.items())]
     agreeing = sum(opinion.verdict == AGREES for opinion in opinions)
     return Tally(name, agreeing, len(opinions), answers, sorted(dots))
