@@ -97,6 +97,17 @@ def worst_year(
     )
 
 
+def lowest_year(record: Record, analyst: Analyst, *, months: range, years: range) -> Answer:
+    """Find the year of the lowest NDVI, and how far it lies from the mean of all years."""
+    series = covering(_yearly_ndvi(record, analyst, years, months), years)
+    lowest = min(series, key=series.__getitem__)
+    mean = fmean(series.values())
+    return Answer(
+        {"year": lowest, "anomaly": round(series[lowest] - mean, 4)},
+        f"{_YEARLY_NDVI} The lowest is {series[lowest]:.3f}, and their mean is {mean:.3f}.",
+    )
+
+
 def peak_month(record: Record, analyst: Analyst, *, years: range) -> Answer:
     """Find the month whose mean NDVI is highest."""
     scenes = analyst.choose(record.scenes(years, range(1, 13), MODIS, LANDSAT))

@@ -16,20 +16,21 @@ from .answer import Answer, CannotAnswer
 from .forest import loss_by_period, loss_cause, loss_years, recovery_time
 from .greenness import (
     fastest_district,
+    lowest_year,
     ndvi_difference,
     ndvi_ratio,
     ndvi_trend,
     peak_month,
     worst_year,
 )
-from .record import Record
-from .water import water_area, water_fall_year
+from .record import Plot, Record
+from .water import water_area, water_area_km2, water_fall_year
 
 # A form must match the whole question: one more clause could ask for something else.
 _FORMS: dict[Callable[..., Answer], str] = {
-    ndvi_trend: "Did the mean <months> NDVI of the study area change from <years>, and at what "
+    ndvi_trend: "Did the mean <months> NDVI of <area> change from <years>, and at what "
     "least-squares rate? Count a rate below <threshold> per decade as no significant change.",
-    ndvi_difference: "How does the mean <months> NDVI of the study area in <late> differ from "
+    ndvi_difference: "How does the mean <months> NDVI of <area> in <late> differ from "
     "that in <early>? Count a difference below <threshold> as no significant change.",
     ndvi_ratio: "What is the ratio of the mean <months> NDVI of the study area in <late> to that "
     "in <early>?",
@@ -37,9 +38,13 @@ _FORMS: dict[Callable[..., Answer], str] = {
     "and at what least-squares rate?",
     worst_year: "In which year from <years> was the mean <months> NDVI of the study area lowest, "
     "and what was the precipitation of those months as a percentage of their <normal> mean?",
-    peak_month: "Averaged over <years>, in which month is the NDVI of the study area highest?",
+    lowest_year: "In which year from <years> was the mean <months> NDVI of <area> lowest, and how "
+    "far did it lie from the mean of all those years?",
+    peak_month: "Averaged over <years>, in which month is the NDVI of <area> highest?",
     water_area: "How many hectares of open water did the study area hold in <months> of <year>?",
-    water_fall_year: "In which year did the <months> open water of the study area first cover "
+    water_area_km2: "How many square kilometres of open water did <area> hold in <months> of "
+    "<year>?",
+    water_fall_year: "In which year did the <months> open water of <area> first cover "
     "less than <percent>% of its <year> area?",
     loss_years: "Did the study area lose at least <hectares> hectares of forest in any one year "
     "from <years>, and in which years? Date a loss to the first <months> in which it shows.",
@@ -55,11 +60,24 @@ _FORMS: dict[Callable[..., Answer], str] = {
 _MONTH_NAMES = list(calendar.month_name)
 _MONTH = f"(?:{'|'.join(_MONTH_NAMES[1:])})"
 _YEAR = "[12][0-9]{3}"
+_DEGREES = r"(-?[0-9]{1,3}(?:\.[0-9]+)?)"
+
+_PLOT_SENTENCE = re.compile(
+    " The plot is the pixels of the study area whose centres lie at "
+    rf"longitude {_DEGREES} to {_DEGREES} and latitude {_DEGREES} to {_DEGREES}\.$"
+)
+# Drafted questions may end with these. They ask for nothing that the analyses do not do anyway.
+_CLOSING_SENTENCES = re.compile(
+    r"(?: Leave out ground that no scene covers\.)?"
+    r"(?: Go by what the (?:(?:Landsat [0-9]|Terra|Aqua) )?record shows\."
+    r"| Where only one satellite saw a year, go by its record\.)?$"
+)
 
 
 def _span(text: str, number_of: Callable[[str], int] = int) -> range:
-    """Parse a period such as "2001 to 2012", with both ends included."""
-    first, last = map(number_of, text.split(" to "))
+    """Parse a period such as "2001 to 2012", with both ends included, or such as "2005"."""
+    ends = text.split(" to ")
+    first, last = number_of(ends[0]), number_of(ends[-1])
     if first > last:
         raise CannotAnswer(f"The period {text} runs backwards or across the new year.")
     return range(first, last + 1)
@@ -70,7 +88,7 @@ _PARAMETERS: dict[str, tuple[str, Callable[[str], object]]] = {
     "months": (f"{_MONTH} to {_MONTH}", lambda text: _span(text, _MONTH_NAMES.index)),
     "year": (_YEAR, int),
     "count": ("[0-9]{1,2}", int),
-    **dict.fromkeys(["years", "early", "late", "normal"], (f"{_YEAR} to {_YEAR}", _span)),
+    **dict.fromkeys(["years", "early", "late", "normal"], (f"{_YEAR}(?: to {_YEAR})?", _span)),
     **dict.fromkeys(["threshold", "percent", "hectares"], (r"[0-9]+(?:\.[0-9]+)?", float)),
 }
 
@@ -86,9 +104,15 @@ def _pattern(form: str) -> str:
 
 
 def _analyse(question: str, record: Record, analyst: Analyst) -> Answer:
-    question = " ".join(question.split())
+    question = _CLOSING_SENTENCES.sub("", " ".join(question.split()), count=1)
+    area = "the study area"
+    if plot := _PLOT_SENTENCE.search(question):
+        record.narrow_to(Plot(*map(float, plot.groups())))
+        question, area = question[: plot.start()], "the plot"
     for analysis, form in _FORMS.items():
-        if found := re.fullmatch(_pattern(form), question):
+        if plot and "<area>" not in form:
+            continue
+        if found := re.fullmatch(_pattern(form.replace("<area>", area)), question):
             arguments = {}
             for name, text in found.groupdict().items():
                 _, parse = _PARAMETERS[name]

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from rasterio.features import geometry_mask, is_valid_geom
+from rasterio.transform import xy
+from rasterio.warp import transform as transform_points
 from rasterio.warp import transform_geom
 
 from earthrecord.rasters.files import Grid, open_record_file
@@ -39,6 +41,24 @@ class Observation:
     collection: str
 
 
+class Plot(NamedTuple):
+    """A part of the study area, by the longitudes and latitudes of its edges."""
+
+    west: float
+    east: float
+    south: float
+    north: float
+
+    def pixels(self, grid: Grid) -> Pixels:
+        """Select the pixels whose centres lie in it."""
+        rows, columns = np.indices((grid.height, grid.width))
+        centres = xy(grid.transform, rows.ravel(), columns.ravel())
+        lons, lats = np.array(transform_points(grid.crs, "EPSG:4326", *centres))
+        inside = (self.west <= lons) & (lons <= self.east)
+        inside &= (self.south <= lats) & (lats <= self.north)
+        return np.asarray(inside.reshape(rows.shape))
+
+
 class Record:
     """One view. It gives one value for each pixel of the study area, as a flat array.
 
@@ -51,7 +71,12 @@ class Record:
         self._grids: dict[str, Grid] = {}
         self._located_groups: set[object] = set()
         self._inside: dict[str, Pixels] = {}
+        self._plot: Plot | None = None
         self.datasets_used: set[str] = set()
+
+    def narrow_to(self, plot: Plot) -> None:
+        """Take only a plot for the study area. Call this before anything is read."""
+        self._plot = plot
 
     @cached_property
     def _layers(self) -> dict[Scene, list[Layer]]:
@@ -170,8 +195,11 @@ class Record:
             raise CannotAnswer(f"The files of {collection} do not share one known grid.")
         if collection not in self._inside:
             self._inside[collection] = self._mask(collection, self._core_area)
+            if self._plot:
+                self._inside[collection] &= self._plot.pixels(grid)
             if not self._inside[collection].any():
-                raise CannotAnswer(f"No pixel of {collection} lies in the study area.")
+                area = "plot" if self._plot else "study area"
+                raise CannotAnswer(f"No pixel of {collection} lies in the {area}.")
         self.datasets_used.add(collection)
         return np.asarray(pixels[self._inside[collection]])
 

@@ -21,6 +21,12 @@ def water_area(record: Record, analyst: Analyst, *, months: range, year: int) ->
     return Answer({"area_ha": round(record.area_ha(share), 1)}, _WATER_METHOD)
 
 
+def water_area_km2(record: Record, analyst: Analyst, *, months: range, year: int) -> Answer:
+    """Measure the open water of one year, in square kilometres."""
+    share = _water_shares(record, analyst, range(year, year + 1), months)[year]
+    return Answer({"area_km2": round(record.area_ha(share) / 100, 4)}, _WATER_METHOD)
+
+
 def water_fall_year(
     record: Record, analyst: Analyst, *, months: range, percent: float, year: int
 ) -> Answer:
