@@ -43,9 +43,14 @@ def pair_versions(question: QuestionSpec, seed: int) -> Iterator[PairVersion]:
         alteration = question.altered.alteration()
         yield PairVersion("altered", alteration.line(), alteration.edits, repr(alteration))
     if question.placebo:
-        own_seed = f"{seed} {question.id}"
+        own_seed = placebo_seed(seed, question.id)
         plan_edits = partial(placebo_edits, seed=own_seed)
         yield PairVersion("placebo", {"type": "placebo"}, plan_edits, own_seed)
+
+
+def placebo_seed(seed: int, question_id: str) -> str:
+    """Make the seed of one question's placebo from the seed of its benchmark."""
+    return f"{seed} {question_id}"
 
 
 class PairBuilder:

@@ -115,8 +115,8 @@ def test_a_long_straight_edge_keeps_its_course(tmp_path):
 def test_a_file_without_a_crs_is_refused_until_a_key_settles_it(suffix, tmp_path):
     save(tmp_path / f"a.{suffix}", [UTM_BOX], crs=None)
     with pytest.raises(InputError, match="`area_crs`"):
-        benchmark(tmp_path, f"area: a.{suffix}").area("lakes")
-    area = benchmark(tmp_path, f"area: a.{suffix}, area_crs: 'EPSG:32633'").area("lakes")
+        benchmark(tmp_path, f"area: a.{suffix}").site_list.area("lakes")
+    area = benchmark(tmp_path, f"area: a.{suffix}, area_crs: 'EPSG:32633'").site_list.area("lakes")
     assert area.bounds == pytest.approx(UTM_BOX_IN_DEGREES, abs=1e-4)
 
 
@@ -136,7 +136,7 @@ def test_a_file_without_a_crs_is_refused_until_a_key_settles_it(suffix, tmp_path
 def test_a_key_that_does_not_fit_the_file_is_refused(keys, said, tmp_path):
     save(tmp_path / "a.shp", [UTM_BOX], "EPSG:32633")
     with pytest.raises(InputError, match=said):
-        benchmark(tmp_path, keys).area("lakes")
+        benchmark(tmp_path, keys).site_list.area("lakes")
 
 
 def test_of_several_layers_the_one_with_polygons_is_read_or_else_the_one_named(tmp_path):
@@ -146,7 +146,7 @@ def test_of_several_layers_the_one_with_polygons_is_read_or_else_the_one_named(t
     save(path, [box(3, 3, 4, 4)], layer="fires")
     with pytest.raises(InputError, match=r"'lakes', 'fires'\. Name one as `area_layer`"):
         Area.read(path)
-    area = benchmark(tmp_path, "area: a.gpkg, area_layer: fires").area("lakes")
+    area = benchmark(tmp_path, "area: a.gpkg, area_layer: fires").site_list.area("lakes")
     assert area.bounds == (3, 3, 4, 4)
 
 
@@ -213,7 +213,7 @@ def test_geojson_in_degrees_gives_the_very_text_that_studies_were_made_with(tmp_
         f'{{"type": "MultiPolygon", "coordinates": [{second}, [[]]]}}]}}',
         encoding="utf-16",
     )
-    area = benchmark(tmp_path, "area: outline.txt").area("lakes")
+    area = benchmark(tmp_path, "area: outline.txt").site_list.area("lakes")
     assert area.geojson() == (
         '{"type": "FeatureCollection", "features": [{"type": "Feature", "properties": '
         '{"utm": "EPSG:32631"}, "geometry": {"type": "MultiPolygon", "coordinates": '
@@ -275,7 +275,7 @@ def test_each_feature_becomes_a_site_with_its_parents_keys(suffix, tmp_path):
     assert list(file.description.sites) == ["lakes-lake-garda", "lakes-lac-léman", "lakes-fiji"]
     site = file.description.sites["lakes-lac-léman"]
     assert (site.clip, site.folder, site.credit, site.exclude) == (True, "rasters", "Us", ["notes"])
-    assert file.area("lakes-lac-léman").bounds == (3, 3, 4, 4)
+    assert file.site_list.area("lakes-lac-léman").bounds == (3, 3, 4, 4)
 
 
 def test_features_for_a_catalogue_are_not_marked_for_clipping_from_a_folder(tmp_path):

@@ -21,7 +21,7 @@ from earthrecord.authoring.catalogue.search import MOST_LEFT_OUT, Listing, searc
 from earthrecord.authoring.catalogue.signing import Signer
 from earthrecord.authoring.catalogue.windows import write_clip
 from earthrecord.authoring.outlines.area import Area
-from earthrecord.authoring.spec.benchmark_file import SiteSpec
+from earthrecord.authoring.spec.sites import SiteSpec
 from earthrecord.errors import Fault, InputError, PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.rasters.gdal import download_settings

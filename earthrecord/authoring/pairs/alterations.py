@@ -22,7 +22,7 @@ from earthrecord.views.checksums import scan
 REMOVAL = "Landsat 8 to 7"
 
 # The satellite and band of each type. One band each: scaling both bands of an index would cancel.
-_SCALED_BANDS = {
+SCALED_BANDS = {
     "Terra NDVI": ("Terra", "NDVI"),
     "Terra snow": ("Terra", "NDSI_Snow_Cover"),
     "Landsat 8 NDVI": ("Landsat 8", "nir08"),
@@ -54,10 +54,10 @@ class Alteration:
     """Any band to scale. Then `type` is only the alteration's name."""
 
     def __post_init__(self) -> None:
-        is_named = self.type in (*_SCALED_BANDS, REMOVAL)
+        is_named = self.type in (*SCALED_BANDS, REMOVAL)
         if not (is_named or self.band):
             advice = "For any other, give a `satellite` and a `band`."
-            raise unknown_name_error("alteration", self.type, (*_SCALED_BANDS, REMOVAL), advice)
+            raise unknown_name_error("alteration", self.type, (*SCALED_BANDS, REMOVAL), advice)
         own = (self.satellite, self.band)
         if is_named and own != (None, None):
             raise InputError(f"The type {self.type} has its own satellite and band.")
@@ -93,7 +93,7 @@ class Alteration:
     def edits(self, site: Path, layers: list[Layer], paths: Collection[str]) -> Edits:
         """Plan the altered view of `site`, whose layers and files are given."""
         start, end = self.period
-        satellite, band = _SCALED_BANDS.get(self.type) or (self.satellite, self.band)
+        satellite, band = SCALED_BANDS.get(self.type) or (self.satellite, self.band)
         if self.type == REMOVAL:
             satellite = "Landsat 8"
         in_period = [layer for layer in layers if layer.band and start <= layer.day <= end]
@@ -117,7 +117,7 @@ class Alteration:
             for layer in affected:
                 if layer.coding is None:
                     raise InputError(f"{layer.band} holds codes, which cannot be scaled.")
-                edits.change(layer, partial(_scaled, layer, self._factor(layer.day, last.day)))
+                edits.change(layer, partial(_scaled, layer, factor_on(self, layer.day, last.day)))
             edits.effect = f"{subject} changed; {_measure_effect(site, layers, affected, edits)}"
 
         warnings = []
@@ -132,11 +132,13 @@ class Alteration:
         edits.warning = "; and ".join(warnings) or None
         return edits
 
-    def _factor(self, day: date, last_day: date) -> float:
-        start, scale = self.period[0], self.scale or 1
-        if self.shape == "step" or day == last_day:
-            return scale
-        return 1 + (scale - 1) * ((day - start) / (last_day - start))
+
+def factor_on(alteration: Alteration, day: date, last_day: date) -> float:
+    """Compute the factor on a day of the alteration's period, whose last scene is on `last_day`."""
+    start, scale = alteration.period[0], alteration.scale or 1
+    if alteration.shape == "step" or day == last_day:
+        return scale
+    return 1 + (scale - 1) * ((day - start) / (last_day - start))
 
 
 def write_altered_view(site: Path, view: Path, alteration: Alteration) -> list[Path]:

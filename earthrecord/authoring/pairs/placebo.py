@@ -25,35 +25,51 @@ _CLEAR_SHARE = 0.8
 _LARGEST_SIDE_PX = 2000
 
 
+class ClearScenes:
+    """The scenes that a placebo may drop: clear Landsat scenes, or any if there is no Landsat."""
+
+    def __init__(self, site: Path, layers: list[Layer]) -> None:
+        observed = [
+            each for each in layers if each.band and not product_named(each.collection).is_static
+        ]
+        landsat = [layer for layer in observed if layer.collection == LANDSAT]
+        self._site = site
+        self._by_scene: dict[Scene, list[Layer]] = defaultdict(list)
+        for layer in landsat or observed:
+            self._by_scene[layer.scene].append(layer)
+        shares = _clear_shares(site, self._by_scene)
+        # Relative to the best scene, since a clip to an outline leaves fill in every one.
+        least = _CLEAR_SHARE * max(shares.values(), default=0)
+        self.scenes = [scene for scene, share in shares.items() if share >= least > 0]
+        if len(self.scenes) < 2:
+            raise InputError("The site has too few clear scenes for a placebo to drop one.")
+
+    def dropped_by(self, seed: int | str) -> set[Scene]:
+        """Choose the scenes that the placebo of a seed drops."""
+        # Of the generator's methods, only random() is promised to repeat across Python versions.
+        generator = random.Random(seed)
+        shuffled = sorted(self.scenes, key=lambda _: generator.random())
+        count = max(1, round(PLACEBO_SHARE * len(self.scenes)))
+        usable = (
+            scene for scene in shuffled if _has_a_usable_pixel(self._site, self._by_scene[scene])
+        )
+        dropped = set(islice(usable, count))
+        if not dropped:
+            raise InputError(
+                "No clear scene has a usable pixel, so a placebo would drop nothing. Check the "
+                "`scale`, `nodata` and `mask` that the site's files are read with."
+            )
+        return dropped
+
+
 def placebo_edits(
     site: Path, layers: list[Layer], paths: Collection[str], seed: int | str
 ) -> Edits:
-    """Plan to leave out some clear Landsat scenes, or any clear scenes if there is no Landsat."""
-    observed = [
-        each for each in layers if each.band and not product_named(each.collection).is_static
-    ]
-    landsat = [layer for layer in observed if layer.collection == LANDSAT]
-    by_scene: dict[Scene, list[Layer]] = defaultdict(list)
-    for layer in landsat or observed:
-        by_scene[layer.scene].append(layer)
-    shares = _clear_shares(site, by_scene)
-    # Relative to the best scene, since a clip to an outline leaves fill in every one.
-    least = _CLEAR_SHARE * max(shares.values(), default=0)
-    clear = [scene for scene, share in shares.items() if share >= least > 0]
-    if len(clear) < 2:
-        raise InputError("The site has too few clear scenes for a placebo to drop one.")
-    # Of the generator's methods, only random() is promised to repeat across Python versions.
-    generator = random.Random(seed)
-    shuffled = sorted(clear, key=lambda _: generator.random())
-    count = max(1, round(PLACEBO_SHARE * len(clear)))
-    usable = (scene for scene in shuffled if _has_a_usable_pixel(site, by_scene[scene]))
-    dropped = set(islice(usable, count))
-    if not dropped:
-        raise InputError(
-            "No clear scene has a usable pixel, so a placebo would drop nothing. Check the "
-            "`scale`, `nodata` and `mask` that the site's files are read with."
-        )
-    edits = Edits(effect=f"{len(dropped):,} of {pluralize(len(clear), 'clear scene')} left out")
+    """Plan to leave out some of the clear scenes."""
+    clear = ClearScenes(site, layers)
+    dropped = clear.dropped_by(seed)
+    of_all = pluralize(len(clear.scenes), "clear scene")
+    edits = Edits(effect=f"{len(dropped):,} of {of_all} left out")
     edits.drop(dropped, layers, paths)
     return edits
 

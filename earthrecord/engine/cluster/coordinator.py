@@ -17,6 +17,7 @@ from typing import Any
 from distributed import Client, Future, Queue
 
 from earthrecord.agent.job import Job, Outcome
+from earthrecord.engine.cluster.connecting import connect
 from earthrecord.engine.cluster.messages import SLOTS, Capacity, JobRequest, JobResult, WorkerSetup
 from earthrecord.engine.cluster.placement import ClusterSchedule, Worker
 from earthrecord.engine.cluster.worker import join_study, leave_study, play
@@ -42,20 +43,7 @@ _SLOWEST_START_S = 30.0
 def cluster_executor(state: StudyState, progress: Progress) -> Iterator[Executor]:
     """Connect to the scheduler, and wait until a worker is ready."""
     with ExitStack() as stack:
-        client = state.options.cluster
-        if not isinstance(client, Client):
-            progress.note(f"Connecting to the Dask scheduler at {client}.")
-            try:
-                client = stack.enter_context(Client(client, set_as_default=False))
-            except (OSError, ValueError) as error:
-                raise PrerequisiteError(
-                    f"No Dask scheduler answers at {state.options.cluster} ({error})."
-                ) from None
-            except TypeError as error:  # Dask's answer to tls:// with no keys
-                raise PrerequisiteError(
-                    f"Dask cannot connect to {state.options.cluster} ({error}). For TLS, name "
-                    "the CA file and a client's keys under distributed.comm.tls in Dask's settings."
-                ) from None
+        client = stack.enter_context(connect(state.options.cluster, progress))
         coordinator = Coordinator(client, state, progress)
         stack.callback(coordinator.close)
         yield Executor(coordinator.schedule, coordinator.await_workers(), coordinator.run)
