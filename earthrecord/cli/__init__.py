@@ -39,7 +39,11 @@ _COMMANDS: dict[str, dict[str, Callable[..., None] | App]] = {
         "export": reports.export,
         "score": reports.score,
     },
-    "Make a benchmark of your own": {"build": authoring.build, "pack": authoring.pack},
+    "Make a benchmark of your own": {
+        "draft": authoring.draft,
+        "build": authoring.build,
+        "pack": authoring.pack,
+    },
     "Other benchmarks": {"suite": suites.app, "verifier": verifier.app},
 }
 

@@ -3,10 +3,56 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from earthrecord.cli.flags import DataDir
-from earthrecord.cli.output import print_blocks, resumable
+from earthrecord.cli.output import note, print_blocks, resumable
+
+
+def draft(
+    source: Annotated[
+        Path,
+        Argument(
+            metavar="SOURCE", help="A folder of rasters, an outline, or a YAML file of sites."
+        ),
+    ],
+    to: Annotated[Path, Option(metavar="FILE", help="Where to write the questions.")] = Path(
+        "benchmark.yaml"
+    ),
+    count: Annotated[int, Option(metavar="N", help="How many questions, at most.")] = 100,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="Fixes the random choices.  [default: 0]")
+    ] = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a private page of the evidence.")
+    ] = None,
+    json: Annotated[Path | None, Option(metavar="FILE", help="Write the evidence as JSON.")] = None,
+    data_dir: DataDir = Path("data"),
+    cluster: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Draft the sites on the workers of this Dask scheduler."),
+    ] = None,
+) -> None:
+    """Draft questions from a record, with references on which independent methods agree."""
+    from earthrecord import drafting
+    from earthrecord.cli.summaries.draft import describe_draft
+
+    with resumable():
+        result = drafting.draft(
+            source,
+            to,
+            count=count,
+            seed=seed,
+            data_dir=data_dir,
+            html=html,
+            json=json,
+            cluster=cluster,
+        )
+    print_blocks(describe_draft(result, to))
+    for path in filter(None, (html, json)):
+        note(f"Wrote {path}.")
+    if any(site.is_refused for site in result.sites):
+        raise Exit(1)
 
 
 def build(

@@ -88,6 +88,8 @@ class QualityMask:
     """The codes of clear pixels, if the band holds codes."""
     bits: tuple[int, ...] = ()
     """The bits that no clear pixel has, if the band holds bits."""
+    doubtful: tuple[int, ...] = ()
+    """Those of the clear codes that a strict analyst leaves out."""
     for_bands: tuple[str, ...] = ()
     """The bands that it applies to. By default, all."""
     meaning: str = ""
@@ -123,7 +125,9 @@ class Product:
     masks: Sequence[QualityMask] = ()
     """Of those whose band a scene has, the first is used."""
     colours: Mapping[str, str] = field(default_factory=dict)
-    """Which of its bands are `red`, `green`, `blue`, `nir` and `swir1`."""
+    """Which of its bands are `red`, `green`, `blue`, `nir`, `swir1` and `swir2`."""
+    period_days: int = 0
+    """For a composite, the length of the period that begins on a scene's day."""
     is_static: bool = False
     """Whether it is a map, and not a series of observations."""
 

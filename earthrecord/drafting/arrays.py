@@ -1,0 +1,59 @@
+"""Statistics on arrays in which NaN stands for what was not seen."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+LEAST_SHARE_SEEN = 0.7
+"""Of an area, for an image to give its mean."""
+
+
+def mean_of_seen(values: Floats, axis: int = 0) -> Floats:
+    """Average along an axis. Unlike `np.nanmean`, it gives NaN for no values without a warning."""
+    is_seen = ~np.isnan(values)
+    total = np.where(is_seen, values, 0).sum(axis)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(total / is_seen.sum(axis, dtype=values.dtype))
+
+
+def median_of_seen(images: Floats) -> Floats:
+    """Take each pixel's median over some images. It is far quicker than `np.nanmedian`."""
+    ordered = np.sort(images, axis=0)  # NaN comes last
+    count = (~np.isnan(images)).sum(axis=0)
+    pixels = np.arange(images.shape[1])
+    return np.asarray((ordered[(count - 1) // 2, pixels] + ordered[count // 2, pixels]) / 2)
+
+
+def area_means(images: Floats) -> Floats:
+    """Average each image. One that misses too much of the area gives NaN.
+
+    An image counts by how far its pixels depart from their usual values, so that its mean does not
+    depend on whether the clouds lay over the forest or over the fields.
+    """
+    usual = mean_of_seen(images)
+    means = mean_of_seen(usual) + mean_of_seen(images - usual, axis=1)
+    return np.where(shares_seen(images) >= LEAST_SHARE_SEEN, means, np.nan).astype(float)
+
+
+def shares_seen(images: Floats) -> Floats:
+    """Measure the share of each image's pixels that was seen."""
+    return np.asarray(1 - np.isnan(images).mean(axis=1))
+
+
+def slopes_per_decade(yearly: Floats) -> Floats:
+    """Fit a least-squares line to each column of an array that has a row for each year."""
+    decades = np.arange(len(yearly), dtype=yearly.dtype).reshape(-1, *[1] * (yearly.ndim - 1)) / 10
+    times = np.where(np.isnan(yearly), np.nan, decades)
+    times -= mean_of_seen(times)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray(mean_of_seen(times * yearly) / mean_of_seen(times * times))
+
+
+def robust_deviation(values: Floats) -> float:
+    """Estimate a standard deviation in a way that a few outliers do not change."""
+    return float(1.4826 * np.median(np.abs(values - np.median(values))))

@@ -1,0 +1,82 @@
+"""The seeded choices from which a template draws its cases."""
+
+import random
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from earthrecord.drafting.arrays import Floats, mean_of_seen
+from earthrecord.drafting.indices import VEGETATION_INDICES
+from earthrecord.drafting.months import Months
+from earthrecord.drafting.plots import Plot
+from earthrecord.drafting.record import Record
+from earthrecord.drafting.satellites import Quantity
+
+_Item = TypeVar("_Item")
+
+
+class Draws:
+    """Draws indices, plots and years of one record, for one season: `months`."""
+
+    def __init__(self, record: Record, plots: list[list[Plot]], months: Months, seed: str) -> None:
+        self.months = months
+        self._record = record
+        self._plots = plots
+        # Of the generator's methods, only random() is promised to repeat across Python versions.
+        self._random = random.Random(seed).random
+
+    def choice(self, items: Sequence[_Item]) -> _Item:
+        return items[int(self._random() * len(items))]
+
+    def has(self, index: str) -> bool:
+        """Say whether the record gives an index, on the pixels of the plots."""
+        return any(satellite.has(index) for satellite in self._record.on_own_grid)
+
+    def index(self, among: Sequence[str] = ("NDVI", "NDVI", *VEGETATION_INDICES)) -> str | None:
+        """Draw one of some indices that the record gives. By default, most often NDVI."""
+        given = [index for index in among if self.has(index)]
+        return self.choice(given) if given else None
+
+    def plot(self) -> Plot:
+        """Draw the study area or a plot of it. Each size is as likely as any other."""
+        return self.choice(self.choice([[self._record.area], *self._plots]))
+
+    def two_plots(self) -> tuple[Plot, Plot] | None:
+        """Draw two plots of the same size. None if the study area is too small to divide."""
+        divisions = [plots for plots in self._plots if len(plots) > 1]
+        if not divisions:
+            return None
+        plots = self.choice(divisions)
+        first = self.choice(plots)
+        return first, self.choice([plot for plot in plots if plot is not first])
+
+    def years(self, index: str) -> range:
+        """Give the years from the first to the last in which the study area was seen."""
+        seen = np.flatnonzero(~np.isnan(self.means(index, self._record.area)))
+        return self._record.years[seen[0] : seen[-1] + 1] if len(seen) else range(0)
+
+    def period(self, index: str, least: int, most: int = 100) -> range | None:
+        """Draw a period of `least` to `most` years. None if the record is shorter."""
+        years = self.years(index)
+        if len(years) < least:
+            return None
+        length = self.choice(range(least, min(most, len(years)) + 1))
+        start = self.choice(range(years.start, years.stop - length + 1))
+        return range(start, start + length)
+
+    def two_periods(self, index: str, lengths: Sequence[int]) -> tuple[range, range] | None:
+        """Draw an earlier and a later period, both of one of the lengths."""
+        length = self.choice(lengths)
+        span = self.period(index, 2 * length)
+        return (span[:length], span[-length:]) if span else None
+
+    def means(self, index: str, plot: Plot) -> Floats:
+        """Give a rough mean of a plot for each of `record_years`, to find what to ask about."""
+        quantity = Quantity(index, self.months)
+        satellites = [each for each in self._record.satellites if each.has(index)]
+        return mean_of_seen(np.array([each.means(quantity, plot) for each in satellites]))
+
+    @property
+    def record_years(self) -> range:
+        return self._record.years

@@ -1,0 +1,97 @@
+"""Examining one case: from its votes and trials to a question, or to a rejection."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from earthrecord.authoring.spec.questions import QuestionSpec
+from earthrecord.drafting.consensus import Rejected, Trials, settle, verdict
+from earthrecord.drafting.evidence import Answer, Vote
+from earthrecord.drafting.panel import Panel
+from earthrecord.drafting.record import Record
+from earthrecord.drafting.wording import answerable_question
+from earthrecord.scoring import score_run
+from earthrecord.support.formatting import pluralize
+
+_NOISY_TRIALS = 16
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A question that passed, with what it rests on."""
+
+    panel: Panel
+    spec: QuestionSpec
+    votes: list[Vote]
+    checks: list[str]
+
+
+def plain_answer(panel: Panel) -> Answer | None:
+    """Answer a case from its plainest reading alone. None if no method can."""
+    votes = panel.votes(panel.main_readings())
+    return verdict(panel.template, votes) if votes else None
+
+
+def examine(
+    name: str, site: str, panel: Panel, plain: Answer, thinned: Sequence[Record]
+) -> Finding:
+    """Put a case through every check, the quicker ones first. Raise Rejected if one fails.
+
+    Args:
+        plain: What its plainest reading answers.
+        thinned: The record as some placebos would leave it.
+    """
+    template, case = panel.template, panel.case
+    margins = []
+    for term, factors in template.margins.items():
+        for factor in factors:
+            moved = replace(case, **{term: getattr(case, term) * factor})
+            margins.append(verdict(template, panel.votes(panel.main_readings(), moved)))
+    votes = panel.votes(panel.all_readings())
+    settle(template, case, votes, Trials(plain, margins))
+
+    readings = map(panel.noisy_reading, range(_NOISY_TRIALS))
+    noisy = [verdict(template, own) for reading in readings if (own := panel.votes([reading]))]
+    scoring = settle(template, case, votes, Trials(plain, margins, noisy))
+    spec = answerable_question(name, site, panel, scoring)
+
+    # A placebo that takes a year's only scene leaves no answer, which is not another answer.
+    answers = list(filter(None, (plain_answer(Panel(each, template, case)) for each in thinned)))
+    if not all(is_wholly_right(spec, answer) for answer in answers):
+        raise Rejected("a placebo changes the answer")
+    checks = _describe_checks(panel, votes, len(noisy), len(answers))
+    return Finding(panel, spec, votes, checks)
+
+
+def is_wholly_right(spec: QuestionSpec, answer: Answer) -> bool:
+    """Say whether an answer is right, in its conclusion and in each other field."""
+    score = score_run(spec.reference_line(), answer)
+    return score["right"] and score["question_score"] == 1
+
+
+def _describe_checks(panel: Panel, votes: list[Vote], noisy: int, placebos: int) -> list[str]:
+    asked = sum(map(len, panel.case.periods))
+    seen = ", ".join(f"{each.label} {len(years)}" for each, years in panel.years_seen.items())
+    checks = [f"Of the {pluralize(asked, 'year')} that it names, these were seen: {seen}."]
+    if len(panel.years_seen) == 1:
+        checks.append("No second satellite saw them, so the question asks what this record shows.")
+    for satellite, year in panel.trusted_until.items():
+        checks.append(
+            f"{satellite.label} parts from another satellite in {year}, and the fault is its own. "
+            "It was left out from then on."
+        )
+    for found in panel.breaks:
+        if not found.faulty:
+            checks.append(
+                f"{found.first} shifts by {found.size:+.3f} against {found.second} from "
+                f"{panel.record.years[found.onset]}. The reference holds whichever is right."
+            )
+    families = len({vote.family for vote in votes})
+    checks.append(f"{pluralize(len(votes), 'vote')} were cast by {families} families of methods.")
+    for term, (low, high) in panel.template.margins.items():
+        value = getattr(panel.case, term)
+        checks.append(f"It holds with a {term} of {value * low:g} or {value * high:g}, too.")
+    checks.append(
+        f"It passed {pluralize(noisy, 'trial')} with the satellites' noise, and "
+        f"{pluralize(placebos, 'trial placebo')}."
+    )
+    return checks

@@ -1,0 +1,43 @@
+"""The months of the year that a question is about."""
+
+from dataclasses import dataclass
+from datetime import date
+
+# Not `calendar.month_name`, which follows the locale.
+_NAMES = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+
+
+@dataclass(frozen=True)
+class Months:
+    """Consecutive months. Those that span the new year count for the year in which they end."""
+
+    first: int
+    count: int
+
+    @property
+    def numbers(self) -> list[int]:
+        return [(self.first - 1 + step) % 12 + 1 for step in range(self.count)]
+
+    @property
+    def spans_new_year(self) -> bool:
+        return self.first + self.count > 13
+
+    def year_of(self, day: date) -> int | None:
+        """Find the year that a day counts for. None if it lies in other months."""
+        if (day.month - self.first) % 12 >= self.count:
+            return None
+        if self.spans_new_year and day.month >= self.first:
+            return day.year + 1
+        return day.year
+
+    def __str__(self) -> str:
+        if self.count == 12:
+            return "yearly"
+        first, last = _NAMES[self.first - 1], _NAMES[self.numbers[-1] - 1]
+        return first if self.count == 1 else f"{first} to {last}"
+
+
+WHOLE_YEAR = Months(1, 12)

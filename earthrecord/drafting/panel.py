@@ -1,0 +1,182 @@
+"""The panel of a case: every reading of the record, and the votes of the methods on them."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from earthrecord.drafting.arrays import Floats
+from earthrecord.drafting.case import Case
+from earthrecord.drafting.evidence import Vote
+from earthrecord.drafting.faults import Break, find_breaks
+from earthrecord.drafting.plots import LEAST_PIXELS
+from earthrecord.drafting.reading import Noise, Reading, Source
+from earthrecord.drafting.record import Record
+from earthrecord.drafting.satellites import COMPOSITES, Preparation, Quantity, Satellite
+from earthrecord.drafting.template import Method, Template
+
+_LEAST_YEARS_FOR_AN_ERROR = 5
+
+
+class Panel:
+    """The readings of one case. A satellite that is shown to be faulty is left out of them."""
+
+    def __init__(self, record: Record, template: Template, case: Case) -> None:
+        self.record = record
+        self.template = template
+        self.case = case
+        smallest_km2 = min(plot.km2 for plot in case.plots)
+        own_size = record.on_own_grid
+        self.satellites = [
+            each
+            for each in (own_size if template.is_by_pixel else record.satellites)
+            if each.has(case.index)
+            and (each in own_size or smallest_km2 >= LEAST_PIXELS * (each.pixel_m / 1000) ** 2)
+        ]
+        self._quantity = Quantity(case.index, case.months)
+        self._series = {each: each.means(self._quantity, case.plot) for each in self.satellites}
+
+    @cached_property
+    def breaks(self) -> list[Break]:
+        return find_breaks({each.name: series for each, series in self._series.items()})
+
+    @cached_property
+    def trusted_until(self) -> dict[Satellite, int]:
+        """For each faulty satellite, the year in which its fault begins."""
+        onsets = {}
+        for satellite in self.satellites:
+            own = [each.onset for each in self.breaks if each.faulty == satellite.name]
+            if own:
+                onsets[satellite] = self.record.years[min(own)]
+        return onsets
+
+    @cached_property
+    def years_seen(self) -> dict[Satellite, set[int]]:
+        """The years of the case's periods in which each satellite saw the plot, and was sound."""
+        seen = {}
+        for satellite in self.satellites:
+            by_period = (self.years_seen_in(period, satellite) for period in self.case.periods)
+            if years := set().union(*by_period):
+                seen[satellite] = years
+        return seen
+
+    def years_seen_in(self, period: range, satellite: Satellite) -> set[int]:
+        until = self.trusted_until.get(satellite, period.stop)
+        places = np.flatnonzero(~np.isnan(self._series[satellite]))
+        years = (self.record.years[place] for place in places)
+        return {year for year in years if year in period and year < until}
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        """All satellites together, and then each one first, as far as they cover the periods."""
+        present = sorted(self.years_seen, key=lambda each: -len(self.years_seen[each]))
+        # One that saw only years in between may still link two others.
+        ordered = present + [each for each in self.satellites if each not in present]
+        is_levelled = self.template.levels_satellites
+        sources = []
+        if len(present) > 1:
+            sources.append(Source("all satellites", (), ordered, is_levelled))
+        for satellite in present:
+            others = [each for each in ordered if each is not satellite]
+            name = f"{satellite.label} first" if len(present) > 1 else satellite.label
+            sources.append(Source(name, (satellite,), others, is_levelled))
+        return [source for source in sources if self.covers(self.reading(source))]
+
+    def reading(self, source: Source, preparation: Preparation | None = None) -> Reading:
+        return Reading(self.case, source, preparation or Preparation(), self.trusted_until)
+
+    def covers(self, reading: Reading) -> bool:
+        """Say whether a reading has enough years of each period, with the first and the last."""
+        for plot in self.case.plots:
+            for period in self.case.periods:
+                is_seen = ~np.isnan(reading.means(period, plot))
+                if not (is_seen[0] and is_seen[-1]):
+                    return False
+                if is_seen.mean() < self.template.least_share_of_years:
+                    return False
+        return True
+
+    def all_readings(self) -> list[Reading]:
+        """Make a reading of each source, with each mask and each composite that can differ."""
+        composites = COMPOSITES[:1] if self.template.uses_scenes else COMPOSITES
+        has_choice = any(s.period_days or s.is_doubtful is not None for s in self.satellites)
+        return [
+            self.reading(source, Preparation(composite, is_strict))
+            for source in self.sources
+            for is_strict in ((False, True) if has_choice else (False,))
+            for composite in composites
+        ]
+
+    def main_readings(self) -> list[Reading]:
+        """Make the plainest reading, on which trials are run. None if no source covers the case."""
+        return [self.reading(source) for source in self.sources[:1]]
+
+    def noisy_reading(self, seed: int) -> Reading:
+        """Make the plainest reading again, with errors as large as the satellites' own."""
+        return replace(self.reading(self.sources[0]), noise=Noise(seed, self._errors))
+
+    def votes(self, readings: Iterable[Reading], case: Case | None = None) -> list[Vote]:
+        """Run every method on each reading that covers the case.
+
+        Args:
+            case: The case with other thresholds.
+        """
+        votes = []
+        for reading in filter(self.covers, readings):
+            for family, methods in self.template.families.items():
+                for method in methods:
+                    answer = method(reading, case or self.case)
+                    if answer is not None:
+                        vote = Vote(
+                            family=family,
+                            method=_name_of(method),
+                            source=reading.source.name,
+                            mask="strict" if reading.preparation.is_strict else "lenient",
+                            composite=reading.preparation.composite,
+                            answer={name: _plain(value) for name, value in answer.items()},
+                        )
+                        votes.append(vote)
+        return votes
+
+    @cached_property
+    def _errors(self) -> dict[Satellite, Floats]:
+        return {satellite: self._errors_of(satellite) for satellite in self.satellites}
+
+    def _errors_of(self, satellite: Satellite) -> Floats:
+        """Estimate each yearly mean's standard error, from another satellite or its scenes."""
+        errors = np.zeros(len(self.record.years))
+        own = self._series[satellite]
+        gaps = (own - series for other, series in self._series.items() if other is not satellite)
+        shared = max((gap[~np.isnan(gap)] for gap in gaps), key=len, default=errors[:0])
+        if len(shared) >= _LEAST_YEARS_FOR_AN_ERROR:
+            # From one year to the next, so that a drift is not taken for noise. The difference of
+            # two differences has four errors in it.
+            return errors + float(np.sqrt(np.mean(np.diff(shared) ** 2) / 4))
+        if satellite.period_days:  # composites leave no part of the season out
+            return errors
+        looks = satellite.scene_means(self._quantity, self.case.plot)
+        places = looks.years - self.record.years.start
+        counts = np.bincount(places, minlength=len(errors))
+        freedom = len(places) - np.count_nonzero(counts)
+        if not freedom:
+            return errors
+        means = np.bincount(places, looks.images, len(errors)) / np.maximum(counts, 1)
+        variance = np.sum((looks.images - means[places]) ** 2) / freedom
+        return np.asarray(np.sqrt(variance / np.maximum(counts, 1)))
+
+
+def _name_of(method: Method) -> str:
+    if isinstance(method, partial):
+        settings = ", ".join(map(str, method.keywords.values()))
+        return f"{_name_of(method.func)} ({settings})"
+    return str(getattr(method, "__name__", "method")).strip("_").replace("_", " ")
+
+
+def _plain(value: object) -> object:
+    """Turn NumPy's numbers into Python's. One that is not finite is no clear answer."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return float(f"{value:.6g}") if np.isfinite(value) else None
+    return value

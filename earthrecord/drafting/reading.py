@@ -1,0 +1,208 @@
+"""A reading: one defensible way to turn a record into the series and images that methods use."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from earthrecord.drafting.arrays import Flags, Floats, mean_of_seen
+from earthrecord.drafting.case import Case
+from earthrecord.drafting.plots import Plot
+from earthrecord.drafting.satellites import Preparation, Quantity, Satellite
+
+_LEAST_SHARED_YEARS = 3
+_YEARS_AROUND = 4
+_SHARE_OF_SCENES_IN_A_TRIAL = 0.8
+
+
+class Source(NamedTuple):
+    """Whose word a reading takes, where several satellites saw the same."""
+
+    name: str
+    first: Sequence[Satellite]
+    """Each of these counts alone, wherever those before it saw nothing."""
+    others: Sequence[Satellite]
+    """The mean of these fills the rest."""
+    is_levelled: bool
+    """Whether their offsets are taken out. A satellite whose offset is unknown is then not used."""
+
+
+class Noise(NamedTuple):
+    """Makes a reading a trial of what else the satellites might have measured."""
+
+    seed: int
+    errors: Mapping[Satellite, Floats]
+    """The standard error of each year's mean."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What a method reads: the case's index, in the case's months, on the case's plot.
+
+    In all that it gives, NaN stands for what was not seen.
+    """
+
+    case: Case
+    source: Source
+    preparation: Preparation
+    trusted_until: Mapping[Satellite, int]
+    """For a faulty satellite, the first year that is left out."""
+    noise: Noise | None = None
+    _joined: dict[Plot, tuple[Floats, dict[Satellite, float]]] = field(
+        default_factory=dict, init=False
+    )
+    _images: dict[tuple[range, str], Floats] = field(default_factory=dict, init=False)
+
+    def means(self, years: range, plot: Plot | None = None) -> Floats:
+        """Give the mean of the plot, or of another one, for each of the years."""
+        series, _ = self._join(plot or self.case.plot)
+        places = np.array(years) - self.record_years.start
+        is_in_record = (places >= 0) & (places < len(series))
+        return np.where(is_in_record, series.take(places, mode="clip"), np.nan)
+
+    def images(self, years: range, index: str = "", plot: Plot | None = None) -> Floats:
+        """Give an array with a row for each of the years, and a column for each pixel.
+
+        Args:
+            index: Another index than the case's, or a colour. Its satellites are not levelled.
+        """
+        index = index or self.case.index
+        if plot is not None:
+            return self._joined_images(years, index, plot)
+        if (years, index) not in self._images:
+            self._images[years, index] = self._joined_images(years, index, self.case.plot)
+        return self._images[years, index]
+
+    def scenes(self, years: range) -> tuple[list[date], Floats]:
+        """Give the day and the plot's mean of each scene of the years, in no order."""
+        plot = self._sampled(self.case.plot)
+        _, offsets = self._join(self.case.plot)
+        days: list[date] = []
+        means: list[float] = []
+        years_seen: set[int] = set()
+        for satellite, offset in offsets.items():
+            looks = satellite.scene_means(self._quantity, plot)
+            last = min(years.stop, self.trusted_until.get(satellite, years.stop))
+            is_used = (looks.years >= years.start) & (looks.years < last)
+            is_used &= ~np.isin(looks.years, list(years_seen))
+            if satellite in self.source.first:
+                years_seen |= set(looks.years[is_used])
+            if self.noise:
+                chance = self._generator(satellite, plot).random(len(is_used))
+                is_used &= chance < _SHARE_OF_SCENES_IN_A_TRIAL
+            days += [looks.days[row] for row in np.flatnonzero(is_used)]
+            means += list(looks.images[is_used] - offset)
+        return days, np.array(means)
+
+    def km2(self, pixels: Flags) -> float:
+        """Measure the ground of some pixels, given as one flag for each column of `images`."""
+        plot = self._sampled(self.case.plot)
+        cell_km2 = plot.site.cell_km2[plot.points]
+        return float(self.case.plot.km2 * cell_km2[pixels].sum() / cell_km2.sum())
+
+    @property
+    def _satellites(self) -> list[Satellite]:
+        return [*self.source.first, *self.source.others]
+
+    @property
+    def record_years(self) -> range:
+        """The years from the first scene of the record to its last."""
+        return self._satellites[0].record_years
+
+    @property
+    def _quantity(self) -> Quantity:
+        return Quantity(self.case.index, self.case.months, self.preparation)
+
+    def _sampled(self, plot: Plot) -> Plot:
+        """In a trial, take half of a sample: that strays from it as far as it does from all."""
+        if self.noise and plot.site.stride > 1:
+            return _half_of(plot, self.noise.seed)
+        return plot
+
+    def _generator(self, satellite: Satellite, plot: Plot) -> np.random.Generator:
+        assert self.noise
+        return np.random.default_rng(
+            [self.noise.seed, zlib.crc32(f"{satellite.name}{plot.box}".encode())]
+        )
+
+    def _deviations(self, satellite: Satellite, plot: Plot) -> Floats:
+        """Give what to add to each year of a satellite: NaN once it is faulty, or some noise."""
+        added = np.zeros(len(self.record_years))
+        if self.noise:
+            errors = self.noise.errors[satellite]
+            added += errors * self._generator(satellite, plot).standard_normal(len(added))
+        if satellite in self.trusted_until:
+            added[self.trusted_until[satellite] - self.record_years.start :] = np.nan
+        return added
+
+    def _join(self, plot: Plot) -> tuple[Floats, dict[Satellite, float]]:
+        """Join the satellites' means of a plot. Give the series, and each used one's offset."""
+        if plot not in self._joined:
+            series = {
+                each: each.means(self._quantity, self._sampled(plot)) + self._deviations(each, plot)
+                for each in self._satellites
+            }
+            offsets = (
+                self._offsets(series) if self.source.is_levelled else dict.fromkeys(series, 0.0)
+            )
+            joined = self._spliced({each: series[each] - offsets[each] for each in offsets})
+            self._joined[plot] = joined, offsets
+        return self._joined[plot]
+
+    def _offsets(self, series: Mapping[Satellite, Floats]) -> dict[Satellite, float]:
+        """Level the satellites to the first, one by one, in the shared years near the case's."""
+        start = self.case.span.start - self.record_years.start
+        near = slice(max(0, start - _YEARS_AROUND), start + len(self.case.span) + _YEARS_AROUND)
+        anchor, *waiting = series
+        offsets = {anchor: 0.0}
+        while waiting:
+            level = mean_of_seen(np.array([series[each][near] - offsets[each] for each in offsets]))
+            gaps = {each: series[each][near] - level for each in waiting}
+            shared = {each: gap[~np.isnan(gap)] for each, gap in gaps.items()}
+            nearest = max(waiting, key=lambda each: len(shared[each]))
+            if len(shared[nearest]) < _LEAST_SHARED_YEARS:
+                break
+            offsets[nearest] = float(shared[nearest].mean())
+            waiting.remove(nearest)
+        return offsets
+
+    def _joined_images(self, years: range, index: str, plot: Plot) -> Floats:
+        is_own = index == self.case.index
+        offsets = self._join(plot)[1] if is_own else dict.fromkeys(self._satellites, 0.0)
+        places = np.array(years) - self.record_years.start
+        points = self._sampled(plot).points
+        images = {}
+        for satellite, offset in offsets.items():
+            is_in_orbit = (
+                satellite.days[0].year < years.stop and years.start <= satellite.days[-1].year + 1
+            )
+            if satellite.has(index) and is_in_orbit:
+                added = self._deviations(satellite, plot).take(places, mode="clip") - offset
+                if not is_own:
+                    added *= 0  # the noise is the case's index's, but NaN stays NaN
+                own = satellite.images(replace(self._quantity, index=index), years, points)
+                own += added.astype("float32")[:, None]
+                images[satellite] = own
+        if not images:
+            return np.full((len(years), len(points)), np.nan, "float32")
+        return self._spliced(images)
+
+    def _spliced(self, values: dict[Satellite, Floats]) -> Floats:
+        layers = [values[each] for each in self.source.first if each in values]
+        others = [values[each] for each in self.source.others if each in values]
+        if others:
+            layers.append(others[0] if len(others) == 1 else mean_of_seen(np.array(others)))
+        spliced = layers[0]
+        for layer in layers[1:]:
+            spliced = np.where(np.isnan(spliced), layer, spliced)
+        return spliced
+
+
+@lru_cache(maxsize=1024)
+def _half_of(plot: Plot, seed: int) -> Plot:
+    is_kept = np.random.default_rng(seed).random(len(plot.site.rows)) < 0.5
+    return replace(plot, points=plot.points[is_kept[plot.points]])

@@ -1,0 +1,195 @@
+"""What one satellite saw of a site's points, and the yearly images and means that follow."""
+
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from typing import Any, Literal, NamedTuple, Self, TypeVar, cast
+
+import numpy as np
+
+from earthrecord.authoring.pairs.alterations import Alteration, factor_on
+from earthrecord.drafting.arrays import (
+    Flags,
+    Floats,
+    Integers,
+    area_means,
+    mean_of_seen,
+    median_of_seen,
+)
+from earthrecord.drafting.indices import bands_for, compute_index
+from earthrecord.drafting.months import Months
+from earthrecord.drafting.plots import Plot
+
+Composite = Literal["mean", "median", "adjusted"]
+COMPOSITES: tuple[Composite, ...] = ("mean", "median", "adjusted")
+
+_Result = TypeVar("_Result")
+
+
+class Preparation(NamedTuple):
+    """How the scenes of a season become one image."""
+
+    composite: Composite = "mean"
+    """`adjusted` is the mean after taking out what is usual for each scene's month."""
+    is_strict: bool = False
+    """Leaves out doubtful pixels and mostly cloudy scenes. A ready composite then counts for its
+    first day, and otherwise for its middle."""
+
+
+PLAIN = Preparation()
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """An index in some months, prepared in one way."""
+
+    index: str
+    months: Months
+    preparation: Preparation = PLAIN
+
+
+class Band(NamedTuple):
+    """One band of all of a satellite's scenes."""
+
+    name: str
+    """As the product calls it."""
+    values: Floats
+    """A row for each scene and a column for each point, with NaN wherever it is not clear."""
+    limits: tuple[float, float]
+    """The least and the greatest value that the product can store."""
+
+
+class Looks(NamedTuple):
+    """The scenes of some months, in order of time."""
+
+    days: list[date]
+    years: Integers
+    """The year that each counts for."""
+    images: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Satellite:
+    """One satellite's scenes. It keeps what it computes, so that all methods share the work."""
+
+    name: str
+    """Empty if the files do not say."""
+    pixel_m: float
+    period_days: int
+    """Of a ready composite. 0 for a single pass."""
+    days: list[date]
+    bands: Mapping[str, Band]
+    """By colour or index."""
+    is_doubtful: Flags | None
+    """Laid out as a band's values. None if there is no quality band."""
+    record_years: range
+    """The years of the whole site, on which every series is laid out."""
+    left_out: frozenset[date] = frozenset()
+    _computed: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def label(self) -> str:
+        return self.name or "unnamed satellite"
+
+    def has(self, index: str) -> bool:
+        return bool(bands_for(index, self.bands))
+
+    def forget(self) -> None:
+        """Free what was computed."""
+        self._computed.clear()
+
+    def without(self, days: Collection[date]) -> Self:
+        """Leave out the scenes of some days."""
+        return replace(self, left_out=frozenset(days)) if days else self
+
+    def altered(self, band: str, alteration: Alteration) -> Self:
+        """Scale one band, as `build` does."""
+        start, last = alteration.period[0], self.days[-1]
+        factors = [factor_on(alteration, day, last) if day >= start else 1 for day in self.days]
+        original = self.bands[band]
+        low, high = original.limits
+        scaled = np.clip(original.values * np.array(factors, "float32")[:, None], low, high)
+        values = np.where(original.values < low, original.values, scaled)
+        return replace(self, bands={**self.bands, band: original._replace(values=values)})
+
+    def looks(self, quantity: Quantity) -> Looks:
+        """Compute the index of each scene in the quantity's months."""
+        is_strict = quantity.preparation.is_strict
+        shift = timedelta(0 if is_strict else self.period_days // 2)
+        rows, days, years = [], [], []
+        for row, day in enumerate(self.days):
+            year = quantity.months.year_of(day + shift)
+            if year in self.record_years and day not in self.left_out:
+                rows.append(row)
+                days.append(day + shift)
+                years.append(year)
+        needed = bands_for(quantity.index, self.bands)
+        images = compute_index(quantity.index, {b: self.bands[b].values[rows] for b in needed})
+        if is_strict and self.is_doubtful is not None:
+            images[self.is_doubtful[rows]] = np.nan
+        return Looks(days, np.array(years, int), images)
+
+    def images(self, quantity: Quantity, years: range, points: Integers) -> Floats:
+        """Give an image of some points for each year, with NaN for what was not seen."""
+        own_years, images = self._yearly(quantity)
+        wanted = np.full((len(years), len(points)), np.nan, "float32")
+        first, stop = np.searchsorted(own_years, (years.start, years.stop))
+        wanted[own_years[first:stop] - years.start] = images[first:stop].take(points, axis=1)
+        return wanted
+
+    def means(self, quantity: Quantity, plot: Plot) -> Floats:
+        """Give a plot's mean for each of the record's years, with NaN if too little was seen."""
+
+        def compute() -> Floats:
+            years, images = self._yearly(quantity)
+            means = np.full(len(self.record_years), np.nan)
+            means[years - self.record_years.start] = area_means(images.take(plot.points, axis=1))
+            return means
+
+        return self._once(("means", quantity, plot), compute)
+
+    def scene_means(self, quantity: Quantity, plot: Plot) -> Looks:
+        """Give a plot's mean, in place of an image, for each scene that saw enough of it."""
+
+        def compute() -> Looks:
+            looks = self._once(("looks", quantity), lambda: self.looks(quantity))
+            means = area_means(looks.images.take(plot.points, axis=1))
+            seen = np.flatnonzero(~np.isnan(means))
+            return Looks([looks.days[row] for row in seen], looks.years[seen], means[seen])
+
+        return self._once(("scene means", quantity, plot), compute)
+
+    def _yearly(self, quantity: Quantity) -> tuple[Integers, Floats]:
+        """Give the years that have a scene, and an image for each."""
+
+        def compute() -> tuple[Integers, Floats]:
+            return _composites(self.looks(quantity), quantity.preparation.composite)
+
+        return self._once(("yearly", quantity), compute)
+
+    def _once(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
+        if key not in self._computed:
+            self._computed[key] = compute()
+        return cast(_Result, self._computed[key])
+
+
+def _composites(looks: Looks, composite: Composite) -> tuple[Integers, Floats]:
+    years, year_of = np.unique(looks.years, return_inverse=True)
+    images = looks.images
+    if not len(years):
+        return years, images
+    if composite == "median":
+        return years, _by_group(median_of_seen, images, year_of)
+    means = _by_group(mean_of_seen, images, year_of)
+    if composite == "adjusted":
+        _, month_of = np.unique([day.month for day in looks.days], return_inverse=True)
+        # Twice, since the first means of the years still carry the months that they happen to have.
+        for _ in range(2):
+            usual = _by_group(mean_of_seen, images - means[year_of], month_of)
+            usual -= mean_of_seen(usual)
+            means = _by_group(mean_of_seen, images - usual[month_of], year_of)
+    return years, means
+
+
+def _by_group(reduce: Callable[[Floats], Floats], images: Floats, group_of: Integers) -> Floats:
+    return np.stack([reduce(images[group_of == group]) for group in range(group_of.max() + 1)])

@@ -1,0 +1,139 @@
+"""Drafting one site, here or on a worker, and keeping the result for the next time."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+import earthrecord
+from earthrecord.authoring.assemble import fingerprint
+from earthrecord.authoring.site_loader import CATALOGUE_CACHE, SiteLoader
+from earthrecord.authoring.sources import files_in
+from earthrecord.authoring.spec.sites import SiteList
+from earthrecord.drafting.evidence import DraftedQuestion, SiteEvidence
+from earthrecord.drafting.loading import load_record
+from earthrecord.drafting.pairs import PairProver
+from earthrecord.drafting.search import Search
+from earthrecord.drafting.template import Template
+from earthrecord.errors import InputError
+from earthrecord.progress import Progress
+from earthrecord.support.files import write_whole
+from earthrecord.views.checksums import hash_file
+
+
+class SiteDraft(BaseModel, frozen=True):
+    """Every question that was accepted of one site."""
+
+    evidence: SiteEvidence
+    questions: list[DraftedQuestion] = []
+    may_have_more: bool = False
+    """Whether the search stopped because it had enough."""
+
+
+class _Saved(BaseModel, frozen=True):
+    inputs: str
+    draft: SiteDraft
+
+
+@dataclass(frozen=True)
+class SiteJob:
+    """All that it takes to draft one site. It can travel to a worker."""
+
+    site_list: SiteList
+    name: str
+    templates: Mapping[str, Template]
+    wanted: int
+    seed: int
+    data_dir: Path
+    secrets: list[Path]
+    """The files that will hold references."""
+    saved_in: Path
+
+    def saved(self) -> SiteDraft | None:
+        """Give the result of an earlier draft, if nothing that it depends on has changed."""
+        with suppress(OSError, ValidationError, InputError):
+            saved = _Saved.model_validate_json(self._file.read_bytes())
+            if saved.inputs == self._inputs():
+                return saved.draft
+        return None
+
+    def run(self, progress: Progress) -> SiteDraft:
+        """Draft the site, and keep the result. A site that cannot be used is refused in it."""
+        name = self.name
+        loader = SiteLoader(self.site_list, self.data_dir, self.secrets, progress)
+        try:
+            given = loader.with_checked_files(name, loader.read(name))
+            sources = loader.fetch(name, given, dry_run=False, refresh=False)
+            sources += [given.own_files] if given.own_files else []
+            inputs = self._inputs()
+            outline = loader.plan(name, given, sources, is_altered=False).area
+            record = load_record(name, sources, outline, progress)
+        except InputError as error:
+            return SiteDraft(evidence=SiteEvidence(name=name, record=str(error), is_refused=True))
+
+        prover = PairProver(sources, self.seed)
+        search = Search(name, record, self.templates, prover, self.seed)
+        with progress.bar(f"Drafting {name}", self.wanted, unit="questions") as bar:
+            has_enough = search.run(self.wanted, bar.advance)
+        rejected = sum(reasons.total() for reasons in search.rejections.values())
+        evidence = SiteEvidence(
+            name=name,
+            record=record.describe(),
+            warnings=[each.removeprefix(f"{name}: ") for each in loader.warnings + prover.warnings],
+            candidates=rejected + len(search.questions),
+            accepted=len(search.questions),
+            rejections={key: dict(each.most_common()) for key, each in search.rejections.items()},
+        )
+        draft = SiteDraft(evidence=evidence, questions=search.questions, may_have_more=has_enough)
+        if inputs:
+            saved = _Saved(inputs=inputs, draft=draft)
+            write_whole(self._file, saved.model_dump_json(by_alias=True))
+        return draft
+
+    @property
+    def _file(self) -> Path:
+        return self.saved_in / f"{self.name}-{self.wanted}.json"
+
+    def _inputs(self) -> str | None:
+        """Fingerprint all that the result depends on. None if a template's code cannot be found."""
+        code = _code_of(self.templates)
+        if code is None:
+            return None
+        site = self.site_list.sites[self.name]
+        folders = [(self.site_list.resolve(site.folder), site.exclude)] if site.folder else []
+        if site.collections:
+            folders.append((self.data_dir / CATALOGUE_CACHE / self.name, []))
+        files = []
+        for folder, exclude in folders:
+            for path in files_in(folder, exclude):
+                state = (folder / path).stat()
+                files.append((path, state.st_size, state.st_mtime_ns))
+        return fingerprint((code, site, self.site_list.area(self.name), self.seed, files))
+
+
+def _code_of(templates: Mapping[str, Template]) -> list[object] | None:
+    """Describe the templates, and hash the files of the code that a draft runs."""
+    package = Path(earthrecord.__file__).parent
+    files = {*package.glob("drafting/**/*.py"), *package.glob("rasters/*.py")}
+    files |= set(package.glob("rasters/*.toml"))
+    described: list[object] = [earthrecord.__version__]
+    for template in templates.values():
+        functions: list[Callable[..., object]] = [
+            template.draw,
+            *(m for family in template.families.values() for m in family),
+        ]
+        for function in functions:
+            plain = function.func if isinstance(function, partial) else function
+            try:
+                files.add(Path(inspect.getfile(plain)))
+            except TypeError:
+                return None
+        described.append(re.sub(r" at 0x\w+", "", repr(template)))
+    if not all(file.is_file() for file in files):  # as in a notebook
+        return None
+    return [described, sorted(hash_file(file).sha256 for file in files)]

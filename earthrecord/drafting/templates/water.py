@@ -1,0 +1,199 @@
+"""Open water: how much there was, how that changed, and when it fell."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from skimage.filters import threshold_isodata, threshold_otsu
+
+from earthrecord.drafting.arrays import Flags, Floats
+from earthrecord.drafting.case import Case
+from earthrecord.drafting.draws import Draws
+from earthrecord.drafting.evidence import Answer
+from earthrecord.drafting.reading import Reading
+from earthrecord.drafting.template import Field, Method, Template
+from earthrecord.drafting.templates.fields import (
+    LEAST_PIXELS_OF_AN_AREA,
+    area_field,
+    if_large_enough,
+)
+
+_INDEX = "NDWI"
+_MOST_NIR_OF_WATER = 0.12
+_LEAST_EXPLAINED_BY_TWO_PEAKS = 0.8
+_HISTOGRAM_RULES: dict[str, Callable[..., float]] = {
+    "Otsu": threshold_otsu,
+    "two means": threshold_isodata,
+}
+
+WaterMaps = Callable[[Reading, range], Floats | None]
+"""Maps water in some years: 1 for water, 0 for land and NaN for what was not seen."""
+
+
+def _as_maps(is_water: Flags, images: Floats) -> Floats:
+    return np.where(np.isnan(images), np.nan, is_water)
+
+
+def above_zero(reading: Reading, years: range, *, index: str) -> Floats:
+    images = reading.images(years, index)
+    return _as_maps(images > 0, images)
+
+
+def between_two_peaks(reading: Reading, years: range, *, index: str, rule: str) -> Floats | None:
+    """Split the histogram of all the years, if it has a peak for water and one for land."""
+    images = reading.images(years, index)
+    values = images[~np.isnan(images)][:: 1 + images.size // 20_000]
+    if not (values > 0).any() or not (values < 0).any():
+        return None
+    threshold = _HISTOGRAM_RULES[rule](values, nbins=128)
+    land, water = values[values <= threshold], values[values > threshold]
+    within = (land.var() * land.size + water.var() * water.size) / values.size
+    has_two_peaks = 1 - within / values.var() >= _LEAST_EXPLAINED_BY_TWO_PEAKS
+    if not (has_two_peaks and np.median(land) < 0 < np.median(water)):
+        return None
+    return _as_maps(images > threshold, images)
+
+
+def dark_in_near_infrared(reading: Reading, years: range) -> Floats:
+    """Salt, snow and cloud can pass for water by an index. They are bright, and water is not."""
+    nir, ndwi = reading.images(years, "nir"), reading.images(years, "NDWI")
+    return _as_maps((nir < _MOST_NIR_OF_WATER) & (ndwi > -0.05), nir + ndwi)
+
+
+_MAPPERS: dict[str, list[WaterMaps]] = {
+    "fixed threshold": [partial(above_zero, index=index) for index in ("NDWI", "MNDWI", "AWEI")],
+    "histogram": [
+        partial(between_two_peaks, index="NDWI", rule="Otsu"),
+        partial(between_two_peaks, index="MNDWI", rule="two means"),
+    ],
+    "darkness": [dark_in_near_infrared],
+}
+
+
+def _water_km2(reading: Reading, years: range, mapper: WaterMaps) -> Floats:
+    """Measure each year's water. NaN if so much was hidden that it could change the figure."""
+    areas = np.full(len(years), np.nan)
+    maps = mapper(reading, years)
+    if maps is None:
+        return areas
+    for place, image in enumerate(maps):
+        is_water = image == 1
+        if np.isnan(image).sum() <= max(0.05 * is_water.sum(), 0.005 * image.size):
+            areas[place] = reading.km2(is_water)
+    return areas
+
+
+def _families(
+    answer: Callable[[Reading, Case, WaterMaps], Answer | None],
+) -> dict[str, list[Method]]:
+    """Make a method of each way to map water, named after it."""
+
+    def method_of(mapper: WaterMaps) -> Method:
+        function = mapper.func if isinstance(mapper, partial) else mapper
+
+        def method(reading: Reading, case: Case, **_settings: str) -> Answer | None:
+            return answer(reading, case, mapper)
+
+        method.__name__ = function.__name__
+        return partial(method, **mapper.keywords) if isinstance(mapper, partial) else method
+
+    return {family: list(map(method_of, mappers)) for family, mappers in _MAPPERS.items()}
+
+
+def _draw_year(draws: Draws) -> Case | None:
+    if not draws.has(_INDEX) or not (year := draws.period(_INDEX, 1, 1)):
+        return None
+    plot = draws.plot()
+    if plot.km2 < 2 * LEAST_PIXELS_OF_AN_AREA * plot.pixel_km2:
+        return None
+    return Case(_INDEX, plot, draws.months, year)
+
+
+def _area(reading: Reading, case: Case, mapper: WaterMaps) -> Answer | None:
+    (area_km2,) = _water_km2(reading, case.years, mapper)
+    if np.isnan(area_km2):
+        return None
+    # A plot that is all water could be answered from its outline.
+    return {"area_km2": if_large_enough(area_km2, case) if area_km2 < 0.9 * case.plot.km2 else None}
+
+
+def _draw_two_years(draws: Draws) -> Case | None:
+    case = _draw_year(draws)
+    if case is None:
+        return None
+    means = draws.means(_INDEX, case.plot)
+    seen = [
+        year for year, mean in zip(draws.record_years, means, strict=True) if not np.isnan(mean)
+    ]
+    earlier = [year for year in seen if year < case.years[0]]
+    if not earlier:
+        return None
+    year = draws.choice(earlier)
+    return Case(_INDEX, case.plot, case.months, case.years, range(year, year + 1))
+
+
+def _change(reading: Reading, case: Case, mapper: WaterMaps) -> Answer | None:
+    before, after = (_water_km2(reading, period, mapper)[0] for period in case.periods)
+    if np.isnan(after - before):
+        return None
+    return {"difference": if_large_enough(after - before, case)}
+
+
+def _draw_fall(draws: Draws) -> Case | None:
+    case = _draw_year(draws)
+    if case is None:
+        return None
+    return Case(_INDEX, case.plot, case.months, case.years, percent=draws.choice((25, 50, 75)))
+
+
+def _fall_year(reading: Reading, case: Case, mapper: WaterMaps) -> Answer | None:
+    years = range(case.years[0], reading.record_years.stop)
+    areas_km2 = _water_km2(reading, years, mapper)
+    if np.isnan(areas_km2[0]):
+        return None
+    if if_large_enough(areas_km2[0], case):
+        for year, area_km2 in zip(years, areas_km2, strict=True):
+            if np.isnan(area_km2):  # it may have been this year
+                return None
+            if area_km2 < case.percent / 100 * areas_km2[0]:
+                return {"year": year}
+    return {"year": None}
+
+
+_water_template = partial(
+    Template,
+    is_by_pixel=True,
+    levels_satellites=False,
+    charted=partial(_water_km2, mapper=partial(above_zero, index=_INDEX)),
+    charted_label="km² with a {months} NDWI above 0",
+)
+
+TEMPLATES = (
+    _water_template(
+        name="water_area",
+        task="Quantify",
+        wording="How many square kilometres of open water did {area} hold in {when}?",
+        fields=(area_field("area_km2", "Open water, in square kilometres"),),
+        draw=_draw_year,
+        families=_families(_area),
+    ),
+    _water_template(
+        name="water_change",
+        task="Compare",
+        wording="How does the open water of {area} in {when} differ from that in {when_earlier}?",
+        fields=(area_field("difference", "Later area minus earlier area, in square kilometres"),),
+        draw=_draw_two_years,
+        families=_families(_change),
+        is_signed=True,
+    ),
+    _water_template(
+        name="water_fall_year",
+        task="Date",
+        wording="In which year did the {months} open water of {area} first cover less than "
+        "{percent}% of its {first} area?",
+        fields=(Field("year", "year"),),
+        draw=_draw_fall,
+        families=_families(_fall_year),
+        margins={"percent": (0.9, 1.1)},
+    ),
+)
