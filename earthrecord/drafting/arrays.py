@@ -1,5 +1,6 @@
 """Statistics on arrays in which NaN stands for what was not seen."""
 
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,9 @@ LEAST_SHARE_SEEN = 0.7
 
 def mean_of_seen(values: Floats, axis: int = 0) -> Floats:
     """Average along an axis. Unlike `np.nanmean`, it gives NaN for no values without a warning."""
-    is_seen = ~np.isnan(values)
-    total = np.where(is_seen, values, 0).sum(axis)
-    with np.errstate(invalid="ignore"):
-        return np.asarray(total / is_seen.sum(axis, dtype=values.dtype))
+    is_unseen = np.isnan(values)
+    count = values.shape[axis] - is_unseen.sum(axis, dtype=values.dtype)
+    return np.asarray(np.where(is_unseen, 0, values).sum(axis) / np.where(count, count, np.nan))
 
 
 def median_of_seen(images: Floats) -> Floats:
@@ -56,4 +56,6 @@ def slopes_per_decade(yearly: Floats) -> Floats:
 
 def robust_deviation(values: Floats) -> float:
     """Estimate a standard deviation in a way that a few outliers do not change."""
-    return float(1.4826 * np.median(np.abs(values - np.median(values))))
+    numbers = values.tolist()  # for a few dozen, plain Python is several times as quick
+    middle = median(numbers)
+    return float(1.4826 * median(abs(number - middle) for number in numbers))

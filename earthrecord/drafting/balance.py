@@ -14,6 +14,8 @@ _SHARE_UNANSWERABLE = 0.05
 _MOST_FOR_ONE_ANSWER = {2: 0.55, 3: 0.4}
 """Of a template's questions, by the number of its options."""
 _MOST_FOR_ONE_OF_MANY = 0.2
+_MOST_FOR_ONE_TEMPLATE = 0.25
+_ALWAYS_ALLOWED_OF_A_TEMPLATE = 8
 
 
 def _no_change(question: DraftedQuestion, template: Template) -> Answer:
@@ -44,6 +46,11 @@ def most_with_one_answer(template: Template, questions: int) -> float:
     options = template.fields[0].options
     count = 0 if callable(options) else len(options)
     return _MOST_FOR_ONE_ANSWER.get(count, _MOST_FOR_ONE_OF_MANY) * (questions + 1)
+
+
+def most_of_one_template(questions: int) -> float:
+    """Say how many of some questions may be of one template. Some can be asked without end."""
+    return max(_ALWAYS_ALLOWED_OF_A_TEMPLATE, _MOST_FOR_ONE_TEMPLATE * questions)
 
 
 def _guesses_that_solve(question: DraftedQuestion, template: Template) -> list[str]:
@@ -82,6 +89,8 @@ def choose_balanced(
         if _ABSTAIN in candidate.solved_by:
             # Only beside an answerable twin, or its wording would give it away.
             return alike > 0 and by_guess[_ABSTAIN] + 0.5 <= _SHARE_UNANSWERABLE * (len(chosen) + 1)
+        if alike >= most_of_one_template(len(chosen)):
+            return False
         if candidate.repeats >= most_with_one_answer(candidate.template, alike):
             return False
         return all(by_guess[n] < _MOST_FOR_A_GUESS * (len(chosen) + 1) for n in candidate.solved_by)

@@ -1,7 +1,7 @@
 """The seeded choices from which a template draws its cases."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +13,9 @@ from earthrecord.drafting.plots import Plot
 from earthrecord.drafting.record import Record
 from earthrecord.drafting.satellites import Quantity
 
+_TRIES = 20
+_SHARE_OF_ANY_PERIODS = 0.25
+
 _Item = TypeVar("_Item")
 
 
@@ -23,6 +26,7 @@ class Draws:
         self.months = months
         self._record = record
         self._plots = plots
+        self._means: dict[tuple[str, Plot], Floats] = {}
         # Of the generator's methods, only random() is promised to repeat across Python versions.
         self._random = random.Random(seed).random
 
@@ -58,24 +62,48 @@ class Draws:
 
     def period(self, index: str, least: int, most: int = 100) -> range | None:
         """Draw a period of `least` to `most` years. None if the record is shorter."""
+        periods = self._mostly_seen(index, lambda: [self._any_period(index, least, most)])
+        return periods[0] if periods else None
+
+    def two_periods(self, index: str, lengths: Sequence[int]) -> list[range] | None:
+        """Draw an earlier and a later period, both of one of the lengths."""
+
+        def draw() -> list[range]:
+            length = self.choice(lengths)
+            span = self._any_period(index, 2 * length, 100)
+            return [span[:length], span[-length:]]
+
+        return self._mostly_seen(index, draw)
+
+    def _any_period(self, index: str, least: int, most: int) -> range:
         years = self.years(index)
         if len(years) < least:
-            return None
+            return range(0)
         length = self.choice(range(least, min(most, len(years)) + 1))
         start = self.choice(range(years.start, years.stop - length + 1))
         return range(start, start + length)
 
-    def two_periods(self, index: str, lengths: Sequence[int]) -> tuple[range, range] | None:
-        """Draw an earlier and a later period, both of one of the lengths."""
-        length = self.choice(lengths)
-        span = self.period(index, 2 * length)
-        return (span[:length], span[-length:]) if span else None
+    def _mostly_seen(self, index: str, draw: Callable[[], list[range]]) -> list[range] | None:
+        """Draw until most of each period was seen. Now and then take any, as it may be unseen."""
+        is_seen = ~np.isnan(self.means(index, self._record.area))
+        start = self._record.years.start
+        periods: list[range] = []
+        for _ in range(1 if self._random() < _SHARE_OF_ANY_PERIODS else _TRIES):
+            periods = draw()
+            seen = (is_seen[years.start - start : years.stop - start] for years in periods)
+            if all(periods) and all(own[0] and own[-1] and own.mean() >= 0.8 for own in seen):
+                break
+        return periods if all(periods) else None
 
     def means(self, index: str, plot: Plot) -> Floats:
         """Give a rough mean of a plot for each of `record_years`, to find what to ask about."""
-        quantity = Quantity(index, self.months)
-        satellites = [each for each in self._record.satellites if each.has(index)]
-        return mean_of_seen(np.array([each.means(quantity, plot) for each in satellites]))
+        if (index, plot) not in self._means:
+            quantity = Quantity(index, self.months)
+            series = [
+                each.means(quantity, plot) for each in self._record.satellites if each.has(index)
+            ]
+            self._means[index, plot] = mean_of_seen(np.array(series))
+        return self._means[index, plot]
 
     @property
     def record_years(self) -> range:

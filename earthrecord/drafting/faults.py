@@ -1,12 +1,12 @@
 """Where two satellites part from each other, and which of them is at fault."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from earthrecord.drafting.arrays import Floats
+from earthrecord.drafting.arrays import Floats, Integers
 
 LEAST_YEARS_EACH_SIDE = 3
 
@@ -43,10 +43,12 @@ def find_breaks(series: Mapping[str, Floats]) -> list[Break]:
     breaks = []
     for first, second in combinations(series, 2):
         gap = series[first] - series[second]
-        fits = [(_fit(gap, shape), onset, shape) for onset, shape in _shapes(gap)]
-        if not fits:
+        onsets, shapes = _shapes(gap)
+        if not len(onsets):
             continue
-        fit, onset, shape = min(fits, key=lambda each: each[0].scatter)
+        best = _best_fitting(gap, shapes)
+        onset, shape = int(onsets[best]), shapes[best]
+        fit = _fit(gap, shape)
         deviations = abs(fit.size) / fit.scatter
         if abs(fit.size) >= _LEAST_SIZE and deviations >= _LEAST_DEVIATIONS and fit.t >= _LEAST_T:
             shape = np.where(np.isnan(gap), np.nan, shape)
@@ -55,14 +57,23 @@ def find_breaks(series: Mapping[str, Floats]) -> list[Break]:
     return breaks
 
 
-def _shapes(gap: Floats) -> Iterator[tuple[int, Floats]]:
-    """List each step and each ramp from 0 to 1 that has enough shared years on both sides."""
+def _shapes(gap: Floats) -> tuple[Integers, Floats]:
+    """List each step and each ramp from 0 to 1 that has enough shared years on both sides.
+
+    Returns their onsets, and an array with a row for each.
+    """
     shared = np.flatnonzero(~np.isnan(gap))
-    years = np.arange(len(gap))
-    for before in range(LEAST_YEARS_EACH_SIDE, len(shared) - LEAST_YEARS_EACH_SIDE + 1):
-        last_sound = int(shared[before - 1])
-        yield last_sound + 1, (years > last_sound).astype(float)
-        yield last_sound + 1, np.maximum(years - last_sound, 0) / (shared[-1] - last_sound)
+    last_sound = shared[LEAST_YEARS_EACH_SIDE - 1 : -LEAST_YEARS_EACH_SIDE, None]
+    years_since = np.maximum(np.arange(len(gap)) - last_sound, 0)
+    ramps = years_since / (shared.max(initial=0) - last_sound)
+    return np.tile(last_sound[:, 0] + 1, 2), np.concatenate([np.sign(years_since), ramps])
+
+
+def _best_fitting(gap: Floats, shapes: Floats) -> int:
+    """Find the shape that explains most of a gap's variance."""
+    is_shared = ~np.isnan(gap)
+    centred = shapes[:, is_shared] - shapes[:, is_shared].mean(axis=1, keepdims=True)
+    return int(((centred @ gap[is_shared]) ** 2 / (centred**2).sum(axis=1)).argmax())
 
 
 def _blame(

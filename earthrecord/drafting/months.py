@@ -1,13 +1,17 @@
 """The months of the year that a question is about."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
+
+import numpy as np
 
 # Not `calendar.month_name`, which follows the locale.
 _NAMES = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),
 )
+MONTH_OF_DAY = np.array([(date(2001, 1, 1) + timedelta(min(d, 364))).month for d in range(366)])
+"""By the day of the year, from 0."""
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,12 @@ from earthrecord.drafting.arrays import Floats
 from earthrecord.drafting.case import Case
 from earthrecord.drafting.evidence import Vote
 from earthrecord.drafting.faults import Break, find_breaks
+from earthrecord.drafting.noise import yearly_errors
 from earthrecord.drafting.plots import LEAST_PIXELS
 from earthrecord.drafting.reading import Noise, Reading, Source
 from earthrecord.drafting.record import Record
-from earthrecord.drafting.satellites import COMPOSITES, Preparation, Quantity, Satellite
+from earthrecord.drafting.satellites import COMPOSITES, PLAIN, Preparation, Quantity, Satellite
 from earthrecord.drafting.template import Method, Template
-
-_LEAST_YEARS_FOR_AN_ERROR = 5
 
 
 class Panel:
@@ -34,6 +33,7 @@ class Panel:
             if each.has(case.index)
             and (each in own_size or smallest_km2 >= LEAST_PIXELS * (each.pixel_m / 1000) ** 2)
         ]
+        self._readings: dict[tuple[str, Preparation], Reading] = {}
         self._quantity = Quantity(case.index, case.months)
         self._series = {each: each.means(self._quantity, case.plot) for each in self.satellites}
 
@@ -63,9 +63,8 @@ class Panel:
 
     def years_seen_in(self, period: range, satellite: Satellite) -> set[int]:
         until = self.trusted_until.get(satellite, period.stop)
-        places = np.flatnonzero(~np.isnan(self._series[satellite]))
-        years = (self.record.years[place] for place in places)
-        return {year for year in years if year in period and year < until}
+        years = self.record.years.start + np.flatnonzero(~np.isnan(self._series[satellite]))
+        return {year for year in years.tolist() if year in period and year < until}
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -83,8 +82,12 @@ class Panel:
             sources.append(Source(name, (satellite,), others, is_levelled))
         return [source for source in sources if self.covers(self.reading(source))]
 
-    def reading(self, source: Source, preparation: Preparation | None = None) -> Reading:
-        return Reading(self.case, source, preparation or Preparation(), self.trusted_until)
+    def reading(self, source: Source, preparation: Preparation = PLAIN) -> Reading:
+        """Make a reading, or give the one that was made before, with what it has computed."""
+        key = source.name, preparation
+        if key not in self._readings:
+            self._readings[key] = Reading(self.case, source, preparation, self.trusted_until)
+        return self._readings[key]
 
     def covers(self, reading: Reading) -> bool:
         """Say whether a reading has enough years of each period, with the first and the last."""
@@ -141,29 +144,7 @@ class Panel:
 
     @cached_property
     def _errors(self) -> dict[Satellite, Floats]:
-        return {satellite: self._errors_of(satellite) for satellite in self.satellites}
-
-    def _errors_of(self, satellite: Satellite) -> Floats:
-        """Estimate each yearly mean's standard error, from another satellite or its scenes."""
-        errors = np.zeros(len(self.record.years))
-        own = self._series[satellite]
-        gaps = (own - series for other, series in self._series.items() if other is not satellite)
-        shared = max((gap[~np.isnan(gap)] for gap in gaps), key=len, default=errors[:0])
-        if len(shared) >= _LEAST_YEARS_FOR_AN_ERROR:
-            # From one year to the next, so that a drift is not taken for noise. The difference of
-            # two differences has four errors in it.
-            return errors + float(np.sqrt(np.mean(np.diff(shared) ** 2) / 4))
-        if satellite.period_days:  # composites leave no part of the season out
-            return errors
-        looks = satellite.scene_means(self._quantity, self.case.plot)
-        places = looks.years - self.record.years.start
-        counts = np.bincount(places, minlength=len(errors))
-        freedom = len(places) - np.count_nonzero(counts)
-        if not freedom:
-            return errors
-        means = np.bincount(places, looks.images, len(errors)) / np.maximum(counts, 1)
-        variance = np.sum((looks.images - means[places]) ** 2) / freedom
-        return np.asarray(np.sqrt(variance / np.maximum(counts, 1)))
+        return yearly_errors(self.satellites, self.case)
 
 
 def _name_of(method: Method) -> str:

@@ -12,6 +12,7 @@ from PIL import Image
 from earthrecord.authoring.spec.questions import QuestionSpec
 from earthrecord.drafting.arrays import Floats, mean_of_seen
 from earthrecord.drafting.evidence import Chart, Line, Maps
+from earthrecord.drafting.months import MONTH_OF_DAY
 from earthrecord.drafting.panel import Panel
 from earthrecord.drafting.points import DEGREES, Points, reproject_points, shape_of
 from earthrecord.drafting.reading import Reading, Source
@@ -32,7 +33,7 @@ def chart_of(panel: Panel) -> Chart:
         if template.uses_scenes:
             for period in case.periods:
                 days, means = Reading(case, source, Preparation(), {}).scenes(period)
-                month_of = np.array([day.month for day in days])
+                month_of = MONTH_OF_DAY[days - 1]
                 by_month = [mean_of_seen(means[month_of == month]) for month in range(1, 13)]
                 label = f"{satellite.label}, {format_years(period)}"
                 lines.append(_line(label, range(1, 13), np.array(by_month)))

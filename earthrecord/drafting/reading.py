@@ -3,13 +3,12 @@
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from earthrecord.drafting.arrays import Flags, Floats, mean_of_seen
+from earthrecord.drafting.arrays import Flags, Floats, Integers, mean_of_seen
 from earthrecord.drafting.case import Case
 from earthrecord.drafting.plots import Plot
 from earthrecord.drafting.satellites import Preparation, Quantity, Satellite
@@ -60,9 +59,13 @@ class Reading:
     def means(self, years: range, plot: Plot | None = None) -> Floats:
         """Give the mean of the plot, or of another one, for each of the years."""
         series, _ = self._join(plot or self.case.plot)
-        places = np.array(years) - self.record_years.start
-        is_in_record = (places >= 0) & (places < len(series))
-        return np.where(is_in_record, series.take(places, mode="clip"), np.nan)
+        start, stop = (year - self.record_years.start for year in (years.start, years.stop))
+        if start >= 0 and stop <= len(series):
+            return series[start:stop].copy()
+        places = np.arange(start, stop)
+        return np.where(
+            (places >= 0) & (places < len(series)), series.take(places, mode="clip"), np.nan
+        )
 
     def images(self, years: range, index: str = "", plot: Plot | None = None) -> Floats:
         """Give an array with a row for each of the years, and a column for each pixel.
@@ -77,26 +80,25 @@ class Reading:
             self._images[years, index] = self._joined_images(years, index, self.case.plot)
         return self._images[years, index]
 
-    def scenes(self, years: range) -> tuple[list[date], Floats]:
-        """Give the day and the plot's mean of each scene of the years, in no order."""
+    def scenes(self, years: range) -> tuple[Integers, Floats]:
+        """Give the day of the year, from 1, and the plot's mean of each scene of the years."""
         plot = self._sampled(self.case.plot)
         _, offsets = self._join(self.case.plot)
-        days: list[date] = []
-        means: list[float] = []
-        years_seen: set[int] = set()
+        days, means = [], []
+        is_year_free = np.ones(len(self.record_years), bool)
         for satellite, offset in offsets.items():
             looks = satellite.scene_means(self._quantity, plot)
-            last = min(years.stop, self.trusted_until.get(satellite, years.stop))
-            is_used = (looks.years >= years.start) & (looks.years < last)
-            is_used &= ~np.isin(looks.years, list(years_seen))
+            places = looks.years - self.record_years.start
+            stop = min(years.stop, self.trusted_until.get(satellite, years.stop))
+            is_used = (looks.years >= years.start) & (looks.years < stop) & is_year_free[places]
             if satellite in self.source.first:
-                years_seen |= set(looks.years[is_used])
+                is_year_free[places[is_used]] = False
             if self.noise:
                 chance = self._generator(satellite, plot).random(len(is_used))
                 is_used &= chance < _SHARE_OF_SCENES_IN_A_TRIAL
-            days += [looks.days[row] for row in np.flatnonzero(is_used)]
-            means += list(looks.images[is_used] - offset)
-        return days, np.array(means)
+            days.append(looks.days_of_year[is_used])
+            means.append(looks.images[is_used] - offset)
+        return np.concatenate(days), np.concatenate(means)
 
     def km2(self, pixels: Flags) -> float:
         """Measure the ground of some pixels, given as one flag for each column of `images`."""
@@ -104,16 +106,16 @@ class Reading:
         cell_km2 = plot.site.cell_km2[plot.points]
         return float(self.case.plot.km2 * cell_km2[pixels].sum() / cell_km2.sum())
 
-    @property
+    @cached_property
     def _satellites(self) -> list[Satellite]:
         return [*self.source.first, *self.source.others]
 
-    @property
+    @cached_property
     def record_years(self) -> range:
         """The years from the first scene of the record to its last."""
         return self._satellites[0].record_years
 
-    @property
+    @cached_property
     def _quantity(self) -> Quantity:
         return Quantity(self.case.index, self.case.months, self.preparation)
 
@@ -132,7 +134,7 @@ class Reading:
     def _deviations(self, satellite: Satellite, plot: Plot) -> Floats:
         """Give what to add to each year of a satellite: NaN once it is faulty, or some noise."""
         added = np.zeros(len(self.record_years))
-        if self.noise:
+        if self.noise and plot is not self.case.other_plot:  # the first has their difference's
             errors = self.noise.errors[satellite]
             added += errors * self._generator(satellite, plot).standard_normal(len(added))
         if satellite in self.trusted_until:

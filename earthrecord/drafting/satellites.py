@@ -23,6 +23,8 @@ from earthrecord.drafting.plots import Plot
 Composite = Literal["mean", "median", "adjusted"]
 COMPOSITES: tuple[Composite, ...] = ("mean", "median", "adjusted")
 
+_LEAST_SHARE_OF_COMPOSITES = 0.8
+
 _Result = TypeVar("_Result")
 
 
@@ -62,7 +64,8 @@ class Band(NamedTuple):
 class Looks(NamedTuple):
     """The scenes of some months, in order of time."""
 
-    days: list[date]
+    days_of_year: Integers
+    months: Integers
     years: Integers
     """The year that each counts for."""
     images: Floats
@@ -116,18 +119,22 @@ class Satellite:
         """Compute the index of each scene in the quantity's months."""
         is_strict = quantity.preparation.is_strict
         shift = timedelta(0 if is_strict else self.period_days // 2)
-        rows, days, years = [], [], []
-        for row, day in enumerate(self.days):
-            year = quantity.months.year_of(day + shift)
-            if year in self.record_years and day not in self.left_out:
-                rows.append(row)
-                days.append(day + shift)
-                years.append(year)
+
+        def find_scenes() -> Integers:
+            found = []
+            for row, day in enumerate(self.days):
+                counted = day + shift
+                year = quantity.months.year_of(counted)
+                if year and year in self.record_years and day not in self.left_out:
+                    found.append((row, counted.timetuple().tm_yday, counted.month, year))
+            return np.array(found, int).reshape(-1, 4).T
+
+        rows, days, months, years = self._once(("scenes", quantity.months, shift), find_scenes)
         needed = bands_for(quantity.index, self.bands)
         images = compute_index(quantity.index, {b: self.bands[b].values[rows] for b in needed})
         if is_strict and self.is_doubtful is not None:
             images[self.is_doubtful[rows]] = np.nan
-        return Looks(days, np.array(years, int), images)
+        return Looks(days, months, years, images)
 
     def images(self, quantity: Quantity, years: range, points: Integers) -> Floats:
         """Give an image of some points for each year, with NaN for what was not seen."""
@@ -154,8 +161,10 @@ class Satellite:
         def compute() -> Looks:
             looks = self._once(("looks", quantity), lambda: self.looks(quantity))
             means = area_means(looks.images.take(plot.points, axis=1))
-            seen = np.flatnonzero(~np.isnan(means))
-            return Looks([looks.days[row] for row in seen], looks.years[seen], means[seen])
+            seen = ~np.isnan(means)
+            return Looks(
+                looks.days_of_year[seen], looks.months[seen], looks.years[seen], means[seen]
+            )
 
         return self._once(("scene means", quantity, plot), compute)
 
@@ -163,9 +172,22 @@ class Satellite:
         """Give the years that have a scene, and an image for each."""
 
         def compute() -> tuple[Integers, Floats]:
-            return _composites(self.looks(quantity), quantity.preparation.composite)
+            looks = self.looks(quantity)
+            years, images = _composites(looks, quantity.preparation.composite)
+            is_kept = np.isin(years, self._years_well_covered(looks, quantity.months))
+            return years[is_kept], images[is_kept]
 
         return self._once(("yearly", quantity), compute)
+
+    def _years_well_covered(self, looks: Looks, months: Months) -> Integers:
+        """List the years whose scenes stand for all of the months, and not for one end of them."""
+        years, counts = np.unique(looks.years, return_counts=True)
+        if self.period_days and len(years):
+            return years[counts >= _LEAST_SHARE_OF_COMPOSITES * np.median(counts)]
+        is_late = (looks.months - months.first) % 12 >= months.count / 2
+        if months.count > 3 and is_late.any() and not is_late.all():
+            return np.intersect1d(looks.years[is_late], looks.years[~is_late])
+        return years
 
     def _once(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
         if key not in self._computed:
@@ -182,7 +204,7 @@ def _composites(looks: Looks, composite: Composite) -> tuple[Integers, Floats]:
         return years, _by_group(median_of_seen, images, year_of)
     means = _by_group(mean_of_seen, images, year_of)
     if composite == "adjusted":
-        _, month_of = np.unique([day.month for day in looks.days], return_inverse=True)
+        _, month_of = np.unique(looks.months, return_inverse=True)
         # Twice, since the first means of the years still carry the months that they happen to have.
         for _ in range(2):
             usual = _by_group(mean_of_seen, images - means[year_of], month_of)

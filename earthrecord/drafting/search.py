@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from earthrecord.drafting.balance import choose_balanced, most_with_one_answer
+from earthrecord.drafting.balance import choose_balanced, most_of_one_template, most_with_one_answer
 from earthrecord.drafting.case import Case
 from earthrecord.drafting.consensus import NO_CLEAR_ANSWER, Rejected
 from earthrecord.drafting.draws import Draws
@@ -27,6 +27,7 @@ _FRUITLESS_DRAWS = 120
 _FRUITLESS_EXAMINATIONS = 16
 _MOST_SHARE_WITH_PAIRS = 0.25
 _WANTED_FOR_EACH_UNANSWERABLE = 15
+_TOO_LITTLE_SEEN = "too little was seen"
 
 
 class _Kept(NamedTuple):
@@ -81,6 +82,7 @@ class Search:
         draws = {
             name: Draws(self._record, self._plots, months, f"{self._seed} {name} {months}")
             for name in self._templates
+            if len(self._kept[name]) < most_of_one_template(self._wanted)
         }
         share = min(1, 2 / seasons)
         last_success = {name: (self._drawn[name], self._examined[name]) for name in draws}
@@ -94,7 +96,8 @@ class Search:
                         break
                 drawn, examined = last_success[name]
                 if (
-                    self._drawn[name] - drawn >= share * _FRUITLESS_DRAWS
+                    len(self._kept[name]) >= most_of_one_template(self._wanted)
+                    or self._drawn[name] - drawn >= share * _FRUITLESS_DRAWS
                     or self._examined[name] - examined >= share * _FRUITLESS_EXAMINATIONS
                 ):
                     del draws[name]
@@ -132,7 +135,7 @@ class Search:
         template = panel.template
         answer = plain_answer(panel)
         if answer is None:
-            raise Rejected("too little was seen")
+            raise Rejected(_TOO_LITTLE_SEEN)
         if answer[template.fields[0].name] is None:
             raise Rejected(NO_CLEAR_ANSWER)
         self._refuse_duplicate(panel, answer)
@@ -153,12 +156,12 @@ class Search:
             for period in case.periods
         )
         if not is_unseen:
-            raise Rejected("too little was seen")
+            raise Rejected(_TOO_LITTLE_SEEN)
         self._refuse_duplicate(panel, {})
         spec = unanswerable_question(name, self._site, panel)
         twins = [q for q in self.questions if q.template == panel.template.name and q.votes]
         if not twins or self._unanswerable * _WANTED_FOR_EACH_UNANSWERABLE > self._wanted:
-            raise Rejected("its answer is too common")
+            raise Rejected(_TOO_LITTLE_SEEN)
         self._unanswerable += 1
         check = "No scene of any product in the view saw this ground in a period that it names."
         return Finding(panel, spec, [], [check])

@@ -8,12 +8,15 @@ from earthrecord.drafting.record import Record
 
 _POINTS_LOOKED_AT = 1000
 _LEAST_SHARE_OF_THE_BEST_MONTH = 0.1
+_FIRST_MONTHS = (6, 9, 3, 12, 7, 10, 4, 1, 8, 11, 5, 2)
+"""Of equally good seasons, those of the meteorologists come first."""
 
 
 def choose_seasons(record: Record) -> list[Months]:
     """Choose seasons of up to three months that do not overlap, the best seen first.
 
-    Where clouds or gaps leave few years of any of them, half a year is added.
+    Where clouds or gaps leave few years of any of them, half a year is added. The whole year
+    comes last, if every month has scenes.
     """
     if record.is_yearly:
         return [WHOLE_YEAR]
@@ -28,7 +31,7 @@ def choose_seasons(record: Record) -> list[Months]:
         return sum(share >= LEAST_SHARE_SEEN for share in shares)
 
     def ranked(lengths: tuple[int, ...]) -> list[Months]:
-        every = [Months(first, count) for count in lengths for first in (6, *range(1, 13))]
+        every = [Months(first, count) for count in lengths for first in _FIRST_MONTHS]
         # A question must not name a month from which the record has next to nothing.
         whole = [each for each in every if has_scenes[np.array(each.numbers) - 1].all()]
         return sorted(whole, key=lambda each: (-each.count, -round(10 * counts[each] / most)))
@@ -41,6 +44,8 @@ def choose_seasons(record: Record) -> list[Months]:
         if counts[months] >= most / 2 and taken.isdisjoint(months.numbers):
             seasons.append(months)
     longer = [months for months in ranked((6,))[:1] if counts[months] > 1.1 * most]
+    if has_scenes.all():
+        longer.append(WHOLE_YEAR)
     return seasons + longer
 
 

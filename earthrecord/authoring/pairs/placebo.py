@@ -34,6 +34,7 @@ class ClearScenes:
         ]
         landsat = [layer for layer in observed if layer.collection == LANDSAT]
         self._site = site
+        self._usable: dict[Scene, bool] = {}
         self._by_scene: dict[Scene, list[Layer]] = defaultdict(list)
         for layer in landsat or observed:
             self._by_scene[layer.scene].append(layer)
@@ -50,16 +51,21 @@ class ClearScenes:
         generator = random.Random(seed)
         shuffled = sorted(self.scenes, key=lambda _: generator.random())
         count = max(1, round(PLACEBO_SHARE * len(self.scenes)))
-        usable = (
-            scene for scene in shuffled if _has_a_usable_pixel(self._site, self._by_scene[scene])
-        )
-        dropped = set(islice(usable, count))
+        dropped = set(islice(filter(self._is_usable, shuffled), count))
         if not dropped:
             raise InputError(
                 "No clear scene has a usable pixel, so a placebo would drop nothing. Check the "
                 "`scale`, `nodata` and `mask` that the site's files are read with."
             )
         return dropped
+
+    def _is_usable(self, scene: Scene) -> bool:
+        layers = self._by_scene[scene]
+        if all(layer.coding for layer in layers):  # its clear share was measured on its values
+            return True
+        if scene not in self._usable:
+            self._usable[scene] = _has_a_usable_pixel(self._site, layers)
+        return self._usable[scene]
 
 
 def placebo_edits(

@@ -29,8 +29,7 @@ def with_years_around(years: range, after: int = 1) -> range:
 
 def _drops(means: Floats) -> Floats:
     """Measure how far each year, from the fourth on, lies below the three before it."""
-    before = np.lib.stride_tricks.sliding_window_view(means[:-1], YEARS_BEFORE)
-    return np.asarray(before.mean(axis=1) - means[YEARS_BEFORE:])
+    return (means[:-3] + means[1:-2] + means[2:-1]) / 3 - means[3:]
 
 
 def _least_abrupt_drop(means: Floats) -> float:
@@ -47,7 +46,7 @@ def draw_fall(draws: Draws) -> tuple[str, Plot, int] | None:
     for _ in range(_PLOTS_TRIED):
         plot = draws.plot()
         means = draws.means(index, plot)
-        if np.isnan(drops := _drops(means)).all():
+        if not ((drops := _drops(means)) >= _LEAST_DROP).any():
             continue
         falls = np.flatnonzero(drops >= _least_abrupt_drop(means))
         # The years after a fall lie below the three before them too.

@@ -82,21 +82,22 @@ _FINDERS: dict[str, Finder] = {
 }
 
 
-def _beginnings(reading: Reading, case: Case, finder: Finder) -> Flags | None:
-    """Flag, for each year of the period, the pixels on which a lasting fall begins."""
-    images = reading.images(with_years_around(case.years))
-    if shares_seen(images).min() < _LEAST_SHARE_SEEN:
-        return None
-    is_down = finder(images, case.threshold)
-    begins = is_down.copy()
-    begins[1:] &= ~is_down[:-1]
-    return begins
-
-
 def _families(answer: Callable[[Flags, Reading, Case], Answer]) -> dict[str, list[Method]]:
+    """Make a method of each finder. `answer` gets, by year, the pixels on which a fall begins."""
+
     def pixels_with_a_lasting_fall(reading: Reading, case: Case, *, by: str) -> Answer | None:
-        begins = _beginnings(reading, case, _FINDERS[by])
-        return None if begins is None else answer(begins, reading, case)
+        from_the_year_before = range(case.years.start - 1, case.years.stop)
+        images = reading.images(with_years_around(from_the_year_before))
+        if shares_seen(images[1:]).min() < _LEAST_SHARE_SEEN:
+            return None
+        is_down = _FINDERS[by](images, case.threshold)
+        begins = is_down[1:] & ~is_down[:-1]
+        found = answer(begins, reading, case)
+        # One analyst counts the rest of a fall from before the period, and another does not.
+        carried_over = (is_down[0] & is_down[1]).mean()
+        if carried_over > max(0.01, 0.05 * begins.any(axis=0).mean()):
+            return dict.fromkeys(found)
+        return found
 
     return {name: [partial(pixels_with_a_lasting_fall, by=name)] for name in _FINDERS}
 

@@ -1,29 +1,30 @@
 """The course of the year: the month of its peak, and how its green-up moved."""
 
 from collections.abc import Callable
-from datetime import date, timedelta
 from functools import partial
 
 import numpy as np
-from scipy.signal import savgol_filter
+from scipy.ndimage import convolve1d
+from scipy.signal import savgol_coeffs
 
 from earthrecord.drafting.arrays import Floats, Integers
 from earthrecord.drafting.case import Case
 from earthrecord.drafting.draws import Draws
 from earthrecord.drafting.evidence import Answer
-from earthrecord.drafting.months import WHOLE_YEAR
+from earthrecord.drafting.months import MONTH_OF_DAY, WHOLE_YEAR
 from earthrecord.drafting.reading import Reading
 from earthrecord.drafting.template import Field, Method, Template
 
 _YEAR_DAYS = 365
 _DAYS = np.arange(_YEAR_DAYS)
-_MONTH_OF_DAY = np.array([(date(2001, 1, 1) + timedelta(int(day))).month for day in _DAYS])
+_MONTH_OF_DAY = MONTH_OF_DAY[:_YEAR_DAYS]
 _LONGEST_GAP_DAYS = 48
 _LEAST_AMPLITUDE = 0.1
 _LEAST_LEAD = 0.005
 _LEAST_LEAD_OVER_FAR_MONTHS = 0.02
-_HARMONICS = 3
-_BINS = 24
+_ANGLES = np.outer(_DAYS, (1, 2, 3)) * 2 * np.pi / _YEAR_DAYS
+_WAVES = np.column_stack([np.ones(_YEAR_DAYS), np.sin(_ANGLES), np.cos(_ANGLES)])
+_SMOOTHING = savgol_coeffs(75, 2)
 
 
 def _means_in_bins(days: Integers, values: Floats, bins: int) -> Floats:
@@ -41,13 +42,11 @@ def straight_lines(days: Integers, values: Floats) -> Floats:
 
 
 def savitzky_golay(days: Integers, values: Floats) -> Floats:
-    return np.asarray(savgol_filter(_means_in_bins(days, values, _BINS), 75, 2, mode="wrap"))
+    return np.asarray(convolve1d(_means_in_bins(days, values, 24), _SMOOTHING, mode="wrap"))
 
 
 def harmonics(days: Integers, values: Floats) -> Floats:
-    angles = np.outer(_DAYS, np.arange(1, _HARMONICS + 1)) * 2 * np.pi / _YEAR_DAYS
-    waves = np.column_stack([np.ones(_YEAR_DAYS), np.sin(angles), np.cos(angles)])
-    return np.asarray(waves @ np.linalg.lstsq(waves[days], values, rcond=None)[0])
+    return np.asarray(_WAVES @ np.linalg.lstsq(_WAVES[days], values, rcond=None)[0])
 
 
 _FITS = {"straight lines": straight_lines, "Savitzky-Golay": savitzky_golay, "harmonics": harmonics}
@@ -55,8 +54,8 @@ _FITS = {"straight lines": straight_lines, "Savitzky-Golay": savitzky_golay, "ha
 
 def _curve(reading: Reading, years: range, fit: str) -> Floats | None:
     """Fit the mean course of some years, day by day. None if a part of the year was not seen."""
-    dates, values = reading.scenes(years)
-    days = np.array([min(day.timetuple().tm_yday, _YEAR_DAYS) - 1 for day in dates], int)
+    days, values = reading.scenes(years)
+    days = np.minimum(days, _YEAR_DAYS) - 1
     seen = np.unique(days)
     if not len(seen) or np.diff(seen, append=seen[0] + _YEAR_DAYS).max() > _LONGEST_GAP_DAYS:
         return None
