@@ -6,8 +6,8 @@ from earthrecord.render.blocks import Table
 from earthrecord.render.markup import as_markup
 from support import real_records
 
-ALL_ACCEPTED = 100_000
-"""A count that no site reaches, so that a draft keeps all that it would ever choose from."""
+ALL_ACCEPTED = 2000
+"""The most that a file holds. No site reaches it, so a draft keeps all that it may choose from."""
 
 
 def show(title, header, rows):

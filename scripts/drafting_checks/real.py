@@ -61,7 +61,8 @@ def report_real(outcomes, targets):
             print(f"Found on {event.site}, {describe(question)}")
         for question in against:
             print(f"Contradicts what is known of {event.site}, {describe(question)}")
-        checks.append((f"{event.site}: {len(against)} contradict what is known", not against))
+        text = f"{event.site}: {len(against)} of {len(verdicts)} contradict what is known"
+        checks.append((text, bool(verdicts) and not against))
         if event.is_artefact:
             finding = "Asserted" if against else "Not asserted"
         elif showing:
@@ -69,7 +70,8 @@ def report_real(outcomes, targets):
         else:
             reasons = rejections_of(outcome, event.templates)
             finding = f"Not found: {reasons}"
-            checks.append((f"{event.site}: not found, and the evidence says why", bool(reasons)))
+            is_explained = bool(verdicts and reasons)
+            checks.append((f"{event.site}: not found, and the evidence says why", is_explained))
         rows.append([event.site, event.text, finding, len(against)])
     show("What is known of them", ["Site", "Known", "In the draft", "Contradicting"], rows)
 
