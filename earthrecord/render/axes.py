@@ -15,15 +15,21 @@ class LinearAxis:
     tick_values: tuple[float, ...]
 
     @classmethod
-    def covering(cls, low: float, high: float, *, whole_numbers: bool = False) -> Self:
-        """Make an axis with about five round ticks that include `low` and `high`."""
+    def covering(
+        cls, low: float, high: float, *, whole_numbers: bool = False, plain: bool = False
+    ) -> Self:
+        """Make an axis with about five round ticks that include `low` and `high`.
+
+        `plain` ticks are 1, 2, 2.5 or 5 times a power of ten apart, and never 3, 6 or 8.
+        """
         from matplotlib.ticker import MaxNLocator  # Slow to import.
 
         if high - low <= _SMALLEST_RANGE:
             high += 1
             if not whole_numbers:  # Counts start at their lowest value.
                 low -= 1
-        ticks = MaxNLocator(5, integer=whole_numbers).tick_values(low, high)
+        steps = (1, 2, 2.5, 5, 10) if plain else None
+        ticks = MaxNLocator(5, integer=whole_numbers, steps=steps).tick_values(low, high)
         return cls(tuple(float(tick) for tick in ticks))
 
     def position(self, value: float) -> float:

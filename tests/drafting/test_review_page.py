@@ -44,7 +44,7 @@ def maps(title="2003", plot="plot"):
         "colours": ["#d2b48c", "#008000"],
         "outlines": {
             "study area": [[(0, 0), (40, 0), (40, 20), (0, 20)]],
-            plot: [[(20, 5), (30, 5), (30, 15), (20, 15)]],
+            plot: [[(20, 5), (45, 5), (45, 15), (20, 15)]],
         },
     }
 
@@ -194,7 +194,19 @@ def test_a_gap_in_a_series_stays_a_gap_and_the_period_is_marked(opened):
     assert period["width"] / whole["width"] == pytest.approx(4 / 6, abs=0.01)
 
 
-def test_the_maps_decode_and_a_plot_lies_on_its_pixels(opened):
+def test_a_satellite_keeps_its_colour_and_its_second_plot_is_dashed(opened):
+    values = {2003: 0.5, 2004: 0.6}
+    alone = question("a", chart=chart({"Aqua": values, "Terra": values}))
+    plots = question("b", chart=chart({"Terra, plot A": values, "Terra, plot B": values}))
+    page = opened(result(alone, plots))
+    strokes = "paths => paths.map(p => getComputedStyle(p)).map(s => [s.stroke, s.strokeDasharray])"
+    aqua, terra = shown_card(page, 0).locator(".joined").evaluate_all(strokes)
+    plot_a, plot_b = shown_card(page, 1).locator(".joined").evaluate_all(strokes)
+    assert aqua[0] != terra[0] == plot_a[0] == plot_b[0]
+    assert plot_a[1] == "none" != plot_b[1]
+
+
+def test_the_maps_decode_and_a_plot_lies_on_its_pixels_up_to_the_edge(opened):
     card = shown_card(opened(result(question())))
     widths = "images => Promise.all(images.map(i => i.decode().then(() => i.naturalWidth)))"
     assert card.locator("img").evaluate_all(widths) == [40, 40]
@@ -203,6 +215,7 @@ def test_the_maps_decode_and_a_plot_lies_on_its_pixels(opened):
     assert image["width"] / image["height"] == pytest.approx(2, abs=0.02)
     assert (plot["x"] - image["x"]) / image["width"] == pytest.approx(0.5, abs=0.01)
     assert (plot["y"] - image["y"]) / image["height"] == pytest.approx(0.25, abs=0.01)
+    assert plot["right"] == pytest.approx(image["right"], abs=1)
 
 
 def test_an_unanswerable_question_needs_no_votes_and_no_lines(opened):

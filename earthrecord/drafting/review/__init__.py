@@ -22,6 +22,7 @@ def review_page(result: DraftResult) -> bytes:
         warnings=[result.shortfall] if result.shortfall else [],
         summary=summary.summarize(result),
         describe_fields=describe_fields,
+        colours=charts.choose_colours(result.questions),
         draw_series=charts.draw_series,
         draw_outlines=charts.draw_outlines,
         count_votes=votes.count_votes,

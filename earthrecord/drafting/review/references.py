@@ -7,6 +7,7 @@ from earthrecord.authoring.spec.questions import FieldSpec, QuestionSpec
 from earthrecord.scoring.conclusion import conclusion_fields
 from earthrecord.scoring.fields import accepted_range, is_number
 
+DOES_NOT_APPLY = "does not apply"
 _SIGNIFICANT_DIGITS = 4
 
 
@@ -67,7 +68,7 @@ def format_value(value: object) -> str:
 
 def _format_reference(field: FieldSpec) -> str:
     if field.reference is None:
-        return "does not apply"
+        return DOES_NOT_APPLY
     return format_answer(field, field.reference)
 
 

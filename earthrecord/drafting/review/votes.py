@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from earthrecord.authoring.spec.questions import FieldSpec
 from earthrecord.drafting.evidence import DraftedQuestion, Vote
-from earthrecord.drafting.review.references import accepted_ranges, format_answer
+from earthrecord.drafting.review.references import DOES_NOT_APPLY, accepted_ranges, format_answer
 from earthrecord.render.axes import LinearAxis
 from earthrecord.scoring import score_run
 from earthrecord.scoring.fields import is_number
@@ -88,6 +88,8 @@ def count_votes(question: DraftedQuestion) -> Count:
 
 
 def _opinion(field: FieldSpec, value: object, score: float) -> Opinion:
+    if value is None and field.reference is None:
+        return Opinion(value, DOES_NOT_APPLY, AGREES)
     if value is None:
         verdict = UNCLEAR
     elif score == 1:
@@ -125,7 +127,7 @@ def _field_votes(field: FieldSpec, ballots: list[Ballot]) -> FieldVotes:
 def _axis_around(low: float, high: float) -> LinearAxis:
     """Make an axis with a margin, so that the accepted range is seen to end."""
     margin = 0.05 * (high - low)
-    return LinearAxis.covering(low - margin, high + margin)
+    return LinearAxis.covering(low - margin, high + margin, plain=True)
 
 
 def _few_ticks(axis: LinearAxis) -> dict[str, float]:
