@@ -11,7 +11,7 @@ from earthrecord.scoring import INSUFFICIENT_EVIDENCE, is_right
 
 _MOST_FOR_A_GUESS = 0.25
 _SHARE_UNANSWERABLE = 0.05
-_MOST_FOR_ONE_ANSWER = {2: 0.55, 3: 0.4}
+_MOST_FOR_ONE_ANSWER = {2: 0.5, 3: 0.4}
 """Of a template's questions, by the number of its options."""
 _MOST_FOR_ONE_OF_MANY = 0.2
 _MOST_FOR_ONE_TEMPLATE = 0.25
@@ -24,8 +24,6 @@ def _no_change(question: DraftedQuestion, template: Template) -> Answer:
 
 def _mid_period(question: DraftedQuestion, template: Template) -> Answer:
     first, last = question.terms.years
-    if first == last:  # it asks for a later year, up to the end of the record
-        last = max((line.x[-1] for line in question.chart.lines), default=last)
     return {"year": (first + last) // 2}
 
 
@@ -93,7 +91,8 @@ def choose_balanced(
             return False
         if candidate.repeats >= most_with_one_answer(candidate.template, alike):
             return False
-        return all(by_guess[n] < _MOST_FOR_A_GUESS * (len(chosen) + 1) for n in candidate.solved_by)
+        most_guessed = max(1, _MOST_FOR_A_GUESS * (len(chosen) + 1))
+        return all(by_guess[name] + 1 <= most_guessed for name in candidate.solved_by)
 
     def turn(candidate: _Candidate) -> tuple[int, ...]:
         spec = candidate.question.spec

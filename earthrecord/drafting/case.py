@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from earthrecord.drafting.evidence import Answer
 from earthrecord.drafting.months import Months
 from earthrecord.drafting.plots import Plot
 
@@ -18,6 +19,8 @@ class Case:
     """The period that `years` is compared with."""
     other_plot: Plot | None = None
     """The plot that `plot` is compared with."""
+    is_by_quarter: bool = False
+    """Whether the quarters of `plot` are compared."""
     threshold: float = 0
     percent: float = 0
 
@@ -33,3 +36,15 @@ class Case:
     @property
     def plots(self) -> list[Plot]:
         return [self.plot, self.other_plot] if self.other_plot else [self.plot]
+
+    @property
+    def compared_plots(self) -> dict[str, Plot]:
+        """The plots that are compared with each other, by name. Empty if none are."""
+        if self.other_plot:
+            return {"plot A": self.plot, "plot B": self.other_plot}
+        return self.plot.quarters if self.is_by_quarter else {}
+
+    def year_of_the_event(self, answer: Answer) -> int | None:
+        """Find the year that an answer singles out. For a recovery, it is that of the fall."""
+        year = answer.get("year")
+        return self.years[0] if isinstance(year, str) else year

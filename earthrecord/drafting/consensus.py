@@ -26,7 +26,7 @@ _TOO_FEW = "too few methods can be applied"
 _METHODS = "the methods disagree"
 _SATELLITES = "the satellites disagree"
 _MARGIN = "it is too near the threshold"
-_NOISE = "it is within the satellites' noise"
+_NOISE = "it is within the record's noise"
 
 Scoring = dict[str, Any]
 """The keys of a field in benchmark.yaml that say how it is scored."""
@@ -164,10 +164,10 @@ def _doubt_about(values: list[Any], name: str, votes: Sequence[Vote], trials: Tr
     for given in {vote.answer[name] for vote in votes}:
         if (given, values[0]) in OPPOSITES or (values[0], given) in OPPOSITES:
             return _METHODS
-    for left_out in _families(votes):
-        rest = [vote for vote in votes if vote.family != left_out[0].family]
-        if rest and _share_of(values, rest, name) <= 0.5:
-            return _METHODS
+    families = _families(votes)
+    dissenting = sum(_share_of(values, family, name) <= 0.5 for family in families)
+    if dissenting > (1 - _LEAST_AGREEMENT) * len(families):
+        return _METHODS
     if any(answer[name] not in values for answer in trials.margins):
         return _MARGIN
     holding = sum(answer[name] in values for answer in trials.noisy)

@@ -14,7 +14,6 @@ from earthrecord.drafting.record import Record
 from earthrecord.drafting.satellites import Quantity
 
 _TRIES = 20
-_SHARE_OF_ANY_PERIODS = 0.25
 
 _Item = TypeVar("_Item")
 
@@ -22,8 +21,17 @@ _Item = TypeVar("_Item")
 class Draws:
     """Draws indices, plots and years of one record, for one season: `months`."""
 
-    def __init__(self, record: Record, plots: list[list[Plot]], months: Months, seed: str) -> None:
+    def __init__(
+        self,
+        record: Record,
+        plots: list[list[Plot]],
+        months: Months,
+        seed: str,
+        *,
+        wants_unseen: bool = False,
+    ) -> None:
         self.months = months
+        self._wants_unseen = wants_unseen
         self._record = record
         self._plots = plots
         self._means: dict[tuple[str, Plot], Floats] = {}
@@ -61,8 +69,8 @@ class Draws:
         return self._record.years[seen[0] : seen[-1] + 1] if len(seen) else range(0)
 
     def period(self, index: str, least: int, most: int = 100) -> range | None:
-        """Draw a period of `least` to `most` years. None if the record is shorter."""
-        periods = self._mostly_seen(index, lambda: [self._any_period(index, least, most)])
+        """Draw a period of `least` to `most` years, most of them seen. None if it finds none."""
+        periods = self._suitable(index, lambda: [self._any_period(index, least, most)])
         return periods[0] if periods else None
 
     def two_periods(self, index: str, lengths: Sequence[int]) -> list[range] | None:
@@ -73,7 +81,7 @@ class Draws:
             span = self._any_period(index, 2 * length, 100)
             return [span[:length], span[-length:]]
 
-        return self._mostly_seen(index, draw)
+        return self._suitable(index, draw)
 
     def _any_period(self, index: str, least: int, most: int) -> range:
         years = self.years(index)
@@ -83,17 +91,21 @@ class Draws:
         start = self.choice(range(years.start, years.stop - length + 1))
         return range(start, start + length)
 
-    def _mostly_seen(self, index: str, draw: Callable[[], list[range]]) -> list[range] | None:
-        """Draw until most of each period was seen. Now and then take any, as it may be unseen."""
+    def _suitable(self, index: str, draw: Callable[[], list[range]]) -> list[range] | None:
+        """Draw until most of each period was seen, or else until none of one was, if so wanted."""
         is_seen = ~np.isnan(self.means(index, self._record.area))
         start = self._record.years.start
-        periods: list[range] = []
-        for _ in range(1 if self._random() < _SHARE_OF_ANY_PERIODS else _TRIES):
+        for _ in range(_TRIES):
             periods = draw()
-            seen = (is_seen[years.start - start : years.stop - start] for years in periods)
-            if all(periods) and all(own[0] and own[-1] and own.mean() >= 0.8 for own in seen):
-                break
-        return periods if all(periods) else None
+            if not all(periods):
+                continue
+            seen = [is_seen[years.start - start : years.stop - start] for years in periods]
+            if self._wants_unseen:
+                if not all(own.any() for own in seen):
+                    return periods
+            elif all(own[0] and own[-1] and own.mean() >= 0.8 for own in seen):
+                return periods
+        return None
 
     def means(self, index: str, plot: Plot) -> Floats:
         """Give a rough mean of a plot for each of `record_years`, to find what to ask about."""

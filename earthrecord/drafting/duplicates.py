@@ -16,8 +16,8 @@ def is_near_duplicate(case: Case, answer: Answer, other: Case, other_answer: Ans
         is_same_ground = set(case.plots) == set(other.plots)
     else:
         shared, smaller, larger = _points_in_common(case.plot, other.plot)
-        year = _year_of_the_event(case, answer)
-        if year is not None and year == _year_of_the_event(other, other_answer):
+        year = case.year_of_the_event(answer)
+        if year is not None and year == other.year_of_the_event(other_answer):
             return shared > smaller / 2
         is_same_ground = shared > larger / 3
     if not is_same_ground or set(case.months.numbers).isdisjoint(other.months.numbers):
@@ -30,10 +30,3 @@ def _points_in_common(first: Plot, second: Plot) -> tuple[int, int, int]:
     """Count the points that two plots share, those of the smaller, and those of the larger."""
     smaller, larger = sorted((first.points, second.points), key=len)
     return int(np.isin(smaller, larger).sum()), len(smaller), len(larger)
-
-
-def _year_of_the_event(case: Case, answer: Answer) -> int | None:
-    year = answer.get("year")
-    if isinstance(year, str):  # a recovery, whose event is the fall
-        return case.years[0]
-    return year

@@ -24,6 +24,11 @@ class Finding:
     votes: list[Vote]
     checks: list[str]
 
+    @property
+    def answer(self) -> Answer:
+        """The reference of each field. Empty if the question is unanswerable."""
+        return {each.name: each.reference for each in self.spec.fields} if self.votes else {}
+
 
 def plain_answer(panel: Panel) -> Answer | None:
     """Answer a case from its plainest reading alone. None if no method can."""
@@ -70,8 +75,8 @@ def is_wholly_right(spec: QuestionSpec, answer: Answer) -> bool:
 
 def _describe_checks(panel: Panel, votes: list[Vote], noisy: int, placebos: int) -> list[str]:
     asked = sum(map(len, panel.case.periods))
-    seen = ", ".join(f"{each.label} {len(years)}" for each, years in panel.years_seen.items())
-    checks = [f"Of the {pluralize(asked, 'year')} that it names, these were seen: {seen}."]
+    seen = ", ".join(f"{len(years)} by {each.label}" for each, years in panel.years_seen.items())
+    checks = [f"It is about {pluralize(asked, 'year')}. Seen: {seen}."]
     if len(panel.years_seen) == 1:
         checks.append("No second satellite saw them, so the question asks what this record shows.")
     for satellite, year in panel.trusted_until.items():
@@ -89,9 +94,11 @@ def _describe_checks(panel: Panel, votes: list[Vote], noisy: int, placebos: int)
     checks.append(f"{pluralize(len(votes), 'vote')} were cast by {families} families of methods.")
     for term, (low, high) in panel.template.margins.items():
         value = getattr(panel.case, term)
-        checks.append(f"It holds with a {term} of {value * low:g} or {value * high:g}, too.")
+        checks.append(
+            f"It also holds with {value * low:g} or {value * high:g} in place of {value:g}."
+        )
     checks.append(
-        f"It passed {pluralize(noisy, 'trial')} with the satellites' noise, and "
+        f"It passed {pluralize(noisy, 'trial')} with added noise, and "
         f"{pluralize(placebos, 'trial placebo')}."
     )
     return checks

@@ -1,6 +1,6 @@
 """The panel of a case: every reading of the record, and the votes of the methods on them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -67,8 +67,11 @@ class Panel:
         return {year for year in years.tolist() if year in period and year < until}
 
     @cached_property
-    def sources(self) -> list[Source]:
-        """All satellites together, and then each one first, as far as they cover the periods."""
+    def _main_source(self) -> Source | None:
+        return next(self._sources(), None)
+
+    def _sources(self) -> Iterator[Source]:
+        """Yield all satellites together, and then each one first, if that covers the periods."""
         present = sorted(self.years_seen, key=lambda each: -len(self.years_seen[each]))
         # One that saw only years in between may still link two others.
         ordered = present + [each for each in self.satellites if each not in present]
@@ -80,7 +83,7 @@ class Panel:
             others = [each for each in ordered if each is not satellite]
             name = f"{satellite.label} first" if len(present) > 1 else satellite.label
             sources.append(Source(name, (satellite,), others, is_levelled))
-        return [source for source in sources if self.covers(self.reading(source))]
+        return (source for source in sources if self.covers(self.reading(source)))
 
     def reading(self, source: Source, preparation: Preparation = PLAIN) -> Reading:
         """Make a reading, or give the one that was made before, with what it has computed."""
@@ -106,18 +109,18 @@ class Panel:
         has_choice = any(s.period_days or s.is_doubtful is not None for s in self.satellites)
         return [
             self.reading(source, Preparation(composite, is_strict))
-            for source in self.sources
+            for source in self._sources()
             for is_strict in ((False, True) if has_choice else (False,))
             for composite in composites
         ]
 
     def main_readings(self) -> list[Reading]:
         """Make the plainest reading, on which trials are run. None if no source covers the case."""
-        return [self.reading(source) for source in self.sources[:1]]
+        return [self.reading(self._main_source)] if self._main_source else []
 
     def noisy_reading(self, seed: int) -> Reading:
         """Make the plainest reading again, with errors as large as the satellites' own."""
-        return replace(self.reading(self.sources[0]), noise=Noise(seed, self._errors))
+        return replace(self.main_readings()[0], noise=Noise(seed, self._errors))
 
     def votes(self, readings: Iterable[Reading], case: Case | None = None) -> list[Vote]:
         """Run every method on each reading that covers the case.

@@ -9,9 +9,9 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from earthrecord.authoring.spec.questions import QuestionSpec
 from earthrecord.drafting.arrays import Floats, mean_of_seen
-from earthrecord.drafting.evidence import Chart, Line, Maps
+from earthrecord.drafting.case import Case
+from earthrecord.drafting.evidence import Answer, Chart, Line, Maps
 from earthrecord.drafting.months import MONTH_OF_DAY
 from earthrecord.drafting.panel import Panel
 from earthrecord.drafting.points import DEGREES, Points, reproject_points, shape_of
@@ -32,15 +32,15 @@ def chart_of(panel: Panel) -> Chart:
         source = Source(satellite.label, (satellite,), (), is_levelled=False)
         if template.uses_scenes:
             for period in case.periods:
-                days, means = Reading(case, source, Preparation(), {}).scenes(period)
+                _, days, means = Reading(case, source, Preparation(), {}).scenes(period)
                 month_of = MONTH_OF_DAY[days - 1]
                 by_month = [mean_of_seen(means[month_of == month]) for month in range(1, 13)]
                 label = f"{satellite.label}, {format_years(period)}"
                 lines.append(_line(label, range(1, 13), np.array(by_month)))
             continue
-        for plot, suffix in zip(case.plots, (", plot A", ", plot B"), strict=False):
+        for name, plot in (case.compared_plots or {"": case.plot}).items():
             reading = Reading(replace(case, plot=plot), source, Preparation(), {})
-            label = satellite.label + (suffix if case.other_plot else "")
+            label = ", ".join(filter(None, (satellite.label, name)))
             lines.append(_line(label, years, template.charted(reading, years)))
     lines = [line for line in lines if line.x]
     if template.uses_scenes:
@@ -58,7 +58,7 @@ def _line(label: str, places: range, values: Floats) -> Line:
     return Line(label=label, x=[places[at] for at in seen], y=values[seen].round(4).tolist())
 
 
-def maps_of(panel: Panel, spec: QuestionSpec) -> Maps:
+def maps_of(panel: Panel, answer: Answer) -> Maps:
     """Map the index over the whole study area, before and after."""
     case, record = panel.case, panel.record
     satellites = [each for each in record.on_own_grid if each.has(case.index)]
@@ -66,7 +66,7 @@ def maps_of(panel: Panel, spec: QuestionSpec) -> Maps:
     reading = Reading(replace(case, plot=record.area), source, Preparation(), panel.trusted_until)
     images = {
         format_years(years): mean_of_seen(reading.images(years))
-        for years in _before_and_after(panel, spec)
+        for years in _before_and_after(case, answer)
     }
     values = np.concatenate(list(images.values()))
     values = values[~np.isnan(values)]
@@ -76,8 +76,7 @@ def maps_of(panel: Panel, spec: QuestionSpec) -> Maps:
 
     site = record.area.site
     outlines = {"study area": _rings(shape_of(record.outline), site)}
-    names = ("plot A", "plot B") if case.other_plot else ("plot",)
-    for name, plot in zip(names, case.plots, strict=True):
+    for name, plot in (case.compared_plots or {"plot": case.plot}).items():
         if not plot.is_whole:
             outlines[name] = _rings(shapely.box(*plot.box), site)
     height, width = (-(-side // site.stride) for side in (site.grid.height, site.grid.width))
@@ -100,14 +99,11 @@ def maps_of(panel: Panel, spec: QuestionSpec) -> Maps:
     )
 
 
-def _before_and_after(panel: Panel, spec: QuestionSpec) -> list[range]:
-    case = panel.case
-    if case.earlier:
+def _before_and_after(case: Case, answer: Answer) -> list[range]:
+    if case.earlier or case.other_plot:
         return case.periods
-    year = next((field.reference for field in spec.fields if field.kind == "year"), None)
-    if isinstance(year, int):
-        before = case.years if year not in case.years else range(year - 3, year)
-        return [before, range(year, year + 1)]
+    if year := case.year_of_the_event(answer):
+        return [range(year - 3, year), range(year, year + 1)]
     third = max(1, min(5, len(case.years) // 3))
     return [case.years[:third], case.years[-third:]]
 

@@ -16,6 +16,7 @@ from earthrecord.drafting.satellites import Preparation, Quantity, Satellite
 _LEAST_SHARED_YEARS = 3
 _YEARS_AROUND = 4
 _SHARE_OF_SCENES_IN_A_TRIAL = 0.8
+_CHANCES = 1009
 
 
 class Source(NamedTuple):
@@ -28,6 +29,16 @@ class Source(NamedTuple):
     """The mean of these fills the rest."""
     is_levelled: bool
     """Whether their offsets are taken out. A satellite whose offset is unknown is then not used."""
+
+
+class Scenes(NamedTuple):
+    """Single scenes, in no order."""
+
+    years: Integers
+    """The year that each counts for."""
+    days: Integers
+    """The day of the year, from 1."""
+    means: Floats
 
 
 class Noise(NamedTuple):
@@ -80,11 +91,12 @@ class Reading:
             self._images[years, index] = self._joined_images(years, index, self.case.plot)
         return self._images[years, index]
 
-    def scenes(self, years: range) -> tuple[Integers, Floats]:
-        """Give the day of the year, from 1, and the plot's mean of each scene of the years."""
-        plot = self._sampled(self.case.plot)
-        _, offsets = self._join(self.case.plot)
-        days, means = [], []
+    def scenes(self, years: range, plot: Plot | None = None) -> Scenes:
+        """Give the mean of the plot, or of another one, in each scene of the years that saw it."""
+        whole = plot or self.case.plot
+        plot = self._sampled(whole)
+        _, offsets = self._join(whole)
+        found = []
         is_year_free = np.ones(len(self.record_years), bool)
         for satellite, offset in offsets.items():
             looks = satellite.scene_means(self._quantity, plot)
@@ -93,12 +105,14 @@ class Reading:
             is_used = (looks.years >= years.start) & (looks.years < stop) & is_year_free[places]
             if satellite in self.source.first:
                 is_year_free[places[is_used]] = False
-            if self.noise:
-                chance = self._generator(satellite, plot).random(len(is_used))
+            if self.noise and not satellite.period_days:  # nobody leaves composites out
+                # By the scene's date, so that two plots lose the same scenes.
+                chances = self._generator(satellite, self.case.plot).random(_CHANCES)
+                chance = chances[(366 * looks.years + looks.days_of_year) % _CHANCES]
                 is_used &= chance < _SHARE_OF_SCENES_IN_A_TRIAL
-            days.append(looks.days_of_year[is_used])
-            means.append(looks.images[is_used] - offset)
-        return np.concatenate(days), np.concatenate(means)
+            own = looks.years, looks.days_of_year, looks.images - offset
+            found.append([each[is_used] for each in own])
+        return Scenes(*map(np.concatenate, zip(*found, strict=True)))
 
     def km2(self, pixels: Flags) -> float:
         """Measure the ground of some pixels, given as one flag for each column of `images`."""

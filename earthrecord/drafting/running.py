@@ -173,9 +173,7 @@ def _describe_rejections(sites: Sequence[SiteEvidence]) -> str:
 def _shortfall(sites: Sequence[SiteEvidence], written: int, count: int) -> str:
     sentences = [f"The record supports {written:,} of the {count:,} questions that were asked for."]
     if spare := sum(site.accepted for site in sites) - written:
-        sentences.append(
-            f"Another {spare:,} passed, but would make the set one-sided, or its answers easy to guess."
-        )
+        sentences.append(f"Another {spare:,} passed, but would make the set one-sided.")
     sentences.append(_describe_rejections(sites))
     if refused := sum(site.is_refused for site in sites):
         sentences.append(f"{refused:,} of the {len(sites):,} sites could not be used.")

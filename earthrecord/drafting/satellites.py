@@ -1,6 +1,6 @@
 """What one satellite saw of a site's points, and the yearly images and means that follow."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any, Literal, NamedTuple, Self, TypeVar, cast
@@ -64,11 +64,16 @@ class Band(NamedTuple):
 class Looks(NamedTuple):
     """The scenes of some months, in order of time."""
 
+    rows: Integers
+    """Their places among all of the satellite's scenes."""
     days_of_year: Integers
     months: Integers
     years: Integers
     """The year that each counts for."""
     images: Floats
+
+    def where(self, is_kept: Flags) -> "Looks":
+        return self._make(each[is_kept] for each in self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +92,10 @@ class Satellite:
     """Laid out as a band's values. None if there is no quality band."""
     record_years: range
     """The years of the whole site, on which every series is laid out."""
-    left_out: frozenset[date] = frozenset()
+    left_out: Sequence[int] = ()
+    """The rows of the scenes that a placebo drops."""
+    original: "Satellite | None" = None
+    """For a placebo's satellite, the one with all scenes, whose work it shares."""
     _computed: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -103,7 +111,8 @@ class Satellite:
 
     def without(self, days: Collection[date]) -> Self:
         """Leave out the scenes of some days."""
-        return replace(self, left_out=frozenset(days)) if days else self
+        rows = [row for row, day in enumerate(self.days) if day in days]
+        return replace(self, left_out=rows, original=self) if rows else self
 
     def altered(self, band: str, alteration: Alteration) -> Self:
         """Scale one band, as `build` does."""
@@ -125,7 +134,7 @@ class Satellite:
             for row, day in enumerate(self.days):
                 counted = day + shift
                 year = quantity.months.year_of(counted)
-                if year and year in self.record_years and day not in self.left_out:
+                if year and year in self.record_years and row not in self.left_out:
                     found.append((row, counted.timetuple().tm_yday, counted.month, year))
             return np.array(found, int).reshape(-1, 4).T
 
@@ -134,7 +143,7 @@ class Satellite:
         images = compute_index(quantity.index, {b: self.bands[b].values[rows] for b in needed})
         if is_strict and self.is_doubtful is not None:
             images[self.is_doubtful[rows]] = np.nan
-        return Looks(days, months, years, images)
+        return Looks(rows, days, months, years, images)
 
     def images(self, quantity: Quantity, years: range, points: Integers) -> Floats:
         """Give an image of some points for each year, with NaN for what was not seen."""
@@ -157,14 +166,15 @@ class Satellite:
 
     def scene_means(self, quantity: Quantity, plot: Plot) -> Looks:
         """Give a plot's mean, in place of an image, for each scene that saw enough of it."""
+        if self.original:
+            looks = self.original.scene_means(quantity, plot)
+            return looks.where(~np.isin(looks.rows, self.left_out))
+        quantity = replace(quantity, preparation=quantity.preparation._replace(composite="mean"))
 
         def compute() -> Looks:
             looks = self._once(("looks", quantity), lambda: self.looks(quantity))
             means = area_means(looks.images.take(plot.points, axis=1))
-            seen = ~np.isnan(means)
-            return Looks(
-                looks.days_of_year[seen], looks.months[seen], looks.years[seen], means[seen]
-            )
+            return looks._replace(images=means).where(~np.isnan(means))
 
         return self._once(("scene means", quantity, plot), compute)
 

@@ -27,7 +27,6 @@ _FRUITLESS_DRAWS = 120
 _FRUITLESS_EXAMINATIONS = 16
 _MOST_SHARE_WITH_PAIRS = 0.25
 _WANTED_FOR_EACH_UNANSWERABLE = 15
-_TOO_LITTLE_SEEN = "too little was seen"
 
 
 class _Kept(NamedTuple):
@@ -60,7 +59,6 @@ class Search:
         self._tried: set[tuple[str, Case]] = set()
         self._drawn = Counter[str]()
         self._examined = Counter[str]()
-        self._unanswerable = 0
         self._wanted = 0
 
     def run(self, wanted: int, advance: Callable[[], object]) -> bool:
@@ -69,6 +67,7 @@ class Search:
         seasons = choose_seasons(self._record)
         for number, months in enumerate(seasons, start=1):
             self._search_season(months, wanted * number / len(seasons), len(seasons), advance)
+            self._search_unseen(months)
             for record in (self._record, *self._thinned):
                 record.forget()
         return self._usable_count() >= wanted
@@ -90,7 +89,7 @@ class Search:
             for template in self._next_turns(list(draws)):
                 name = template.name
                 for _ in range(_DRAWS_IN_A_TURN):
-                    if self._try_one(template, draws[name]):
+                    if self._try_one(template, draws[name], self._answerable):
                         last_success[name] = self._drawn[name], self._examined[name]
                         advance()
                         break
@@ -105,6 +104,20 @@ class Search:
             if self._usable_count() >= goal:
                 draws = {name: each for name, each in draws.items() if not self._kept[name]}
 
+    def _search_unseen(self, months: Months) -> None:
+        """Draw cases in the record's gaps, of the templates that have an answerable question."""
+        for name in dict.fromkeys(question.template for question in self.questions):
+            if not self._templates[name].can_be_unanswerable:
+                continue
+            seed = f"{self._seed} {name} {months} unseen"
+            draws = Draws(self._record, self._plots, months, seed, wants_unseen=True)
+            for _ in range(_DRAWS_IN_A_TURN):
+                unanswerable = sum(not question.votes for question in self.questions)
+                if unanswerable * _WANTED_FOR_EACH_UNANSWERABLE > self._wanted:
+                    return
+                if self._try_one(self._templates[name], draws, self._unanswerable):
+                    break
+
     def _next_turns(self, names: Sequence[str]) -> list[Template]:
         """Choose, for each task, the template that has been drawn least often."""
         by_task: dict[str, Template] = {}
@@ -112,7 +125,9 @@ class Search:
             by_task.setdefault(self._templates[name].task, self._templates[name])
         return list(by_task.values())
 
-    def _try_one(self, template: Template, draws: Draws) -> bool:
+    def _try_one(
+        self, template: Template, draws: Draws, make_question: Callable[[str, Panel], Finding]
+    ) -> bool:
         """Draw a case, and say whether it became a question."""
         self._drawn[template.name] += 1
         case = template.draw(draws)
@@ -122,12 +137,11 @@ class Search:
         name = f"{self._site}-{template.name.replace('_', '-')}-{self._drawn[template.name]}"
         panel = Panel(self._record, template, case)
         try:
-            finding = self._answerable(name, panel) if panel.sources else self._unseen(name, panel)
+            finding = make_question(name, panel)
         except Rejected as reason:
             self.rejections[template.name][str(reason)] += 1
             return False
-        answer = {field.name: field.reference for field in finding.spec.fields}
-        self._kept[template.name].append(_Kept(case, answer, finding.spec.reference_line()))
+        self._kept[template.name].append(_Kept(case, finding.answer, finding.spec.reference_line()))
         self.questions.append(self._with_evidence(finding))
         return True
 
@@ -135,7 +149,7 @@ class Search:
         template = panel.template
         answer = plain_answer(panel)
         if answer is None:
-            raise Rejected(_TOO_LITTLE_SEEN)
+            raise Rejected("too little was seen")
         if answer[template.fields[0].name] is None:
             raise Rejected(NO_CLEAR_ANSWER)
         self._refuse_duplicate(panel, answer)
@@ -147,22 +161,18 @@ class Search:
         self._examined[template.name] += 1
         return examine(name, self._site, panel, answer, self._thinned)
 
-    def _unseen(self, name: str, panel: Panel) -> Finding:
+    def _unanswerable(self, name: str, panel: Panel) -> Finding:
         """Make a question with no answer, if nothing at all saw one of the case's periods."""
         case = panel.case
-        is_unseen = panel.template.can_be_unanswerable and any(
+        is_unseen = any(
             self._record.has_no_look(plot, case.months, period)
             for plot in case.plots
             for period in case.periods
         )
         if not is_unseen:
-            raise Rejected(_TOO_LITTLE_SEEN)
+            raise Rejected("too much was seen to call it unanswerable")
         self._refuse_duplicate(panel, {})
         spec = unanswerable_question(name, self._site, panel)
-        twins = [q for q in self.questions if q.template == panel.template.name and q.votes]
-        if not twins or self._unanswerable * _WANTED_FOR_EACH_UNANSWERABLE > self._wanted:
-            raise Rejected(_TOO_LITTLE_SEEN)
-        self._unanswerable += 1
         check = "No scene of any product in the view saw this ground in a period that it names."
         return Finding(panel, spec, [], [check])
 
@@ -199,5 +209,5 @@ class Search:
             checks=finding.checks,
             pair_proofs=proofs,
             chart=chart_of(panel),
-            maps=maps_of(panel, spec),
+            maps=maps_of(panel, finding.answer),
         )

@@ -48,6 +48,16 @@ def pixels_against_their_own_means(reading: Reading, case: Case, *, sign: int) -
     return _extreme(mean_of_seen(_departures(reading, case), axis=1), case, sign)
 
 
+def means_of_the_scenes(reading: Reading, case: Case, *, sign: int) -> Answer | None:
+    scenes = reading.scenes(case.years)
+    places = scenes.years - case.years.start
+    counts = np.bincount(places, minlength=len(case.years))
+    if not counts.all():
+        return None
+    means = np.bincount(places, scenes.means) / counts
+    return _extreme(means - means.mean(), case, sign)
+
+
 def middle_pixel(reading: Reading, case: Case, *, sign: int) -> Answer:
     """Vote on the year alone, since the question asks for the anomaly of the mean."""
     return {"year": _extreme(median_of_seen(_departures(reading, case).T), case, sign)["year"]}
@@ -65,11 +75,12 @@ def _template(word: str, sign: int) -> Template:
         ),
         draw=_draw,
         families={
-            "means": [partial(means_of_the_years, sign=sign)],
-            "pixels": [
+            "composites": [
+                partial(means_of_the_years, sign=sign),
                 partial(pixels_against_their_own_means, sign=sign),
-                partial(middle_pixel, sign=sign),
             ],
+            "scenes": [partial(means_of_the_scenes, sign=sign)],
+            "medians": [partial(middle_pixel, sign=sign)],
         },
         least_share_of_years=1,
     )

@@ -44,6 +44,14 @@ def mean_of_the_pixels_differences(reading: Reading, case: Case) -> Answer | Non
     return _change(float(mean_of_seen(after - before)), case)
 
 
+def difference_of_the_scenes(reading: Reading, case: Case) -> Answer | None:
+    """Let each scene weigh the same, and not each year."""
+    before, after = (reading.scenes(period).means for period in case.periods)
+    if not (len(before) and len(after)):
+        return None
+    return _change(float(after.mean() - before.mean()), case)
+
+
 DIFFERENCE = Template(
     name="difference",
     task="Compare",
@@ -52,9 +60,9 @@ DIFFERENCE = Template(
     fields=(index_field("difference", "Later mean minus earlier mean"), DIRECTION),
     draw=_draw_periods,
     families={
-        "means": [difference_of_the_means],
+        "composites": [difference_of_the_means, mean_of_the_pixels_differences],
+        "scenes": [difference_of_the_scenes],
         "medians": [difference_of_the_medians],
-        "pixels": [mean_of_the_pixels_differences],
     },
     margins={"threshold": (0.5, 1.5)},
     is_signed=True,
@@ -84,13 +92,23 @@ def pixels_over_the_period(reading: Reading, case: Case) -> Answer:
     return _contrast(float(first - second))
 
 
+def scene_by_scene(reading: Reading, case: Case) -> Answer | None:
+    """Compare the plots only on the days on which both were seen."""
+    first, second = (reading.scenes(case.years, plot) for plot in case.plots)
+    days, other_days = (1000 * each.years + each.days for each in (first, second))
+    _, rows, other_rows = np.intersect1d(days, other_days, return_indices=True)
+    if not len(rows):
+        return None
+    return _contrast(float(np.mean(first.means[rows] - second.means[other_rows])))
+
+
 CONTRAST = Template(
     name="contrast",
     task="Compare",
     wording="How does the mean {months} {index} of plot A in {years} differ from that of plot B?",
     fields=(index_field("difference", "Plot A's mean minus plot B's"),),
     draw=_draw_plots,
-    families={"means": [year_by_year], "pixels": [pixels_over_the_period]},
+    families={"composites": [year_by_year, pixels_over_the_period], "scenes": [scene_by_scene]},
     is_signed=True,
     # A coarse pixel at the edge of a plot is partly of other ground.
     is_by_pixel=True,

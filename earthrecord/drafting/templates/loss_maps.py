@@ -4,6 +4,7 @@ The questions name an index and a threshold, and never forest: pixels cannot tel
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -123,14 +124,7 @@ def _draw_detection(draws: Draws) -> Case | None:
     case = _draw_loss(draws) if draws.choice((True, True, False)) else None
     percent = draws.choice((5, 10, 20))
     if case:
-        return Case(
-            case.index,
-            case.plot,
-            case.months,
-            case.years,
-            threshold=case.threshold,
-            percent=percent,
-        )
+        return replace(case, percent=percent)
     index = draws.index(("NDVI", "NDMI", "NBR"))
     if not index or not (years := draws.period(index, 9, 19)):
         return None

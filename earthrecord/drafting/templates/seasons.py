@@ -54,7 +54,7 @@ _FITS = {"straight lines": straight_lines, "Savitzky-Golay": savitzky_golay, "ha
 
 def _curve(reading: Reading, years: range, fit: str) -> Floats | None:
     """Fit the mean course of some years, day by day. None if a part of the year was not seen."""
-    days, values = reading.scenes(years)
+    _, days, values = reading.scenes(years)
     days = np.minimum(days, _YEAR_DAYS) - 1
     seen = np.unique(days)
     if not len(seen) or np.diff(seen, append=seen[0] + _YEAR_DAYS).max() > _LONGEST_GAP_DAYS:

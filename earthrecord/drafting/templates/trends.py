@@ -1,6 +1,7 @@
 """Trends: of a plot's mean, of its quarters, and of its single pixels."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -52,7 +53,9 @@ def _seen(values: Floats) -> tuple[Floats, Floats]:
 
 def _p_of_a_slope(means: Floats) -> float:
     decades, values = _seen(means)
-    r, freedom = np.corrcoef(decades, values)[0, 1], len(values) - 2
+    decades, values = decades - decades.mean(), values - values.mean()
+    r = decades @ values / np.sqrt((decades @ decades) * (values @ values))
+    freedom = len(values) - 2
     return float(2 * special.stdtr(freedom, -abs(r) * np.sqrt(freedom / max(1 - r * r, 1e-12))))
 
 
@@ -80,9 +83,25 @@ def theil_sen_and_mann_kendall(reading: Reading, case: Case) -> Answer:
     return {"direction": _direction(rate, case, lambda: stats.kendalltau(*_seen(means)).pvalue)}
 
 
+def _rate_through_scenes(reading: Reading, years: range, plot: Plot) -> float:
+    scenes = reading.scenes(years, plot)
+    if len(np.unique(scenes.years)) < _LEAST_YEARS_OF_A_PIXEL * len(years):
+        return np.nan
+    times = scenes.years - scenes.years.mean()
+    return float(10 * (times * scenes.means).sum() / (times * times).sum())
+
+
+def line_through_the_scenes(reading: Reading, case: Case) -> Answer | None:
+    rate = _rate_through_scenes(reading, case.years, case.plot)
+    if np.isnan(rate):
+        return None
+    # The scenes of a year share its weather, so their number says nothing about chance.
+    direction = _direction(rate, case, lambda: _p_of_a_slope(reading.means(case.years)))
+    return {"direction": direction, "rate": rate}
+
+
 def mean_of_the_pixels_lines(reading: Reading, case: Case) -> Answer:
     rate = float(mean_of_seen(_pixel_rates(reading.images(case.years))))
-    # Neighbouring pixels share their weather, so their number says nothing about chance.
     direction = _direction(rate, case, lambda: _p_of_a_slope(reading.means(case.years)))
     return {"direction": direction, "rate": rate}
 
@@ -95,9 +114,9 @@ TREND = Template(
     fields=(DIRECTION, _RATE),
     draw=_draw_trend,
     families={
-        "least squares": [line_through_the_means],
+        "composites": [line_through_the_means, mean_of_the_pixels_lines],
+        "scenes": [line_through_the_scenes],
         "ranks": [theil_sen_and_mann_kendall],
-        "pixels": [mean_of_the_pixels_lines],
     },
     margins={"threshold": (0.5, 1.5)},
     can_be_altered=True,
@@ -108,7 +127,7 @@ def _draw_zones(draws: Draws) -> Case | None:
     case = _draw_trend(draws)
     if case is None or not case.plot.quarters:
         return None
-    return Case(case.index, case.plot, case.months, case.years)
+    return replace(case, threshold=0, is_by_quarter=True)
 
 
 def _leader(reading: Reading, case: Case, rate_of: Callable[[Plot], float]) -> Answer | None:
@@ -117,6 +136,8 @@ def _leader(reading: Reading, case: Case, rate_of: Callable[[Plot], float]) -> A
         if np.isnan(reading.means(case.years, plot)).mean() > 0.2:
             return None
     rates = {name: rate_of(plot) for name, plot in case.plot.quarters.items()}
+    if np.isnan(list(rates.values())).any():
+        return None
     second, first = sorted(rates, key=rates.__getitem__)[-2:]
     is_clear = rates[first] - rates[second] >= _LEAST_LEAD_PER_DECADE
     return {"zone": first if is_clear else None, "rate": rates[first]}
@@ -124,6 +145,10 @@ def _leader(reading: Reading, case: Case, rate_of: Callable[[Plot], float]) -> A
 
 def lines_through_the_quarters(reading: Reading, case: Case) -> Answer | None:
     return _leader(reading, case, lambda p: float(slopes_per_decade(reading.means(case.years, p))))
+
+
+def lines_through_their_scenes(reading: Reading, case: Case) -> Answer | None:
+    return _leader(reading, case, partial(_rate_through_scenes, reading, case.years))
 
 
 def theil_sen_of_the_quarters(reading: Reading, case: Case) -> Answer | None:
@@ -139,7 +164,11 @@ FASTEST_ZONE = Template(
     "{latitude}.",
     fields=(Field("zone", "choice", options=QUARTERS), _RATE),
     draw=_draw_zones,
-    families={"least squares": [lines_through_the_quarters], "ranks": [theil_sen_of_the_quarters]},
+    families={
+        "composites": [lines_through_the_quarters],
+        "scenes": [lines_through_their_scenes],
+        "ranks": [theil_sen_of_the_quarters],
+    },
 )
 
 
@@ -149,7 +178,7 @@ def _draw_share(draws: Draws) -> Case | None:
         return None
     decades = (len(case.years) - 1) / 10
     thresholds = [rate for rate in (0.02, 0.03, 0.05, 0.1) if rate * decades > _LEAST_TOTAL_CHANGE]
-    return Case(case.index, case.plot, case.months, case.years, threshold=draws.choice(thresholds))
+    return replace(case, threshold=draws.choice(thresholds))
 
 
 def _share_beyond(rates: Floats, reading: Reading, case: Case) -> Answer | None:

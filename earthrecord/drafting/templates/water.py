@@ -1,6 +1,7 @@
 """Open water: how much there was, how that changed, and when it fell."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -129,7 +130,7 @@ def _draw_two_years(draws: Draws) -> Case | None:
     if not earlier:
         return None
     year = draws.choice(earlier)
-    return Case(_INDEX, case.plot, case.months, case.years, range(year, year + 1))
+    return replace(case, earlier=range(year, year + 1))
 
 
 def _change(reading: Reading, case: Case, mapper: WaterMaps) -> Answer | None:
@@ -143,16 +144,17 @@ def _draw_fall(draws: Draws) -> Case | None:
     case = _draw_year(draws)
     if case is None:
         return None
-    return Case(_INDEX, case.plot, case.months, case.years, percent=draws.choice((25, 50, 75)))
+    # The question names no last year. This one only bounds the search.
+    stop = min(case.years.start + draws.choice(range(8, 30)), draws.years(_INDEX).stop)
+    return replace(case, years=range(case.years.start, stop), percent=draws.choice((25, 50, 75)))
 
 
 def _fall_year(reading: Reading, case: Case, mapper: WaterMaps) -> Answer | None:
-    years = range(case.years[0], reading.record_years.stop)
-    areas_km2 = _water_km2(reading, years, mapper)
+    areas_km2 = _water_km2(reading, case.years, mapper)
     if np.isnan(areas_km2[0]):
         return None
     if if_large_enough(areas_km2[0], case):
-        for year, area_km2 in zip(years, areas_km2, strict=True):
+        for year, area_km2 in zip(case.years, areas_km2, strict=True):
             if np.isnan(area_km2):  # it may have been this year
                 return None
             if area_km2 < case.percent / 100 * areas_km2[0]:
@@ -165,7 +167,7 @@ _water_template = partial(
     is_by_pixel=True,
     levels_satellites=False,
     charted=partial(_water_km2, mapper=partial(above_zero, index=_INDEX)),
-    charted_label="km² with a {months} NDWI above 0",
+    charted_label="km² with NDWI above 0, {months}",
 )
 
 TEMPLATES = (
@@ -195,5 +197,6 @@ TEMPLATES = (
         draw=_draw_fall,
         families=_families(_fall_year),
         margins={"percent": (0.9, 1.1)},
+        can_be_unanswerable=False,
     ),
 )
