@@ -30,9 +30,7 @@ def main(work, options):
             report_baselines("the simulated sites", trials, targets)
             report_baselines("Chile", [chile_trial(work, options)], targets)
         if "real" in options.parts:
-            outcomes = pool.map(
-                partial(draft_real_site, work, options.real_seed), real_records.SITES
-            )
+            outcomes = pool.map(partial(draft_real_site, work, options), real_records.SITES)
             report_real(dict(zip(real_records.SITES, outcomes, strict=True)), targets)
         if "points" in options.parts:
             labels = real_records.amazon_labels().label[:: options.every]
@@ -45,7 +43,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--seeds", type=int, default=10, help="how many simulated worlds")
-    parser.add_argument("--count", type=int, default=100, help="questions for each of them")
+    parser.add_argument("--count", type=int, default=100, help="questions for each draft")
     parser.add_argument("--real-seed", type=int, default=0, help="the seed of the real drafts")
     parser.add_argument("--every", type=int, default=1, help="take every n-th Amazon point")
     parser.add_argument("--jobs", type=int, default=2, help="processes")

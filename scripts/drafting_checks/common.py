@@ -6,9 +6,6 @@ from earthrecord.render.blocks import Table
 from earthrecord.render.markup import as_markup
 from support import real_records
 
-ALL_ACCEPTED = 2000
-"""The most that a file holds. No site reaches it, so a draft keeps all that it may choose from."""
-
 
 def show(title, header, rows):
     table = Table(header, [[str(cell) for cell in row] for row in rows], title)

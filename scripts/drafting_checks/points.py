@@ -3,12 +3,15 @@
 import shutil
 from collections import Counter
 
-from drafting_checks.common import ALL_ACCEPTED, draft_sites, share, show
+from drafting_checks.common import draft_sites, share, show
+from earthrecord.drafting import TEMPLATES
 from earthrecord.errors import InputError
 from support import real_records
 from support.drafted_wordings import read_wording
 from support.known_events import reference_of, years_of_fall
 
+QUESTIONS_A_POINT = 10
+TEMPLATES_ON_LOSS = ("loss_year", "loss_detected", "difference")
 FINDINGS = (
     "Fall dated to 2014 or 2015",
     "Fall dated to another year",
@@ -22,8 +25,11 @@ def finding_at(work, seed, point):
     """Draft on one point alone, and sum up what its references say of a loss."""
     folder = work / point
     sites = {"point": real_records.amazon_point(folder / "rasters", point)}
+    templates = [TEMPLATES[name] for name in TEMPLATES_ON_LOSS]
     try:
-        questions = draft_sites(folder, sites, count=ALL_ACCEPTED, seed=seed).questions
+        questions = draft_sites(
+            folder, sites, count=QUESTIONS_A_POINT, seed=seed, templates=templates
+        ).questions
     except InputError:
         return "No question"
     finally:
@@ -35,7 +41,7 @@ def finding_at(work, seed, point):
         return "Fall dated to another year"
     for question in questions:
         if (
-            question.template in ("trend", "difference")
+            question.template == "difference"
             and reference_of(question, "direction") == "decrease"
             and read_wording(question).years[-1] >= 2014
         ):

@@ -2,20 +2,19 @@
 
 from collections import Counter
 
-from drafting_checks.common import ALL_ACCEPTED, describe, draft_sites, show
+from drafting_checks.common import describe, draft_sites, show
 from earthrecord.errors import InputError
 from support import real_records
 from support.ground_truth import is_unanswerable
 from support.known_events import KNOWN_EVENTS
 
 
-def draft_real_site(work, seed, name):
-    """Draft all that one site supports. Return the result, or the reason why there is none."""
+def draft_real_site(work, options, name):
+    """Draft on one site alone. Return the result, or the reason why there is none."""
     folder = work / name
+    sites = real_records.real_sites(folder, [name])
     try:
-        return draft_sites(
-            folder, real_records.real_sites(folder, [name]), count=ALL_ACCEPTED, seed=seed
-        )
+        return draft_sites(folder, sites, count=options.count, seed=options.real_seed)
     except InputError as error:
         return error.message
 
