@@ -57,6 +57,16 @@ def test_single_years_are_compared_on_the_plot_alone(ask, district, edges):
     assert ask("plain", question)["fields"] == expected
 
 
+def test_a_season_may_be_one_month(ask):
+    question = (
+        "Did the mean {} NDVI of the study area change from 2005 to 2020, and at what "
+        "least-squares rate? Count a rate below 0.01 per decade as no significant change."
+    )
+    fields = ask("plain", question.format("July"))["fields"]
+    assert fields["direction"] == "increase"
+    assert fields == ask("plain", question.format("July to July"))["fields"]
+
+
 def test_the_lowest_year_comes_with_its_anomaly(ask):
     plain = Plain(0)
     means = {year: plain.summer_ndvi(year) for year in range(2007, 2017)}

@@ -40,16 +40,20 @@ def chile(_folder):
 
 
 def chile_with_reliability(folder):
-    """Chile with every value marked as good, since the baselines read no scene without a mask."""
-    source = shared("real/chile-drought")
+    """Chile with every value marked as good, since the baselines read no scene without a mask.
+
+    Each composite gets files of its own, as the baselines are slow on a stack of 929 bands.
+    """
+    with rasterio.open(shared("real/chile-drought/ndvi.tif")) as file:
+        composites = dict(zip(file.descriptions, file.read(), strict=True))
+        fill, grid = file.nodata, {"crs": file.crs, "transform": file.transform}
     folder.mkdir(parents=True)
-    for name in ("ndvi.tif", "layers.csv"):
-        shutil.copyfile(source / name, folder / name)
-    with rasterio.open(source / "ndvi.tif") as ndvi:
-        reliability = np.where(ndvi.read() == ndvi.nodata, -1, 0).astype("int16")
-        grid = {"crs": ndvi.crs, "transform": ndvi.transform}
-    _write_stack(folder / "pixel_reliability.tif", reliability, -1, grid)
-    return {"folder": str(folder), "rules": [{"product": "MOD13Q1"}]}
+    for name, ndvi in composites.items():
+        reliability = np.where(ndvi == fill, -1, 0).astype("int8")
+        start = f"{name}_250m_16_days"
+        _write_stack(folder / f"{start}_NDVI.tif", ndvi[None], fill, grid)
+        _write_stack(folder / f"{start}_pixel_reliability.tif", reliability[None], -1, grid)
+    return {"folder": str(folder)}
 
 
 def atacama(_folder):

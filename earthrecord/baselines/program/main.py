@@ -85,7 +85,7 @@ def _span(text: str, number_of: Callable[[str], int] = int) -> range:
 
 # For each <slot> in a form: the pattern of its text, and the function that parses it.
 _PARAMETERS: dict[str, tuple[str, Callable[[str], object]]] = {
-    "months": (f"{_MONTH} to {_MONTH}", lambda text: _span(text, _MONTH_NAMES.index)),
+    "months": (f"{_MONTH}(?: to {_MONTH})?", lambda text: _span(text, _MONTH_NAMES.index)),
     "year": (_YEAR, int),
     "count": ("[0-9]{1,2}", int),
     **dict.fromkeys(["years", "early", "late", "normal"], (f"{_YEAR}(?: to {_YEAR})?", _span)),
