@@ -164,9 +164,12 @@ def _doubt_about(values: list[Any], name: str, votes: Sequence[Vote], trials: Tr
     for given in {vote.answer[name] for vote in votes}:
         if (given, values[0]) in OPPOSITES or (values[0], given) in OPPOSITES:
             return _METHODS
+    # One family in four may find no clear answer, but none may find another.
     families = _families(votes)
-    dissenting = sum(_share_of(values, family, name) <= 0.5 for family in families)
-    if dissenting > (1 - _LEAST_AGREEMENT) * len(families):
+    unsure = sum(_share_of(values, family, name) <= 0.5 for family in families)
+    if unsure > (1 - _LEAST_AGREEMENT) * len(families):
+        return _METHODS
+    if any(_share_of({*values, None}, family, name) <= 0.5 for family in families):
         return _METHODS
     if any(answer[name] not in values for answer in trials.margins):
         return _MARGIN

@@ -1,5 +1,6 @@
 """What a draft found, and why. `--json` writes it as it is, and the review page shows it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel
@@ -21,7 +22,7 @@ class Vote(BaseModel, frozen=True):
     family: str
     method: str
     source: str
-    """The satellites that it read, such as `Terra` or `all, levelled`."""
+    """The satellites that it read, such as `Terra` or `all satellites`."""
     mask: str
     composite: str
     answer: Answer
@@ -90,6 +91,10 @@ class DraftedQuestion(BaseModel, frozen=True):
     """For `altered` and `placebo`, if it has them: a sentence on how that version was proved."""
     chart: Chart
     maps: Maps
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        """Leave out the question and its reference: a notebook that shows it may be shared."""
+        yield "id", self.spec.id
 
 
 class SiteEvidence(BaseModel, frozen=True):

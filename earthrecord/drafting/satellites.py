@@ -73,7 +73,7 @@ class Looks(NamedTuple):
     images: Floats
 
     def where(self, is_kept: Flags) -> "Looks":
-        return self._make(each[is_kept] for each in self)
+        return Looks._make(each[is_kept] for each in self)
 
 
 @dataclass(frozen=True, eq=False)
