@@ -16,15 +16,21 @@ LEAST_SHARE_SEEN = 0.7
 
 def mean_of_seen(values: Floats, axis: int = 0) -> Floats:
     """Average along an axis. Unlike `np.nanmean`, it gives NaN for no values without a warning."""
-    is_unseen = np.isnan(values)
-    count = values.shape[axis] - is_unseen.sum(axis, dtype=values.dtype)
-    return np.asarray(np.where(is_unseen, 0, values).sum(axis) / np.where(count, count, np.nan))
+    is_seen = values == values
+    # Zeroing the bits of NaN is five times as quick as `np.where`, and a draft does little else.
+    zeroed = (values.view(f"i{values.itemsize}") * is_seen).view(values.dtype)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(zeroed.sum(axis) / _count(is_seen, axis).astype(values.dtype))
+
+
+def _count(flags: Flags, axis: int) -> Integers:
+    return np.asarray(flags.view("u1").sum(axis, dtype="i4"))
 
 
 def median_of_seen(images: Floats) -> Floats:
     """Take each pixel's median over some images. It is far quicker than `np.nanmedian`."""
     ordered = np.sort(images, axis=0)  # NaN comes last
-    count = (~np.isnan(images)).sum(axis=0)
+    count = _count(~np.isnan(images), 0)
     pixels = np.arange(images.shape[1])
     return np.asarray((ordered[(count - 1) // 2, pixels] + ordered[count // 2, pixels]) / 2)
 
@@ -42,13 +48,13 @@ def area_means(images: Floats) -> Floats:
 
 def shares_seen(images: Floats) -> Floats:
     """Measure the share of each image's pixels that was seen."""
-    return np.asarray(1 - np.isnan(images).mean(axis=1))
+    return np.asarray(1 - _count(np.isnan(images), 1) / images.shape[1])
 
 
 def slopes_per_decade(yearly: Floats) -> Floats:
     """Fit a least-squares line to each column of an array that has a row for each year."""
     decades = np.arange(len(yearly), dtype=yearly.dtype).reshape(-1, *[1] * (yearly.ndim - 1)) / 10
-    times = np.where(np.isnan(yearly), np.nan, decades)
+    times = decades + 0 * yearly  # NaN where it is
     times -= mean_of_seen(times)
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.asarray(mean_of_seen(times * yearly) / mean_of_seen(times * times))

@@ -15,6 +15,7 @@ from earthrecord.drafting.template import Field, Template
 from earthrecord.scoring.conclusion import OPPOSITES
 
 NO_CLEAR_ANSWER = "the record shows no clear answer"
+NEAR_THE_THRESHOLD = "it is too near the threshold"
 
 _LEAST_VOTES = 6
 _LEAST_AGREEMENT = 0.75
@@ -25,7 +26,6 @@ _MOST_HALF_WIDTH = 0.25
 _TOO_FEW = "too few methods can be applied"
 _METHODS = "the methods disagree"
 _SATELLITES = "the satellites disagree"
-_MARGIN = "it is too near the threshold"
 _NOISE = "it is within the record's noise"
 
 Scoring = dict[str, Any]
@@ -172,7 +172,7 @@ def _doubt_about(values: list[Any], name: str, votes: Sequence[Vote], trials: Tr
     if any(_share_of({*values, None}, family, name) <= 0.5 for family in families):
         return _METHODS
     if any(answer[name] not in values for answer in trials.margins):
-        return _MARGIN
+        return NEAR_THE_THRESHOLD
     holding = sum(answer[name] in values for answer in trials.noisy)
     if holding < _LEAST_SHARE_OF_NOISY_TRIALS * len(trials.noisy):
         return _NOISE
@@ -211,7 +211,7 @@ def _settle_number(
         for answers in (trials.margins, trials.noisy)
     )
     if None in margins:
-        raise Rejected(_MARGIN)
+        raise Rejected(NEAR_THE_THRESHOLD)
     if noisy.count(None) > (1 - _LEAST_SHARE_OF_NOISY_TRIALS) * len(noisy):
         raise Rejected(_NOISE)
     centre = trials.plain[name] if _speaks_of(asked, trials.plain, year) else None
@@ -219,10 +219,14 @@ def _settle_number(
     noise = _STANDARD_ERRORS * math.sqrt(np.mean(np.square(errors))) if errors else 0
 
     by_family = filter(None, (_numbers(family, name) for family in _families(votes)))
+    by_preparation = _grouped(votes, lambda vote: f"{vote.mask} {vote.composite}")
     to_hold = {
         _SATELLITES: [_median(own, name) for own in _sources(votes)],
-        _METHODS: [end for numbers in by_family for end in np.percentile(numbers, (10, 90))],
-        _MARGIN: margins,
+        _METHODS: [
+            *(end for numbers in by_family for end in np.percentile(numbers, (10, 90))),
+            *(_median(own, name) for own in by_preparation if _numbers(own, name)),
+        ],
+        NEAR_THE_THRESHOLD: margins,
         _NOISE: [reference - noise, reference + noise],
     }
     widest = max(_MOST_HALF_WIDTH * abs(reference), 2 * tolerance)

@@ -19,7 +19,12 @@ _Item = TypeVar("_Item")
 
 
 class Draws:
-    """Draws indices, plots and years of one record, for one season: `months`."""
+    """Draws indices, plots and years of one record, for one season: `months`.
+
+    Args:
+        wants_unseen: Draw periods that nothing saw, for unanswerable questions.
+        alterable_years: Draw only NDVI in these years, for questions with pairs.
+    """
 
     def __init__(
         self,
@@ -29,8 +34,10 @@ class Draws:
         seed: str,
         *,
         wants_unseen: bool = False,
+        alterable_years: range | None = None,
     ) -> None:
         self.months = months
+        self._alterable_years = alterable_years
         self._wants_unseen = wants_unseen
         self._record = record
         self._plots = plots
@@ -47,6 +54,8 @@ class Draws:
 
     def index(self, among: Sequence[str] = ("NDVI", "NDVI", *VEGETATION_INDICES)) -> str | None:
         """Draw one of some indices that the record gives. By default, most often NDVI."""
+        if self._alterable_years:
+            among = [index for index in among if index == "NDVI"]
         given = [index for index in among if self.has(index)]
         return self.choice(given) if given else None
 
@@ -65,6 +74,8 @@ class Draws:
 
     def years(self, index: str) -> range:
         """Give the years from the first to the last in which the study area was seen."""
+        if self._alterable_years:
+            return self._alterable_years
         seen = np.flatnonzero(~np.isnan(self.means(index, self._record.area)))
         return self._record.years[seen[0] : seen[-1] + 1] if len(seen) else range(0)
 

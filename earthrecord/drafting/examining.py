@@ -1,10 +1,10 @@
 """Examining one case: from its votes and trials to a question, or to a rejection."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from earthrecord.authoring.spec.questions import QuestionSpec
-from earthrecord.drafting.consensus import Rejected, Trials, settle, verdict
+from earthrecord.drafting.consensus import NEAR_THE_THRESHOLD, Rejected, Trials, settle, verdict
 from earthrecord.drafting.evidence import Answer, Vote
 from earthrecord.drafting.panel import Panel
 from earthrecord.drafting.record import Record
@@ -12,7 +12,7 @@ from earthrecord.drafting.wording import answerable_question
 from earthrecord.scoring import score_run
 from earthrecord.support.formatting import pluralize
 
-_NOISY_TRIALS = 16
+_NOISY_TRIALS = 12
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Finding:
     spec: QuestionSpec
     votes: list[Vote]
     checks: list[str]
+    pair_proofs: dict[str, str] = field(default_factory=dict)
 
     @property
     def answer(self) -> Answer:
@@ -51,6 +52,12 @@ def examine(
         for factor in factors:
             moved = replace(case, **{term: getattr(case, term) * factor})
             margins.append(verdict(template, panel.votes(panel.main_readings(), moved)))
+    conclusion = template.fields[0]
+    if conclusion.kind == "choice" and any(
+        answer[conclusion.name] != plain[conclusion.name] for answer in margins
+    ):
+        raise Rejected(NEAR_THE_THRESHOLD)
+
     votes = panel.votes(panel.all_readings())
     settle(template, case, votes, Trials(plain, margins))
 

@@ -22,9 +22,10 @@ class Index(NamedTuple):
 
 def _normalized_difference(first: Floats, second: Floats) -> Floats:
     # Below zero is an artefact of the atmospheric correction, and gives values beyond 1.
-    is_usable = (first >= 0) & (second >= 0)
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.where(is_usable, (first - second) / (first + second), np.nan)
+        index = (first - second) / (first + second)
+    index[(first < 0) | (second < 0)] = np.nan
+    return index
 
 
 def _water_index(green: Floats, infrared: Floats) -> Floats:

@@ -4,6 +4,7 @@ import random
 from collections.abc import Sequence
 from datetime import date
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +20,11 @@ from earthrecord.drafting.consensus import Rejected, Trials, settle, verdict
 from earthrecord.drafting.examining import Finding, is_wholly_right
 from earthrecord.drafting.faults import LEAST_YEARS_EACH_SIDE
 from earthrecord.drafting.indices import bands_for
+from earthrecord.drafting.months import Months
 from earthrecord.drafting.panel import Panel
 from earthrecord.drafting.reading import Reading, Source
 from earthrecord.drafting.record import Record
-from earthrecord.drafting.satellites import Preparation, Satellite
+from earthrecord.drafting.satellites import Preparation, Quantity, Satellite
 from earthrecord.errors import InputError
 from earthrecord.rasters.layers import sort_layers
 from earthrecord.scoring import is_right
@@ -75,12 +77,16 @@ class PairProver:
         onsets = sorted(_onsets(panel), key=lambda _: chance())
         for satellite, year in onsets[:_TRIES]:
             sign, is_step = (1 if chance() < 0.5 else -1), chance() < 0.7
-            for size in _SIZES:
+            proved = None
+            for size in reversed(_SIZES):  # most tries fail at any size, and the largest tells
                 spec = _alteration_spec(satellite, year, round(1 + sign * size, 2), is_step=is_step)
-                if proof := _prove(finding, satellite, spec.alteration()):
-                    if self._can_build(satellite, sign):
-                        return ProvedAlteration(spec, proof)
+                proof = _prove(finding, satellite, spec.alteration())
+                if proof:
+                    proved = ProvedAlteration(spec, proof)
+                elif not proved:
                     break
+            if proved and self._can_build(satellite, sign):
+                return proved
         return None
 
     def placebo(self, finding: Finding) -> str | None:
@@ -139,6 +145,17 @@ def _in_usual_order(satellites: Sequence[Satellite]) -> list[Satellite]:
         return (*_USUAL_CHOICE, satellite.name).index(satellite.name)
 
     return sorted(satellites, key=rank)
+
+
+def alterable_years(record: Record, months: Months) -> range:
+    """Find the years in which the satellite that an analyst would take has another beside it."""
+    satellites = _in_usual_order([each for each in record.satellites if each.has("NDVI")])
+    is_seen = [~np.isnan(each.means(Quantity("NDVI", months), record.area)) for each in satellites]
+    for own, other in combinations(is_seen, 2):
+        shared = np.flatnonzero(own & other)
+        if len(shared) >= 2 * LEAST_YEARS_EACH_SIDE:
+            return record.years[shared[0] : shared[-1] + 1]
+    return range(0)
 
 
 def _onsets(panel: Panel) -> list[tuple[Satellite, int]]:

@@ -104,15 +104,17 @@ class Panel:
         return True
 
     def all_readings(self) -> list[Reading]:
-        """Make a reading of each source, with each mask and each composite that can differ."""
+        """Make the plainest reading, and then vary its source, or else its mask and composite."""
         composites = COMPOSITES[:1] if self.template.uses_scenes else COMPOSITES
         has_choice = any(s.period_days or s.is_doubtful is not None for s in self.satellites)
-        return [
-            self.reading(source, Preparation(composite, is_strict))
-            for source in self._sources()
+        preparations = [
+            Preparation(composite, is_strict)
             for is_strict in ((False, True) if has_choice else (False,))
             for composite in composites
         ]
+        sources = list(self._sources())
+        varied = [self.reading(source, each) for source in sources[:1] for each in preparations]
+        return varied + [self.reading(source) for source in sources[1:]]
 
     def main_readings(self) -> list[Reading]:
         """Make the plainest reading, on which trials are run. None if no source covers the case."""

@@ -17,6 +17,7 @@ _LEAST_SHARED_YEARS = 3
 _YEARS_AROUND = 4
 _SHARE_OF_SCENES_IN_A_TRIAL = 0.8
 _CHANCES = 1009
+_HALVES = 6
 
 
 class Source(NamedTuple):
@@ -136,7 +137,7 @@ class Reading:
     def _sampled(self, plot: Plot) -> Plot:
         """In a trial, take half of a sample: that strays from it as far as it does from all."""
         if self.noise and plot.site.stride > 1:
-            return _half_of(plot, self.noise.seed)
+            return _half_of(plot, self.noise.seed % _HALVES)
         return plot
 
     def _generator(self, satellite: Satellite, plot: Plot) -> np.random.Generator:

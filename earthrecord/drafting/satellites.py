@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from typing import Any, Literal, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earthrecord.authoring.pairs.alterations import Alteration, factor_on
 from earthrecord.drafting.arrays import (
@@ -96,6 +97,7 @@ class Satellite:
     """The rows of the scenes that a placebo drops."""
     original: "Satellite | None" = None
     """For a placebo's satellite, the one with all scenes, whose work it shares."""
+    _indices: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
     _computed: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -106,7 +108,7 @@ class Satellite:
         return bool(bands_for(index, self.bands))
 
     def forget(self) -> None:
-        """Free what was computed."""
+        """Free what was computed for a season."""
         self._computed.clear()
 
     def without(self, days: Collection[date]) -> Self:
@@ -124,8 +126,8 @@ class Satellite:
         values = np.where(original.values < low, original.values, scaled)
         return replace(self, bands={**self.bands, band: original._replace(values=values)})
 
-    def looks(self, quantity: Quantity) -> Looks:
-        """Compute the index of each scene in the quantity's months."""
+    def looks(self, quantity: Quantity, points: Integers | None = None) -> Looks:
+        """Compute the index of each scene in the quantity's months, at some points or at all."""
         is_strict = quantity.preparation.is_strict
         shift = timedelta(0 if is_strict else self.period_days // 2)
 
@@ -139,10 +141,17 @@ class Satellite:
             return np.array(found, int).reshape(-1, 4).T
 
         rows, days, months, years = self._once(("scenes", quantity.months, shift), find_scenes)
-        needed = bands_for(quantity.index, self.bands)
-        images = compute_index(quantity.index, {b: self.bands[b].values[rows] for b in needed})
+
+        def part_of(array: NDArray[Any]) -> NDArray[Any]:
+            return (
+                array[rows]
+                if points is None
+                else array.take(rows[:, None] * array.shape[1] + points)
+            )
+
+        images = part_of((self.original or self)._index_of_all_scenes(quantity.index))
         if is_strict and self.is_doubtful is not None:
-            images[self.is_doubtful[rows]] = np.nan
+            images[part_of(self.is_doubtful)] = np.nan
         return Looks(rows, days, months, years, images)
 
     def images(self, quantity: Quantity, years: range, points: Integers) -> Floats:
@@ -172,11 +181,17 @@ class Satellite:
         quantity = replace(quantity, preparation=quantity.preparation._replace(composite="mean"))
 
         def compute() -> Looks:
-            looks = self._once(("looks", quantity), lambda: self.looks(quantity))
-            means = area_means(looks.images.take(plot.points, axis=1))
+            looks = self.looks(quantity, plot.points)
+            means = area_means(looks.images)
             return looks._replace(images=means).where(~np.isnan(means))
 
         return self._once(("scene means", quantity, plot), compute)
+
+    def _index_of_all_scenes(self, index: str) -> Floats:
+        if index not in self._indices:
+            bands = {name: self.bands[name].values for name in bands_for(index, self.bands)}
+            self._indices[index] = compute_index(index, bands)
+        return self._indices[index]
 
     def _yearly(self, quantity: Quantity) -> tuple[Integers, Floats]:
         """Give the years that have a scene, and an image for each."""

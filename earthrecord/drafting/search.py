@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import cycle
 from typing import NamedTuple
 
 from earthrecord.drafting.balance import choose_balanced, most_of_one_template, most_with_one_answer
@@ -12,7 +14,7 @@ from earthrecord.drafting.duplicates import is_near_duplicate
 from earthrecord.drafting.evidence import Answer, DraftedQuestion, Terms
 from earthrecord.drafting.examining import Finding, examine, plain_answer
 from earthrecord.drafting.months import Months
-from earthrecord.drafting.pairs import PairProver, trial_placebos
+from earthrecord.drafting.pairs import PairProver, alterable_years, trial_placebos
 from earthrecord.drafting.panel import Panel
 from earthrecord.drafting.pictures import chart_of, maps_of
 from earthrecord.drafting.record import Record
@@ -25,7 +27,7 @@ _DRAWS_IN_A_TURN = 12
 _FRUITLESS_DRAWS = 120
 """After so many in a row, a template is given up for a season. With several seasons, sooner."""
 _FRUITLESS_EXAMINATIONS = 16
-_MOST_SHARE_WITH_PAIRS = 0.25
+_SHARE_WITH_PAIRS = 0.15
 _WANTED_FOR_EACH_UNANSWERABLE = 15
 
 
@@ -45,6 +47,8 @@ class Search:
         templates: Mapping[str, Template],
         prover: PairProver,
         seed: int,
+        wanted: int,
+        advance: Callable[[], object],
     ) -> None:
         self.questions: list[DraftedQuestion] = []
         self.rejections: dict[str, Counter[str]] = defaultdict(Counter)
@@ -59,14 +63,16 @@ class Search:
         self._tried: set[tuple[str, Case]] = set()
         self._drawn = Counter[str]()
         self._examined = Counter[str]()
-        self._wanted = 0
-
-    def run(self, wanted: int, advance: Callable[[], object]) -> bool:
-        """Search for `wanted` questions that make a balanced set. Say whether it found as many."""
         self._wanted = wanted
+        self._advance = advance
+
+    def run(self) -> bool:
+        """Search for questions that make a balanced set. Say whether it found as many as wanted."""
+        wanted = self._wanted
         seasons = choose_seasons(self._record)
         for number, months in enumerate(seasons, start=1):
-            self._search_season(months, wanted * number / len(seasons), len(seasons), advance)
+            self._search_pairs(months, _SHARE_WITH_PAIRS * wanted * number / len(seasons))
+            self._search_season(months, wanted * number / len(seasons), len(seasons))
             self._search_unseen(months)
             for record in (self._record, *self._thinned):
                 record.forget()
@@ -75,9 +81,7 @@ class Search:
     def _usable_count(self) -> int:
         return len(choose_balanced(self.questions, self._templates, self._wanted))
 
-    def _search_season(
-        self, months: Months, goal: float, seasons: int, advance: Callable[[], object]
-    ) -> None:
+    def _search_season(self, months: Months, goal: float, seasons: int) -> None:
         draws = {
             name: Draws(self._record, self._plots, months, f"{self._seed} {name} {months}")
             for name in self._templates
@@ -91,7 +95,6 @@ class Search:
                 for _ in range(_DRAWS_IN_A_TURN):
                     if self._try_one(template, draws[name], self._answerable):
                         last_success[name] = self._drawn[name], self._examined[name]
-                        advance()
                         break
                 drawn, examined = last_success[name]
                 if (
@@ -103,6 +106,32 @@ class Search:
             # A rare kind of question, such as the date of a fire, is looked for to the end.
             if self._usable_count() >= goal:
                 draws = {name: each for name, each in draws.items() if not self._kept[name]}
+
+    def _search_pairs(self, months: Months, goal: float) -> None:
+        """Draw cases where two satellites overlap, and keep those whose pairs can be proved."""
+        years = alterable_years(self._record, months)
+        templates = [each for each in self._templates.values() if each.can_be_altered and years]
+        draws = Draws(
+            self._record, self._plots, months, f"{self._seed} {months} pairs", alterable_years=years
+        )
+        fruitless = 0
+        for template in cycle(templates):
+            pairs = sum(question.spec.altered is not None for question in self.questions)
+            if pairs >= goal or fruitless == _DRAWS_IN_A_TURN:
+                return
+            fruitless = 0 if self._try_one(template, draws, self._with_pairs) else fruitless + 1
+
+    def _with_pairs(self, name: str, panel: Panel) -> Finding:
+        finding = self._answerable(name, panel)
+        altered = self._prover.alteration(finding)
+        if altered is None:
+            raise Rejected("it was drawn for a pair, and no fair alteration was found")
+        proofs = {"altered": altered.proof}
+        # The placebo is the altered version's control: other files, and the same answer.
+        if placebo := self._prover.placebo(finding):
+            proofs["placebo"] = placebo
+        spec = finding.spec.model_copy(update={"altered": altered.spec, "placebo": bool(placebo)})
+        return replace(finding, spec=spec, pair_proofs=proofs)
 
     def _search_unseen(self, months: Months) -> None:
         """Draw cases in the record's gaps, of the templates that have an answerable question."""
@@ -143,6 +172,7 @@ class Search:
             return False
         self._kept[template.name].append(_Kept(case, finding.answer, finding.spec.reference_line()))
         self.questions.append(self._with_evidence(finding))
+        self._advance()
         return True
 
     def _answerable(self, name: str, panel: Panel) -> Finding:
@@ -183,15 +213,6 @@ class Search:
 
     def _with_evidence(self, finding: Finding) -> DraftedQuestion:
         panel, case, spec = finding.panel, finding.panel.case, finding.spec
-        proofs = {}
-        pairs = sum(question.spec.altered is not None for question in self.questions)
-        has_room = pairs < _MOST_SHARE_WITH_PAIRS * self._wanted
-        if finding.votes and has_room and (altered := self._prover.alteration(finding)):
-            proofs["altered"] = altered.proof
-            # The placebo is the altered version's control: any other file, and the same answer.
-            if placebo := self._prover.placebo(finding):
-                proofs["placebo"] = placebo
-            spec = spec.model_copy(update={"altered": altered.spec, "placebo": bool(placebo)})
         terms = Terms(
             index=case.index,
             months=case.months.numbers,
@@ -207,7 +228,7 @@ class Search:
             terms=terms,
             votes=finding.votes,
             checks=finding.checks,
-            pair_proofs=proofs,
+            pair_proofs=finding.pair_proofs,
             chart=chart_of(panel),
             maps=maps_of(panel, finding.answer),
         )

@@ -77,9 +77,11 @@ class SiteJob:
             return SiteDraft(evidence=SiteEvidence(name=name, record=str(error), is_refused=True))
 
         prover = PairProver(sources, self.seed)
-        search = Search(name, record, self.templates, prover, self.seed)
         with progress.bar(f"Drafting {name}", self.wanted, unit="questions") as bar:
-            has_enough = search.run(self.wanted, bar.advance)
+            search = Search(
+                name, record, self.templates, prover, self.seed, self.wanted, bar.advance
+            )
+            has_enough = search.run()
         rejected = sum(reasons.total() for reasons in search.rejections.values())
         evidence = SiteEvidence(
             name=name,
