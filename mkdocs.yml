@@ -49,6 +49,7 @@ nav:
       - guides/audit.md
       - guides/answers.md
       - guides/tutorial.md
+      - guides/draft.md
       - guides/own-benchmark.md
       - guides/suites.md
       - guides/verifier.md
@@ -66,6 +67,7 @@ nav:
       - reference/data-folder.md
       - reference/study-folder.md
       - reference/benchmark-file.md
+      - reference/drafting.md
       - reference/rasters.md
       - reference/catalogues.md
       - reference/sample.md

@@ -143,11 +143,9 @@ class Satellite:
         rows, days, months, years = self._once(("scenes", quantity.months, shift), find_scenes)
 
         def part_of(array: NDArray[Any]) -> NDArray[Any]:
-            return (
-                array[rows]
-                if points is None
-                else array.take(rows[:, None] * array.shape[1] + points)
-            )
+            if points is None:
+                return np.asarray(array[rows])
+            return np.asarray(array.take(rows[:, None] * array.shape[1] + points))
 
         images = part_of((self.original or self)._index_of_all_scenes(quantity.index))
         if is_strict and self.is_doubtful is not None:

@@ -19,6 +19,7 @@ from support.benchmarks import question, reference, write_benchmark
 from support.command import earthrecord
 from support.datasets import contents, usual_views, write_dataset
 from support.hub_server import Hub
+from support.invented_records import greening, write_modis
 from support.model_server import MODEL, Reply, call
 from support.shared import CHECKOUT
 
@@ -45,9 +46,9 @@ OTHER_PROGRAMS_FLAGS = {
 }
 # Each needs what a page cannot set up, and has a test of its own.
 ONLY_PARSED = re.compile(
-    r"--cluster|--prompts-from|published|compare my-model|sandbox (build|clean)"
+    r"--cluster|--prompts-from|published|compare my-model|sandbox (build|clean)|^draft|dir mine"
 )
-PAGES_WITH_A_TEST_OF_THEIR_OWN = {"guides/answers", "guides/tutorial"}
+PAGES_WITH_A_TEST_OF_THEIR_OWN = {"guides/answers", "guides/draft", "guides/tutorial"}
 PAGES_THAT_DOWNLOAD = {"README", "quickstart", "guides/download", "guides/small-disk"}
 PAGES_THAT_READ_A_STUDY = {"guides/audit", "guides/reports"}
 
@@ -277,3 +278,11 @@ def test_the_tutorial(tmp_path):
     assert re.search(r"^naive +0\.0 +100\.0 .* 1/1", printed, re.MULTILINE)
     assert re.search(r"^careful +0\.0 +100\.0 .* 0/1", printed, re.MULTILINE)
     assert contents(tmp_path / "copy") == contents(tmp_path / "mine")
+
+
+@pytest.mark.slow
+def test_the_examples_of_a_method_and_a_template(tmp_path):
+    write_modis(tmp_path / "rasters", greening)
+    program = "".join(blocks("guides/draft", "python"))
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed.splitlines() == re.findall(r"^print\(.*\)  # (.*)", program, re.MULTILINE)

@@ -14,7 +14,10 @@ from earthrecord.cli import app
 from support.shared import CHECKOUT
 
 RELEASED = CHECKOUT / "tests" / "released"
-PACKAGES = "scoring data analysis records download study authoring report suites verifier".split()  # noqa: SIM905
+PACKAGES = [
+    *("scoring", "data", "analysis", "records", "download", "study"),
+    *("authoring", "drafting", "report", "suites", "verifier"),
+]
 OTHER_NAMES = {
     "": ["open_view"],
     ".cli": ["main"],
