@@ -67,6 +67,10 @@ class _Candidate:
     repeats: int = 0
     """How many of the chosen questions of its template its own answer solves."""
 
+    @property
+    def season(self) -> str:
+        return f"{self.template.name} {self.question.terms.months}"
+
 
 def choose_balanced(
     questions: Sequence[DraftedQuestion], templates: Mapping[str, Template], count: int
@@ -80,7 +84,7 @@ def choose_balanced(
             _Candidate(question, template, _guesses_that_solve(question, template), answer)
         )
     chosen: list[DraftedQuestion] = []
-    by_task, by_site, by_template, by_guess = (Counter[str]() for _ in range(4))
+    by_task, by_site, by_template, by_season, by_guess = (Counter[str]() for _ in range(5))
 
     def is_allowed(candidate: _Candidate) -> bool:
         alike = by_template[candidate.template.name]
@@ -102,6 +106,7 @@ def choose_balanced(
             by_site[spec.site],
             spec.altered is None,
             by_template[candidate.template.name],
+            by_season[candidate.season],
             candidate.repeats,
         )
 
@@ -114,6 +119,7 @@ def choose_balanced(
         by_task[spec.task] += 1
         by_site[spec.site] += 1
         by_template[best.template.name] += 1
+        by_season[best.season] += 1
         by_guess.update(best.solved_by)
         reference = spec.reference_line()
         for other in waiting:

@@ -79,6 +79,11 @@ class Draws:
         seen = np.flatnonzero(~np.isnan(self.means(index, self._record.area)))
         return self._record.years[seen[0] : seen[-1] + 1] if len(seen) else range(0)
 
+    def was_seen(self, index: str, years: range) -> bool:
+        """Say whether the study area was seen in every one of some years."""
+        seen = np.flatnonzero(~np.isnan(self.means(index, self._record.area)))
+        return set(years) <= set((seen + self._record.years.start).tolist())
+
     def period(self, index: str, least: int, most: int = 100) -> range | None:
         """Draw a period of `least` to `most` years, most of them seen. None if it finds none."""
         periods = self._suitable(index, lambda: [self._any_period(index, least, most)])

@@ -37,6 +37,10 @@ class Months:
             return day.year + 1
         return day.year
 
+    def middle_in(self, year: int) -> date:
+        """Find the day in the middle of the months that count for a year."""
+        return date(year - self.spans_new_year, self.first, 1) + timedelta(self.count * 365 // 24)
+
     def __str__(self) -> str:
         if self.count == 12:
             return "yearly"

@@ -3,14 +3,16 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from earthrecord.authoring.outlines.area import Area
-from earthrecord.drafting.months import Months
+from earthrecord.drafting.arrays import Flags
+from earthrecord.drafting.months import WHOLE_YEAR, Months
 from earthrecord.drafting.plots import Plot
-from earthrecord.drafting.satellites import Satellite
+from earthrecord.drafting.satellites import Quantity, Satellite
 from earthrecord.support.formatting import pluralize
 
 _MOST_SEEN_OF_THE_UNSEEN = 0.05
@@ -44,6 +46,17 @@ class Record:
         """The satellites whose pixels are the size of the plots' pixels."""
         pixel_m = self.area.site.pixel_m
         return [s for s in self.satellites if 1 / _SAME_SIZE < s.pixel_m / pixel_m < _SAME_SIZE]
+
+    @cached_property
+    def is_often_water(self) -> Flags:
+        """For each point, whether its NDVI is below zero in a tenth of the scenes that saw it."""
+        below, seen = np.zeros((2, len(self.area.site.rows)))
+        for satellite in self.on_own_grid:
+            if satellite.has("NDVI"):
+                images = satellite.looks(Quantity("NDVI", WHOLE_YEAR)).images
+                below += (images < 0).sum(axis=0)
+                seen += (~np.isnan(images)).sum(axis=0)
+        return np.asarray(below > 0.1 * seen)
 
     def forget(self) -> None:
         """Free what its satellites have computed."""

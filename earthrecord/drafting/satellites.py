@@ -25,6 +25,7 @@ Composite = Literal["mean", "median", "adjusted"]
 COMPOSITES: tuple[Composite, ...] = ("mean", "median", "adjusted")
 
 _LEAST_SHARE_OF_COMPOSITES = 0.8
+_SLACK = timedelta(10)
 
 _Result = TypeVar("_Result")
 
@@ -209,8 +210,14 @@ class Satellite:
             return years[counts >= _LEAST_SHARE_OF_COMPOSITES * np.median(counts)]
         is_late = (looks.months - months.first) % 12 >= months.count / 2
         if months.count > 3 and is_late.any() and not is_late.all():
-            return np.intersect1d(looks.years[is_late], looks.years[~is_late])
-        return years
+            years = np.intersect1d(looks.years[is_late], looks.years[~is_late])
+        first, last = self.days[0], self.days[-1]
+        if (first.month, first.day) == (last.month, last.day) == (1, 1):  # dated by the year alone
+            return years
+        # Not a season that is mostly over when the record begins, or mostly to come when it ends.
+        middles = [months.middle_in(year) for year in years.tolist()]
+        is_within = [first - _SLACK <= day <= last + _SLACK for day in middles]
+        return np.compress(is_within, years)
 
     def _once(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
         if key not in self._computed:

@@ -13,6 +13,7 @@ from earthrecord.drafting.draws import Draws
 from earthrecord.drafting.duplicates import is_near_duplicate
 from earthrecord.drafting.evidence import Answer, DraftedQuestion, Terms
 from earthrecord.drafting.examining import Finding, examine, plain_answer
+from earthrecord.drafting.indices import VEGETATION_INDICES
 from earthrecord.drafting.months import Months
 from earthrecord.drafting.pairs import PairProver, alterable_years, trial_placebos
 from earthrecord.drafting.panel import Panel
@@ -28,6 +29,7 @@ _FRUITLESS_DRAWS = 120
 """After so many in a row, a template is given up for a season. With several seasons, sooner."""
 _FRUITLESS_EXAMINATIONS = 16
 _SHARE_WITH_PAIRS = 0.15
+_MOST_WATER = 0.1
 _WANTED_FOR_EACH_UNANSWERABLE = 15
 
 
@@ -72,7 +74,7 @@ class Search:
         seasons = choose_seasons(self._record)
         for number, months in enumerate(seasons, start=1):
             self._search_pairs(months, _SHARE_WITH_PAIRS * wanted * number / len(seasons))
-            self._search_season(months, wanted * number / len(seasons), len(seasons))
+            self._search_season(months, number / len(seasons), len(seasons))
             self._search_unseen(months)
             for record in (self._record, *self._thinned):
                 record.forget()
@@ -81,11 +83,13 @@ class Search:
     def _usable_count(self) -> int:
         return len(choose_balanced(self.questions, self._templates, self._wanted))
 
-    def _search_season(self, months: Months, goal: float, seasons: int) -> None:
+    def _search_season(self, months: Months, part: float, seasons: int) -> None:
+        """Search until the set has a part of what is wanted, or no template gives any more."""
+        goal, most_alike = part * self._wanted, part * most_of_one_template(self._wanted)
         draws = {
             name: Draws(self._record, self._plots, months, f"{self._seed} {name} {months}")
             for name in self._templates
-            if len(self._kept[name]) < most_of_one_template(self._wanted)
+            if len(self._kept[name]) < most_alike
         }
         share = min(1, 2 / seasons)
         last_success = {name: (self._drawn[name], self._examined[name]) for name in draws}
@@ -98,7 +102,7 @@ class Search:
                         break
                 drawn, examined = last_success[name]
                 if (
-                    len(self._kept[name]) >= most_of_one_template(self._wanted)
+                    len(self._kept[name]) >= most_alike
                     or self._drawn[name] - drawn >= share * _FRUITLESS_DRAWS
                     or self._examined[name] - examined >= share * _FRUITLESS_EXAMINATIONS
                 ):
@@ -176,7 +180,10 @@ class Search:
         return True
 
     def _answerable(self, name: str, panel: Panel) -> Finding:
-        template = panel.template
+        template, case = panel.template, panel.case
+        water = max(self._record.is_often_water[plot.points].mean() for plot in case.plots)
+        if case.index in VEGETATION_INDICES and water > _MOST_WATER:
+            raise Rejected("a vegetation index is mere noise over water")
         answer = plain_answer(panel)
         if answer is None:
             raise Rejected("too little was seen")

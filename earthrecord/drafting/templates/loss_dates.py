@@ -20,6 +20,7 @@ _LEAST_DROP = 0.05
 _LEAST_DEVIATIONS = 4
 _LEAST_LEAD = 1.25
 _PLOTS_TRIED = 12
+_PERIODS_TRIED = 20
 
 
 def with_years_around(years: range, after: int = 1) -> range:
@@ -38,8 +39,12 @@ def _least_abrupt_drop(means: Floats) -> float:
     return max(_LEAST_DROP, _LEAST_DEVIATIONS * robust_deviation(steps) / np.sqrt(2))
 
 
-def draw_fall(draws: Draws) -> tuple[str, Plot, int] | None:
-    """Look at a few plots for a year in which an index falls. Give the index, plot and year."""
+def draw_fall(draws: Draws, *, is_abrupt: bool = True) -> tuple[str, Plot, int] | None:
+    """Look at a few plots for a year in which an index falls. Give the index, plot and year.
+
+    Args:
+        is_abrupt: Whether the fall must stand out in the plot's mean. Otherwise it must last.
+    """
     index = draws.index(("NDVI", "NDMI", "NBR"))
     if not index or len(draws.years(index)) < 2 * YEARS_BEFORE:
         return None
@@ -48,7 +53,11 @@ def draw_fall(draws: Draws) -> tuple[str, Plot, int] | None:
         means = draws.means(index, plot)
         if not ((drops := _drops(means)) >= _LEAST_DROP).any():
             continue
-        falls = np.flatnonzero(drops >= _least_abrupt_drop(means))
+        if is_abrupt:
+            falls = np.flatnonzero(drops >= _least_abrupt_drop(means))
+        else:
+            next_drops = drops[:-1] - np.diff(means[YEARS_BEFORE:])
+            falls = np.flatnonzero(np.minimum(drops[:-1], next_drops) >= _LEAST_DROP)
         # The years after a fall lie below the three before them too.
         first_years = [place for place in falls if place - 1 not in falls]
         if first_years:
@@ -58,11 +67,13 @@ def draw_fall(draws: Draws) -> tuple[str, Plot, int] | None:
 
 def draw_period_around(draws: Draws, index: str, year: int) -> range | None:
     """Draw a period in which a year is as likely to stand at any place as at any other."""
-    length = draws.choice(range(5, 16))
-    start = year - draws.choice(range(length))
-    period, seen = range(start, start + length), draws.years(index)
-    needed = with_years_around(period)
-    return period if seen.start <= needed.start and needed.stop <= seen.stop else None
+    for _ in range(_PERIODS_TRIED):
+        length = draws.choice(range(5, 16))
+        start = year - draws.choice(range(length))
+        period = range(start, start + length)
+        if draws.was_seen(index, with_years_around(period)):
+            return period
+    return None
 
 
 def _draw_date(draws: Draws) -> Case | None:
@@ -70,10 +81,8 @@ def _draw_date(draws: Draws) -> Case | None:
     if fall is None:
         return None
     index, plot, year = fall
-    for _ in range(_PLOTS_TRIED):
-        if period := draw_period_around(draws, index, year):
-            return Case(index, plot, draws.months, period)
-    return None
+    period = draw_period_around(draws, index, year)
+    return Case(index, plot, draws.months, period) if period else None
 
 
 def _series(reading: Reading, case: Case) -> Floats | None:
@@ -85,8 +94,11 @@ def _dated(reading: Reading, case: Case, place: int | None) -> Answer:
     """Answer with the year at a place in the period, if its fall is abrupt."""
     if place is None or not 0 <= place < len(case.years):
         return {"year": None}
-    drop = _drops(reading.means(with_years_around(case.years)))[place]
-    if drop < _least_abrupt_drop(reading.means(reading.record_years)):
+    means = reading.means(with_years_around(case.years))
+    drop = _drops(means)[place]
+    # Less than that since the year before, and it is the rest of an earlier fall.
+    is_new = means[place + YEARS_BEFORE - 1] - means[place + YEARS_BEFORE] >= drop / 2
+    if not is_new or drop < _least_abrupt_drop(reading.means(reading.record_years)):
         return {"year": None}
     return {"year": case.years[place], "drop": drop}
 

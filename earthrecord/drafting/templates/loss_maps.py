@@ -24,6 +24,7 @@ from earthrecord.drafting.templates.loss_dates import (
 )
 
 _LEAST_SHARE_SEEN = 0.8
+_THRESHOLDS = (0.1, 0.15, 0.2, 0.25)
 _LEAST_LEAD = 1.25
 _LASTING = (
     " A pixel has a lasting fall if it lies at least {threshold} below its level of the three "
@@ -104,14 +105,14 @@ def _families(answer: Callable[[Flags, Reading, Case], Answer]) -> dict[str, lis
 
 
 def _draw_loss(draws: Draws) -> Case | None:
-    fall = draw_fall(draws)
+    fall = draw_fall(draws, is_abrupt=False)
     if fall is None:
         return None
     index, plot, year = fall
     period = draw_period_around(draws, index, year)
     if period is None:
         return None
-    return Case(index, plot, draws.months, period, threshold=draws.choice((0.15, 0.2, 0.25)))
+    return Case(index, plot, draws.months, period, threshold=draws.choice(_THRESHOLDS))
 
 
 def _area(begins: Flags, reading: Reading, case: Case) -> Answer:
@@ -128,7 +129,7 @@ def _draw_detection(draws: Draws) -> Case | None:
     index = draws.index(("NDVI", "NDMI", "NBR"))
     if not index or not (years := draws.period(index, 9, 19)):
         return None
-    threshold = draws.choice((0.15, 0.2, 0.25))
+    threshold = draws.choice(_THRESHOLDS)
     period = years[YEARS_BEFORE:-1]
     return Case(index, draws.plot(), draws.months, period, threshold=threshold, percent=percent)
 
