@@ -167,6 +167,9 @@ def _onsets(panel: Panel) -> list[tuple[Satellite, int]]:
         if not (present and present[0].name):
             continue
         usual = present[0]
+        of_others = set().union(*(seen[each] for each in panel.satellites if each is not usual))
+        if any(each >= year and each not in of_others for each in panel.years_seen.get(usual, ())):
+            continue  # the question may tell the agent to trust it there
         for witness in present[1:]:
             shared = seen[usual] & seen[witness]
             before = sum(each < year for each in shared)

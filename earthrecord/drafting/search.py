@@ -69,7 +69,7 @@ class Search:
         self._advance = advance
 
     def run(self) -> bool:
-        """Search for questions that make a balanced set. Say whether it found as many as wanted."""
+        """Search for questions that make a balanced set. Say whether there may be more."""
         wanted = self._wanted
         seasons = choose_seasons(self._record)
         for number, months in enumerate(seasons, start=1):
@@ -78,7 +78,8 @@ class Search:
             self._search_unseen(months)
             for record in (self._record, *self._thinned):
                 record.forget()
-        return self._usable_count() >= wanted
+        is_full = any(len(kept) >= most_of_one_template(wanted) for kept in self._kept.values())
+        return is_full or self._usable_count() >= wanted
 
     def _usable_count(self) -> int:
         return len(choose_balanced(self.questions, self._templates, self._wanted))

@@ -81,7 +81,7 @@ class SiteJob:
             search = Search(
                 name, record, self.templates, prover, self.seed, self.wanted, bar.advance
             )
-            has_enough = search.run()
+            may_have_more = search.run()
         rejected = sum(reasons.total() for reasons in search.rejections.values())
         evidence = SiteEvidence(
             name=name,
@@ -91,7 +91,9 @@ class SiteJob:
             accepted=len(search.questions),
             rejections={key: dict(each.most_common()) for key, each in search.rejections.items()},
         )
-        draft = SiteDraft(evidence=evidence, questions=search.questions, may_have_more=has_enough)
+        draft = SiteDraft(
+            evidence=evidence, questions=search.questions, may_have_more=may_have_more
+        )
         if inputs:
             saved = _Saved(inputs=inputs, draft=draft)
             write_whole(self._file, saved.model_dump_json(by_alias=True))

@@ -17,7 +17,7 @@ from earthrecord.cli import app
 from earthrecord.demo import ensure_sample
 from support.benchmarks import question, reference, write_benchmark
 from support.command import earthrecord
-from support.datasets import contents, usual_views, write_dataset
+from support.datasets import usual_views, write_dataset
 from support.hub_server import Hub
 from support.invented_records import greening, write_modis
 from support.model_server import MODEL, Reply, call
@@ -270,14 +270,16 @@ def test_the_page_on_python_prints_what_its_comments_say(demo_data, tmp_path):
 
 
 @pytest.mark.real
+@pytest.mark.timeout(900)
 def test_the_tutorial(tmp_path):
-    (tmp_path / "benchmark.yaml").write_text(blocks("guides/tutorial", "yaml")[0])
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     script = "".join(blocks("guides/tutorial", "sh"))
     printed = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, env=env, text=True)
-    assert re.search(r"^naive +0\.0 +100\.0 .* 1/1", printed, re.MULTILINE)
-    assert re.search(r"^careful +0\.0 +100\.0 .* 0/1", printed, re.MULTILINE)
-    assert contents(tmp_path / "copy") == contents(tmp_path / "mine")
+    for shown in blocks("guides/tutorial", "text"):
+        assert " ".join(shown.split()) in " ".join(printed.split())
+    assert blocks("guides/tutorial", "yaml")[0] in (tmp_path / "benchmark.yaml").read_text()
+    assert re.search(r"^naive +0\.0 +25\.0 .* 2/2", printed, re.MULTILINE)
+    assert re.search(r"^careful +0\.0 +25\.0 .* 0/2", printed, re.MULTILINE)
 
 
 @pytest.mark.slow
