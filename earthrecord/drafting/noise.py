@@ -24,12 +24,17 @@ def yearly_errors(satellites: Sequence[Satellite], case: Case) -> dict[Satellite
             series[satellite] = series[satellite] - satellite.means(quantity, case.other_plot)
     errors = {}
     for satellite, own in series.items():
-        gaps = (own - other for each, other in series.items() if each is not satellite)
+        gaps = [own - other for each, other in series.items() if each is not satellite]
         shared = max((gap[~np.isnan(gap)] for gap in gaps), key=len, default=own[:0])
         if len(shared) >= _LEAST_SHARED_YEARS:
             # From one year to the next, so that a drift is not taken for noise. The difference of
             # two differences has four errors in it.
-            errors[satellite] = np.full(len(own), np.sqrt(np.mean(np.diff(shared) ** 2) / 4))
+            variance = np.mean(np.diff(shared) ** 2) / 4
+            # A year that it saw alone also has the error of its offset, which the cover changes.
+            is_alone = np.isnan(gaps).all(axis=0)
+            errors[satellite] = np.sqrt(
+                np.where(is_alone, max(variance, shared.var() - variance), variance)
+            )
         elif satellite.period_days:  # composites leave no part of the season out
             errors[satellite] = np.zeros(len(own))
         else:
