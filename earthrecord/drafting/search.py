@@ -28,6 +28,7 @@ _DRAWS_IN_A_TURN = 12
 _FRUITLESS_DRAWS = 120
 """After so many in a row, a template is given up for a season. With several seasons, sooner."""
 _FRUITLESS_EXAMINATIONS = 16
+_FRUITLESS_DRAWS_FOR_A_PAIR = 30
 _SHARE_WITH_PAIRS = 0.15
 _MOST_WATER = 0.1
 _WANTED_FOR_EACH_UNANSWERABLE = 15
@@ -122,7 +123,7 @@ class Search:
         fruitless = 0
         for template in cycle(templates):
             pairs = sum(question.spec.altered is not None for question in self.questions)
-            if pairs >= goal or fruitless == _DRAWS_IN_A_TURN:
+            if pairs >= goal or fruitless == _FRUITLESS_DRAWS_FOR_A_PAIR:
                 return
             fruitless = 0 if self._try_one(template, draws, self._with_pairs) else fruitless + 1
 
