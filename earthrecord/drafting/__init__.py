@@ -12,11 +12,9 @@ from earthrecord.support.checks import require_extra
 require_extra("draft", "scipy", "skimage", "ruptures")
 
 from earthrecord.drafting.case import Case  # noqa: E402
-from earthrecord.drafting.draws import Draws  # noqa: E402
 from earthrecord.drafting.evidence import DraftResult  # noqa: E402
-from earthrecord.drafting.reading import Reading  # noqa: E402
 from earthrecord.drafting.running import draft  # noqa: E402
 from earthrecord.drafting.template import Field, Template  # noqa: E402
 from earthrecord.drafting.templates import TEMPLATES  # noqa: E402
 
-__all__ = ["TEMPLATES", "Case", "DraftResult", "Draws", "Field", "Reading", "Template", "draft"]
+__all__ = ["TEMPLATES", "Case", "DraftResult", "Field", "Template", "draft"]

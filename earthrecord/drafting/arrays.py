@@ -12,6 +12,7 @@ Flags = NDArray[np.bool_]
 
 LEAST_SHARE_SEEN = 0.7
 """Of an area, for an image to give its mean."""
+_MOST_NEVER_SEEN = 0.05
 
 
 def mean_of_seen(values: Floats, axis: int = 0) -> Floats:
@@ -42,6 +43,8 @@ def area_means(images: Floats) -> Floats:
     depend on whether the clouds lay over the forest or over the fields.
     """
     usual = mean_of_seen(images)
+    if np.isnan(usual).mean() > _MOST_NEVER_SEEN:  # nothing says what happened there
+        return np.full(len(images), np.nan)
     means = mean_of_seen(usual) + mean_of_seen(images - usual, axis=1)
     return np.where(shares_seen(images) >= LEAST_SHARE_SEEN, means, np.nan).astype(float)
 

@@ -1,7 +1,7 @@
 """Which of a site's layers a draft reads, and which sites it refuses."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +34,11 @@ class SatelliteLayers:
     qualities: QualityIndex
     pixel_m: float
 
+    @property
+    def is_yearly(self) -> bool:
+        """Whether its images are dated by the year alone."""
+        return all((scene.day.month, scene.day.day) == (1, 1) for scene in self.scenes)
+
     def measurements(self) -> list[Layer]:
         by_role = self.scenes.values()
         return [layer for bands in by_role for tiles in bands.values() for layer in tiles]
@@ -57,13 +62,28 @@ def choose_layers(sources: Sequence[Source]) -> list[SatelliteLayers]:
                 offers[satellite].append(offer)
     if not offers:
         raise InputError(_why_nothing_is_usable(sources))
+    if len(offers.get("", ())) > 1:
+        raise InputError(
+            f"The files of {format_list([each.collection for each in offers['']])} do not say "
+            "which satellites they are from, so it is not known whether they confirm each other. "
+            "Give each its `satellite` in a rule, or `exclude` one."
+        )
     chosen = [
         min(own, key=lambda offer: (round(offer.pixel_m), -len(offer.scenes)))
-        for _, own in sorted(offers.items())
+        for name, own in sorted(offers.items())
+        if not _is_a_family(name, offers)
     ]
+    # A yearly image cannot be compared with the scenes of a season. The longer record stays.
+    kinds = [[each for each in chosen if each.is_yearly == kind] for kind in (False, True)]
+    chosen = max(kinds, key=lambda own: len({s.day.year for each in own for s in each.scenes}))
     for each in chosen:
         _refuse_stretched(each)
     return chosen
+
+
+def _is_a_family(name: str, names: Iterable[str]) -> bool:
+    """Say whether a name, such as Landsat, may stand for another that is there, as Landsat 8."""
+    return bool(name) and any(other != name == other.rstrip(" 0123456789") for other in names)
 
 
 def _usable_layers(folder: Path, layers: list[Layer]) -> SatelliteLayers | None:

@@ -201,6 +201,8 @@ def _settle_number(
         raise Rejected(_NOISE if year else _TOO_FEW)
     if not _has_numbers(votes, name):
         raise Rejected(NO_CLEAR_ANSWER)
+    if any(_share_of([None], family, name) >= 0.5 for family in _families(votes)):
+        raise Rejected(_METHODS)
     if not all(_numbers(own, name) for own in _sources(votes)):
         raise Rejected(_SATELLITES)
     reference = _median(votes, name)

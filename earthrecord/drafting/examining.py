@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from earthrecord.authoring.spec.questions import QuestionSpec
 from earthrecord.drafting.consensus import NEAR_THE_THRESHOLD, Rejected, Trials, settle, verdict
 from earthrecord.drafting.evidence import Answer, Vote
+from earthrecord.drafting.indices import VEGETATION_INDICES
 from earthrecord.drafting.panel import Panel
 from earthrecord.drafting.record import Record
 from earthrecord.drafting.wording import answerable_question
@@ -13,6 +14,8 @@ from earthrecord.scoring import score_run
 from earthrecord.support.formatting import pluralize
 
 _NOISY_TRIALS = 12
+_MOST_WATER = 0.1
+_MOST_RATIO_OF_PIXELS = 1.1
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,18 @@ class Finding:
     def answer(self) -> Answer:
         """The reference of each field. Empty if the question is unanswerable."""
         return {each.name: each.reference for each in self.spec.fields} if self.votes else {}
+
+
+def check_the_ground(panel: Panel) -> None:
+    """Raise Rejected if a mean over a case's plots would say little, or could mean two things."""
+    case = panel.case
+    for plot in case.plots:
+        is_wet = panel.record.is_often_water[plot.points].mean() > _MOST_WATER
+        if is_wet and case.index in VEGETATION_INDICES:
+            raise Rejected("a vegetation index is mere noise over water")
+        cell_km2 = plot.site.cell_km2[plot.points]
+        if cell_km2.max() > _MOST_RATIO_OF_PIXELS * cell_km2.min():
+            raise Rejected("its pixels differ so much in size that their weights would matter")
 
 
 def plain_answer(panel: Panel) -> Answer | None:
@@ -53,9 +68,9 @@ def examine(
             moved = replace(case, **{term: getattr(case, term) * factor})
             margins.append(verdict(template, panel.votes(panel.main_readings(), moved)))
     conclusion = template.fields[0]
-    if conclusion.kind == "choice" and any(
-        answer[conclusion.name] != plain[conclusion.name] for answer in margins
-    ):
+    is_torn = any(answer[conclusion.name] != plain[conclusion.name] for answer in margins)
+    # This saves the full vote, unless that may show the better reason: a break between satellites.
+    if is_torn and conclusion.kind == "choice" and not panel.breaks:
         raise Rejected(NEAR_THE_THRESHOLD)
 
     votes = panel.votes(panel.all_readings())

@@ -33,6 +33,10 @@ def _water_index(green: Floats, infrared: Floats) -> Floats:
     return _normalized_difference(np.maximum(green, 1e-3), np.maximum(infrared, 1e-3))
 
 
+def _is_wet(green: Floats, nir: Floats) -> Floats:
+    return np.asarray((np.sign(green - nir) + 1) / 2)
+
+
 def _awei(green: Floats, nir: Floats, swir1: Floats, swir2: Floats) -> Floats:
     """Compute the automated water extraction index of Feyisa et al. (2014), without shadows."""
     return 4 * (green - swir1) - (0.25 * nir + 2.75 * swir2)
@@ -47,6 +51,7 @@ INDICES = {
     "EVI": Index(),
     "NDWI": Index(("green", "nir"), _water_index),
     "MNDWI": Index(("green", "swir1"), _water_index),
+    "wet": Index(("green", "nir"), _is_wet),
     "AWEI": Index(("green", "nir", "swir1", "swir2"), _awei),
     **{colour: Index() for colour in COLOURS},
 }

@@ -1,7 +1,7 @@
 """Reading a site's pixels, once, into a `Record`."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
@@ -12,37 +12,29 @@ import numpy as np
 
 from earthrecord.authoring.outlines.area import Area
 from earthrecord.authoring.sources import Source
-from earthrecord.drafting.arrays import Flags, Floats, Integers
+from earthrecord.drafting.arrays import Integers
+from earthrecord.drafting.assembling import Sampled, assemble
 from earthrecord.drafting.choosing_layers import SatelliteLayers, choose_layers
 from earthrecord.drafting.plots import whole_area
 from earthrecord.drafting.points import Points, choose_points, shape_of
 from earthrecord.drafting.record import Record
-from earthrecord.drafting.satellites import Band, Satellite
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
 from earthrecord.rasters.files import Grid, open_record_file
 from earthrecord.rasters.gdal import record_settings
-from earthrecord.rasters.grids import common_grid
+from earthrecord.rasters.grids import common_grid, widened_to_hold
 from earthrecord.rasters.layers import Layer
-from earthrecord.rasters.products import Coding, Pixels, QualityMask, product_named
+from earthrecord.rasters.products import product_named
 from earthrecord.support.machine import usable_cores
 
-_VALUES_IN_MEMORY = 60_000_000
+_VALUES_READ = 30_000_000
+"""Of all scenes and bands together. The search takes time in proportion to it."""
 _FEWEST_POINTS, _MOST_POINTS = 4_000, 25_000
 _PIXELS_AT_ONCE = 16_000_000
 _MOST_THREADS = 8
 _FILES_IN_A_BATCH = 32
 _BAR_FROM_FILES = 2000
-_LEAST_CLEAR_FOR_STRICT = 0.5
 _LEAST_SHARE_OBSERVED = 0.9
-_DARKEST_REFLECTANCE = -0.09
-
-
-class _Sampled(NamedTuple):
-    """A layer's stored numbers at those points that lie in its file."""
-
-    stored: Pixels
-    points: Integers
 
 
 class _Position(NamedTuple):
@@ -59,24 +51,27 @@ def load_record(name: str, sources: Sequence[Source], outline: Area, progress: P
     chosen = choose_layers(sources)
     main = _main_satellite(chosen)
     values_per_point = sum(len(each.scenes) * len(each.bands) for each in chosen)
-    most = min(max(_VALUES_IN_MEMORY // values_per_point, _FEWEST_POINTS), _MOST_POINTS)
-    points = choose_points(outline, common_grid(main.folder, main.measurements()), most)
+    most = min(max(_VALUES_READ // values_per_point, _FEWEST_POINTS), _MOST_POINTS)
+    grids = {each: common_grid(each.folder, each.measurements()) for each in chosen}
+    points = choose_points(outline, widened_to_hold(grids[main], grids.values()), most)
 
     days = [scene.day for each in chosen for scene in each.scenes]
     years = range(min(days).year, max(days).year + 1)
     files = sum(len({(layer.path, layer.variable) for layer in each.layers()}) for each in chosen)
     shown = progress if files >= _BAR_FROM_FILES else Progress(quiet=True)
-    satellites = []
-    with shown.bar(f"Reading {name}", files, unit="files") as bar:
+    assembled = []
+    with shown.bar(f"Reading {name}", files, unit="files") as bar, ThreadPoolExecutor(1) as pool:
         for each in chosen:
-            sampled: dict[Layer, _Sampled] = {}
+            sampled: dict[Layer, Sampled] = {}
             for of_file in _read_files(each.folder, each.layers(), points):
                 sampled |= of_file
                 bar.advance()
-            satellites.append(_assemble(each, sampled, len(points.rows), years))
+            # While the next satellite is read.
+            assembled.append(pool.submit(assemble, each, sampled, len(points.rows), years))
+    satellites = [future.result() for future in assembled]
 
     is_observed = np.zeros(len(points.rows), bool)
-    for band in satellites[chosen.index(main)].bands.values():
+    for band in (band for satellite in satellites for band in satellite.bands.values()):
         is_observed |= ~np.isnan(band.values).all(axis=0)
     if not is_observed.any():
         raise InputError("No scene has a clear pixel in the study area.")
@@ -101,24 +96,27 @@ def _unread_days(sources: Sequence[Source], chosen: list[SatelliteLayers]) -> se
     if any(source.survey.unplaced for source in sources):
         return None
     read = {scene for each in chosen for scene in each.scenes}
-    return {
+    days = {
         layer.day
         for source in sources
         for layer in (*source.survey.layers, *source.survey.unread)
         if layer.scene not in read and not product_named(layer.collection).is_static
     }
+    # An image of New Year's Day may stand for its whole year.
+    years = {day.year for day in days if (day.month, day.day) == (1, 1)}
+    return days | {date(year, month, 1) for year in years for month in range(1, 13)}
 
 
 def _read_files(
     folder: Path, layers: list[Layer], points: Points
-) -> Iterator[dict[Layer, _Sampled]]:
+) -> Iterator[dict[Layer, Sampled]]:
     """Read the layers at the points, on several threads, and yield them file by file."""
     by_file = defaultdict(list)
     for layer in layers:
         by_file[layer.path, layer.variable].append(layer)
     positions: dict[Grid, _Position | None] = {}
 
-    def read(batch: list[list[Layer]]) -> list[dict[Layer, _Sampled]]:
+    def read(batch: list[list[Layer]]) -> list[dict[Layer, Sampled]]:
         with record_settings():
             return [_read_file(folder, in_file, points, positions) for in_file in batch]
 
@@ -135,7 +133,7 @@ def _read_files(
 
 def _read_file(
     folder: Path, layers: list[Layer], points: Points, positions: dict[Grid, _Position | None]
-) -> dict[Layer, _Sampled]:
+) -> dict[Layer, Sampled]:
     sampled = {}
     with open_record_file(folder / layers[0].path, layers[0].variable) as raster:
         grid = raster.grid
@@ -154,7 +152,7 @@ def _read_file(
             batch = layers[start : start + step]
             images = raster.read_part([layer.index for layer in batch], rows, columns)
             for layer, image in zip(batch, images, strict=True):
-                sampled[layer] = _Sampled(image[position.rows, position.columns], position.points)
+                sampled[layer] = Sampled(image[position.rows, position.columns], position.points)
     return sampled
 
 
@@ -169,73 +167,3 @@ def _position(points: Points, grid: Grid) -> _Position | None:
     top, left = int(rows.min()), int(columns.min())
     window = slice(top, int(rows.max()) + 1), slice(left, int(columns.max()) + 1)
     return _Position(inside.astype("int32"), rows - top, columns - left, window)
-
-
-def _assemble(
-    chosen: SatelliteLayers, sampled: dict[Layer, _Sampled], point_count: int, years: range
-) -> Satellite:
-    """Convert and mask what was read. Each tile fills what those before it did not see."""
-    shape = (len(chosen.scenes), point_count)
-    values = {role: np.full(shape, np.nan, "float32") for role in chosen.bands}
-    is_doubtful = np.zeros(shape, bool)
-    has_quality = False
-    for row, by_role in enumerate(chosen.scenes.values()):
-        is_covered, is_seen = np.zeros((2, point_count), bool)
-        masks: dict[Layer, tuple[Flags, Flags]] = {}
-        for role, tiles in by_role.items():
-            for layer in filter(sampled.__contains__, tiles):
-                assert layer.coding
-                seen = np.full(point_count, np.nan, "float32")
-                seen[sampled[layer].points] = _physical(layer.coding, sampled[layer].stored)
-                is_covered |= ~np.isnan(seen)
-                if quality := chosen.qualities.of(layer):
-                    has_quality = True
-                    if quality.layer not in masks:
-                        masks[quality.layer] = _clear_and_doubtful(
-                            quality.mask, sampled.get(quality.layer), point_count
-                        )
-                    is_clear, is_in_doubt = masks[quality.layer]
-                    seen[~is_clear] = np.nan
-                    is_doubtful[row] |= is_in_doubt
-                np.copyto(values[role][row], seen, where=np.isnan(values[role][row]))
-                is_seen |= ~np.isnan(seen)
-        # Masks miss thin cloud and shadow most often in the gaps of a cloudy scene.
-        if is_seen.sum() < _LEAST_CLEAR_FOR_STRICT * is_covered.sum():
-            is_doubtful[row] = True
-
-    bands = {}
-    for role, name in chosen.bands.items():
-        codings = Counter(layer.coding for layer in chosen.measurements() if layer.band == name)
-        coding = codings.most_common(1)[0][0]
-        assert coding
-        low, high = (end * coding.gain + coding.offset for end in (coding.lowest, coding.highest))
-        bands[role] = Band(name, values[role], (low, high))
-    return Satellite(
-        chosen.name,
-        chosen.pixel_m,
-        product_named(chosen.collection).period_days,
-        [scene.day for scene in chosen.scenes],
-        bands,
-        is_doubtful if has_quality else None,
-        years,
-    )
-
-
-def _physical(coding: Coding, stored: Pixels) -> Floats:
-    """Convert stored numbers. Reflectance just below zero is kept, since dark water has it."""
-    values = coding.physical(stored)
-    if coding.quantity == "reflectance":
-        unmasked = stored * coding.gain + coding.offset
-        is_dark = (unmasked < 0) & (unmasked > _DARKEST_REFLECTANCE) & (stored > 0)
-        values[is_dark] = unmasked[is_dark]
-    return values
-
-
-def _clear_and_doubtful(
-    mask: QualityMask, quality: _Sampled | None, point_count: int
-) -> tuple[Flags, Flags]:
-    is_clear, is_doubtful = np.zeros((2, point_count), bool)
-    if quality:
-        is_clear[quality.points] = mask.is_clear(quality.stored)
-        is_doubtful[quality.points] = np.isin(quality.stored, mask.doubtful)
-    return is_clear, is_doubtful

@@ -11,11 +11,13 @@ from earthrecord.drafting.case import Case
 from earthrecord.drafting.evidence import Vote
 from earthrecord.drafting.faults import Break, find_breaks
 from earthrecord.drafting.noise import yearly_errors
-from earthrecord.drafting.plots import LEAST_PIXELS
 from earthrecord.drafting.reading import Noise, Reading, Source
 from earthrecord.drafting.record import Record
 from earthrecord.drafting.satellites import COMPOSITES, PLAIN, Preparation, Quantity, Satellite
 from earthrecord.drafting.template import Method, Template
+
+_LEAST_COARSE_PIXELS = 36
+"""With fewer, it matters which of them have their centres in a plot."""
 
 
 class Panel:
@@ -31,7 +33,10 @@ class Panel:
             each
             for each in (own_size if template.is_by_pixel else record.satellites)
             if each.has(case.index)
-            and (each in own_size or smallest_km2 >= LEAST_PIXELS * (each.pixel_m / 1000) ** 2)
+            and (
+                each in own_size
+                or smallest_km2 >= _LEAST_COARSE_PIXELS * (each.pixel_m / 1000) ** 2
+            )
         ]
         self._readings: dict[tuple[str, Preparation], Reading] = {}
         self._quantity = Quantity(case.index, case.months)
@@ -114,6 +119,13 @@ class Panel:
         ]
         sources = list(self._sources())
         varied = [self.reading(source, each) for source in sources[:1] for each in preparations]
+        # A satellite that cannot be levelled may still have seen what the others missed.
+        for satellite in self.years_seen:
+            if varied and not varied[0].uses(satellite):
+                others = [*sources[0].first, *sources[0].others]
+                others.remove(satellite)
+                name = f"{satellite.label} first, not levelled"
+                sources.append(Source(name, (satellite,), others, True, as_it_is=satellite))
         return varied + [self.reading(source) for source in sources[1:]]
 
     def main_readings(self) -> list[Reading]:

@@ -18,7 +18,7 @@ LEAST_PIXELS = 9
 QUARTERS = ("northwest", "northeast", "southwest", "southeast")
 
 _DIVISIONS = (2, 3, 4, 6, 8, 12, 16)
-_LEAST_SAMPLED_POINTS = 200
+_LEAST_SAMPLED_POINTS = 120
 _METRES_PER_DEGREE = 111_200
 
 

@@ -30,6 +30,8 @@ class Source(NamedTuple):
     """The mean of these fills the rest."""
     is_levelled: bool
     """Whether their offsets are taken out. A satellite whose offset is unknown is then not used."""
+    as_it_is: Satellite | None = None
+    """One that is used all the same, with no offset."""
 
 
 class Scenes(NamedTuple):
@@ -115,11 +117,18 @@ class Reading:
             found.append([each[is_used] for each in own])
         return Scenes(*map(np.concatenate, zip(*found, strict=True)))
 
-    def km2(self, pixels: Flags) -> float:
+    def uses(self, satellite: Satellite) -> bool:
+        return satellite in self._join(self.case.plot)[1]
+
+    def km2(self, pixels: Flags | Floats) -> float:
         """Measure the ground of some pixels, given as one flag for each column of `images`."""
+        return float((self._column_km2 * pixels).sum())
+
+    @cached_property
+    def _column_km2(self) -> Floats:
         plot = self._sampled(self.case.plot)
         cell_km2 = plot.site.cell_km2[plot.points]
-        return float(self.case.plot.km2 * cell_km2[pixels].sum() / cell_km2.sum())
+        return np.asarray(cell_km2 * self.case.plot.km2 / cell_km2.sum())
 
     @cached_property
     def _satellites(self) -> list[Satellite]:
@@ -174,7 +183,7 @@ class Reading:
         """Level the satellites to the first, one by one, in the shared years near the case's."""
         start = self.case.span.start - self.record_years.start
         near = slice(max(0, start - _YEARS_AROUND), start + len(self.case.span) + _YEARS_AROUND)
-        anchor, *waiting = series
+        anchor, *waiting = (each for each in series if each is not self.source.as_it_is)
         offsets = {anchor: 0.0}
         while waiting:
             level = mean_of_seen(np.array([series[each][near] - offsets[each] for each in offsets]))
@@ -185,6 +194,8 @@ class Reading:
                 break
             offsets[nearest] = float(shared[nearest].mean())
             waiting.remove(nearest)
+        if self.source.as_it_is:
+            offsets = {self.source.as_it_is: 0.0, **offsets}
         return offsets
 
     def _joined_images(self, years: range, index: str, plot: Plot) -> Floats:

@@ -2,15 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from earthrecord.authoring.site_loader import claim_data_folder
 from earthrecord.drafting.balance import choose_balanced, guessing_scores
 from earthrecord.drafting.benchmark_text import benchmark_text, check_may_be_replaced
-from earthrecord.drafting.evidence import DraftResult, SiteEvidence
+from earthrecord.drafting.evidence import DraftedQuestion, DraftResult, SiteEvidence
 from earthrecord.drafting.review import review_page
 from earthrecord.drafting.site_job import SiteDraft, SiteJob
 from earthrecord.drafting.sites import Sites, read_sites
@@ -72,24 +73,24 @@ def draft(
     saved_in = target.absolute().with_name(f".{target.name}.sites")
     saved_in.mkdir(parents=True, exist_ok=True)
     share = math.ceil(_SPARE * count / len(sites.site_list.sites))
-    wanted = min(count, max(_LEAST_WANTED_OF_A_SITE, share))
-    secrets = [path.absolute() for path in outputs]
-    site_list = sites.site_list if cluster is None else sites.site_list.with_absolute_paths()
-    jobs = [
-        SiteJob(
-            site_list, name, by_name, wanted, seed, Path(data_dir).absolute(), secrets, saved_in
-        )
-        for name in site_list.sites
-    ]
-    drafts = _draft_sites(jobs, cluster, progress)
-    chosen = choose_balanced(
-        [q for each in drafts.values() for q in each.questions], by_name, count
+    job_for = partial(
+        SiteJob,
+        site_list=sites.site_list if cluster is None else sites.site_list.with_absolute_paths(),
+        templates=by_name,
+        wanted=min(count, max(_LEAST_WANTED_OF_A_SITE, share)),
+        seed=seed,
+        data_dir=Path(data_dir).absolute(),
+        secrets=[path.absolute() for path in outputs],
+        saved_in=saved_in,
+        is_saved=all(each is TEMPLATES.get(name) for name, each in by_name.items()),
     )
-    if len(chosen) < count and wanted < count:
-        again = [replace(job, wanted=count) for job in jobs if drafts[job.name].may_have_more]
-        drafts |= _draft_sites(again, cluster, progress)
-        accepted = [question for each in drafts.values() for question in each.questions]
-        chosen = choose_balanced(accepted, by_name, count)
+    jobs = [job_for(name=name) for name in sites.site_list.sites]
+    drafts = _draft_sites(jobs, cluster, progress)
+    chosen = choose_balanced(_accepted(drafts), by_name, count)
+    if len(chosen) < count:
+        short = [job for job in jobs if job.wanted < count and drafts[job.name].may_have_more]
+        drafts |= _draft_sites([replace(job, wanted=count) for job in short], cluster, progress)
+        chosen = choose_balanced(_accepted(drafts), by_name, count)
 
     evidence = [each.evidence for each in drafts.values()]
     if not chosen:
@@ -157,6 +158,10 @@ def _draft_sites(jobs: Sequence[SiteJob], cluster: Any, progress: Progress) -> d
                 drafts[finished.evidence.name] = finished
                 bar.advance()
     return {job.name: drafts[job.name] for job in jobs}
+
+
+def _accepted(drafts: Mapping[str, SiteDraft]) -> list[DraftedQuestion]:
+    return [question for each in drafts.values() for question in each.questions]
 
 
 def _describe_rejections(sites: Sequence[SiteEvidence]) -> str:

@@ -24,6 +24,8 @@ from earthrecord.drafting.plots import Plot
 Composite = Literal["mean", "median", "adjusted"]
 COMPOSITES: tuple[Composite, ...] = ("mean", "median", "adjusted")
 
+MONTH_DAYS = 30
+
 _LEAST_SHARE_OF_COMPOSITES = 0.8
 _SLACK = timedelta(10)
 
@@ -92,6 +94,8 @@ class Satellite:
     """By colour or index."""
     is_doubtful: Flags | None
     """Laid out as a band's values. None if there is no quality band."""
+    snow_months: frozenset[int]
+    """Those in which it flagged much of a scene as snow."""
     record_years: range
     """The years of the whole site, on which every series is laid out."""
     left_out: Sequence[int] = ()
@@ -130,7 +134,8 @@ class Satellite:
     def looks(self, quantity: Quantity, points: Integers | None = None) -> Looks:
         """Compute the index of each scene in the quantity's months, at some points or at all."""
         is_strict = quantity.preparation.is_strict
-        shift = timedelta(0 if is_strict else self.period_days // 2)
+        by_first_day = is_strict and self.period_days < MONTH_DAYS
+        shift = timedelta(0 if by_first_day else self.period_days // 2)
 
         def find_scenes() -> Integers:
             found = []

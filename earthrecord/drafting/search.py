@@ -12,8 +12,7 @@ from earthrecord.drafting.consensus import NO_CLEAR_ANSWER, Rejected
 from earthrecord.drafting.draws import Draws
 from earthrecord.drafting.duplicates import is_near_duplicate
 from earthrecord.drafting.evidence import Answer, DraftedQuestion, Terms
-from earthrecord.drafting.examining import Finding, examine, plain_answer
-from earthrecord.drafting.indices import VEGETATION_INDICES
+from earthrecord.drafting.examining import Finding, check_the_ground, examine, plain_answer
 from earthrecord.drafting.months import Months
 from earthrecord.drafting.pairs import PairProver, alterable_years, trial_placebos
 from earthrecord.drafting.panel import Panel
@@ -30,7 +29,6 @@ _FRUITLESS_DRAWS = 120
 _FRUITLESS_EXAMINATIONS = 16
 _FRUITLESS_DRAWS_FOR_A_PAIR = 30
 _SHARE_WITH_PAIRS = 0.15
-_MOST_WATER = 0.1
 _WANTED_FOR_EACH_UNANSWERABLE = 15
 
 
@@ -182,10 +180,8 @@ class Search:
         return True
 
     def _answerable(self, name: str, panel: Panel) -> Finding:
-        template, case = panel.template, panel.case
-        water = max(self._record.is_often_water[plot.points].mean() for plot in case.plots)
-        if case.index in VEGETATION_INDICES and water > _MOST_WATER:
-            raise Rejected("a vegetation index is mere noise over water")
+        template = panel.template
+        check_the_ground(panel)
         answer = plain_answer(panel)
         if answer is None:
             raise Rejected("too little was seen")

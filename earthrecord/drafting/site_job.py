@@ -1,11 +1,9 @@
 """Drafting one site, here or on a worker, and keeping the result for the next time."""
 
-import inspect
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -40,7 +38,7 @@ class _Saved(BaseModel, frozen=True):
     draft: SiteDraft
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SiteJob:
     """All that it takes to draft one site. It can travel to a worker."""
 
@@ -53,12 +51,14 @@ class SiteJob:
     secrets: list[Path]
     """The files that will hold references."""
     saved_in: Path
+    is_saved: bool
+    """False with templates of the user's own, since nothing tells when their code changes."""
 
     def saved(self) -> SiteDraft | None:
         """Give the result of an earlier draft, if nothing that it depends on has changed."""
         with suppress(OSError, ValidationError, InputError):
             saved = _Saved.model_validate_json(self._file.read_bytes())
-            if saved.inputs == self._inputs():
+            if self.is_saved and saved.inputs == self._inputs():
                 return saved.draft
         return None
 
@@ -94,7 +94,7 @@ class SiteJob:
         draft = SiteDraft(
             evidence=evidence, questions=search.questions, may_have_more=may_have_more
         )
-        if inputs:
+        if self.is_saved:
             saved = _Saved(inputs=inputs, draft=draft)
             write_whole(self._file, saved.model_dump_json(by_alias=True))
         return draft
@@ -103,11 +103,9 @@ class SiteJob:
     def _file(self) -> Path:
         return self.saved_in / f"{self.name}-{self.wanted}.json"
 
-    def _inputs(self) -> str | None:
-        """Fingerprint all that the result depends on. None if a template's code cannot be found."""
-        code = _code_of(self.templates)
-        if code is None:
-            return None
+    def _inputs(self) -> str:
+        """Fingerprint all that the result depends on."""
+        code = earthrecord.__version__, _hashes_of_the_code(), list(self.templates)
         site = self.site_list.sites[self.name]
         folders = [(self.site_list.resolve(site.folder), site.exclude)] if site.folder else []
         if site.collections:
@@ -120,24 +118,8 @@ class SiteJob:
         return fingerprint((code, site, self.site_list.area(self.name), self.seed, files))
 
 
-def _code_of(templates: Mapping[str, Template]) -> list[object] | None:
-    """Describe the templates, and hash the files of the code that a draft runs."""
+@cache
+def _hashes_of_the_code() -> list[str]:
     package = Path(earthrecord.__file__).parent
-    files = {*package.glob("drafting/**/*.py"), *package.glob("rasters/*.py")}
-    files |= set(package.glob("rasters/*.toml"))
-    described: list[object] = [earthrecord.__version__]
-    for template in templates.values():
-        functions: list[Callable[..., object]] = [
-            template.draw,
-            *(m for family in template.families.values() for m in family),
-        ]
-        for function in functions:
-            plain = function.func if isinstance(function, partial) else function
-            try:
-                files.add(Path(inspect.getfile(plain)))
-            except TypeError:
-                return None
-        described.append(re.sub(r" at 0x\w+", "", repr(template)))
-    if not all(file.is_file() for file in files):  # as in a notebook
-        return None
-    return [described, sorted(hash_file(file).sha256 for file in files)]
+    patterns = ("drafting/**/*.py", "rasters/*.py", "rasters/*.toml")
+    return sorted(hash_file(file).sha256 for each in patterns for file in package.glob(each))

@@ -46,7 +46,7 @@ class Sites(NamedTuple):
         for name, site in self.written.items():
             entry = site.model_dump(by_alias=True, exclude_defaults=True)
             for key in {"folder", "area"} & entry.keys():
-                if not Path(entry[key]).expanduser().is_absolute():
+                if not os.path.isabs(os.path.expanduser(entry[key])):
                     entry[key] = _path_from(folder, self.site_list.resolve(entry[key]))
             entries[name] = entry
         return entries
@@ -59,16 +59,19 @@ def read_sites(source: Path) -> Sites:
             f"{source} does not exist. Name a folder of rasters, an outline or a file of sites."
         )
     if source.is_dir():
-        site = SiteSpec(folder=str(source) if source.is_absolute() else source.name)
         if source.name in ("", ".."):
             source = source.resolve()
-            site = SiteSpec(folder=str(source))
-        return _one_site(source, source.name, site)
+        return _one_site(source, source.name, SiteSpec(folder=_beside_itself(source)))
     if source.suffix.lower() in (".yaml", ".yml"):
         return _read_sites_file(source)
     if rasters_among([source.name]):
         raise InputError(f"{source} is a raster. Name a folder that holds it and its record alone.")
     return _one_site(source, source.stem, _from_the_catalogue(source))
+
+
+def _beside_itself(path: Path) -> str:
+    """Write a path as a file in the same folder would give it."""
+    return str(path) if path.is_absolute() else f"./{path.name}"
 
 
 def _one_site(source: Path, title: str, site: SiteSpec) -> Sites:
@@ -81,7 +84,7 @@ def _from_the_catalogue(outline: Path) -> SiteSpec:
     is_region = Area.of(read_outline(outline)).box_km2 > _MOST_KM2_FOR_LANDSAT
     collections = [_MODIS] if is_region else [LANDSAT, _MODIS]
     return SiteSpec(
-        area=str(outline) if outline.is_absolute() else outline.name,
+        area=_beside_itself(outline),
         collections=collections,
         years=[_FIRST_YEARS[collections[0]], date.today().year - 1],
         max_cloud=None if is_region else _MOST_CLOUD,
@@ -118,4 +121,5 @@ def _read_sites_file(path: Path) -> Sites:
 
 def _path_from(folder: Path, target: Path) -> str:
     # Both resolved, since `..` leads out of where a link points to.
-    return os.path.relpath(target.parent.resolve() / target.name, folder.resolve())
+    path = os.path.relpath(target.parent.resolve() / target.name, folder.resolve())
+    return f"./{path}" if path.startswith("~") else path

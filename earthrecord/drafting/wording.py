@@ -61,6 +61,8 @@ def question_text(panel: Panel, years_seen: Mapping[Satellite, set[int]]) -> str
         sentences.append(INDICES[case.index].definition)
     if case.months.spans_new_year:
         sentences.append("A season that spans the new year counts for the year in which it ends.")
+    if any(each.snow_months & set(case.months.numbers) for each in record.satellites):
+        sentences.append("Leave out snow.")
     if record.has_unseen_ground:
         sentences.append("Leave out ground that no scene covers.")
     if template.is_by_pixel and len(record.on_own_grid) < len(record.satellites):

@@ -32,7 +32,11 @@ def common_grid(folder: Path, layers: Iterable[Layer]) -> Grid:
             f"The rasters of {folder} are on different grids, and some do not say where they lie."
         )
     finest = min(grids, key=lambda grid: (round(_pixel_side_m(grid), 3), -grids[grid]))
+    return widened_to_hold(finest, grids)
 
+
+def widened_to_hold(finest: Grid, grids: Iterable[Grid]) -> Grid:
+    """Make a grid with the pixels of one, that covers all the others."""
     xs, ys = [], []
     for grid in grids:
         bounds = grid.bounds

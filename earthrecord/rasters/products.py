@@ -90,6 +90,8 @@ class QualityMask:
     """The bits that no clear pixel has, if the band holds bits."""
     doubtful: tuple[int, ...] = ()
     """Those of the clear codes that a strict analyst leaves out."""
+    snow: tuple[int, ...] = ()
+    """The codes of snow, or its bits. Empty if they are not known."""
     for_bands: tuple[str, ...] = ()
     """The bands that it applies to. By default, all."""
     meaning: str = ""
@@ -103,6 +105,12 @@ class QualityMask:
             codes = np.where((codes >= 0) & (codes < 2**32), codes, -1)  # NaN is not clear
         unwanted = sum(1 << bit for bit in self.bits)
         return np.asarray(codes.astype(np.int64) & unwanted == 0)
+
+    def is_snow(self, codes: Pixels) -> Pixels:
+        """Say for each pixel of the quality band whether it is flagged as snow."""
+        if self.clear:
+            return np.isin(codes, self.snow)
+        return ~QualityMask(self.band, bits=self.snow).is_clear(codes)
 
 
 @dataclass(frozen=True, eq=False)

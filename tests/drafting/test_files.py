@@ -2,7 +2,9 @@
 
 import json
 import shutil
+from dataclasses import replace
 from datetime import date
+from pathlib import Path
 
 import pytest
 from distributed import Client, LocalCluster
@@ -85,6 +87,25 @@ def test_no_reference_is_written_where_the_agent_would_read_it(site, tmp_path, o
     with pytest.raises(InputError, match="the agent can read all of"):
         draft(site, **paths, progress=QUIET)
     assert not (site / "mine").exists()
+
+
+@pytest.mark.parametrize("name", [".", "../~old"])
+def test_the_source_may_be_any_path_to_a_folder(site, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(site.rename(tmp_path / "~old"))
+    drafted(Path(name), "contrast", count=1, to=Path("../benchmark.yaml"))
+    assert build(tmp_path / "benchmark.yaml", tmp_path / "data", progress=QUIET).questions == 1
+
+
+def test_a_draft_with_a_template_of_ones_own_is_never_taken_from_an_earlier_one(site):
+    def with_threshold(threshold):
+        def draw(draws):
+            case = TEMPLATES["trend"].draw(draws)
+            return case and replace(case, threshold=threshold)
+
+        return drafted(site, templates=[replace(TEMPLATES["trend"], draw=draw)], count=1)
+
+    assert with_threshold(0.01).questions[0].terms.threshold == 0.01
+    assert with_threshold(0.02).questions[0].terms.threshold == 0.02
 
 
 def test_the_page_is_not_written_over_the_source(site, tmp_path):
@@ -171,7 +192,7 @@ def test_what_a_draft_fetches_build_does_not_fetch_again(tmp_path):
             endings = {"green": "SR_B2", "red": "SR_B3", "nir08": "SR_B4", "qa_pixel": "QA_PIXEL"}
             files = {key: folder / f"{scene}_{ending}.TIF" for key, ending in endings.items()}
             properties = item["properties"] | {"datetime": f"{day}T10:00:00Z"}
-            own = item | {"id": scene.replace("_20200910", ""), "properties": properties}
+            own = item | {"id": scene.replace("_20230910", ""), "properties": properties}
             server.add(own, {key: (path.name, path) for key, path in files.items()})
         entry = {
             "area": save_outline(tmp_path / "area.geojson", 0, 10),

@@ -14,8 +14,8 @@ pytestmark = pytest.mark.slow
 
 WATER = "How many square kilometres of open water did the study area hold in June to August of {}?"
 LASTING = (
-    " A pixel has a lasting fall if it lies at least 0.1 below its level of the three years "
-    "before, for two years running."
+    " A pixel has a lasting fall if, two years running, it lies at least 0.1 below its "
+    "level of the three years before those two."
 )
 PLOT = (
     " The plot is the pixels of the study area whose centres lie at longitude 20.46 to 20.50 and "

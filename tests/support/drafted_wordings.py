@@ -5,8 +5,8 @@ import re
 from types import SimpleNamespace
 
 _LASTING = (
-    "A pixel has a lasting fall if it lies at least <threshold> below its level of the three years "
-    "before, for two years running."
+    "A pixel has a lasting fall if, two years running, it lies at least <threshold> below its "
+    "level of the three years before those two."
 )
 _EXTREME_YEAR = (
     "In which year from <years> was the mean <months> <index> of <area> %s, and how far did it lie "
@@ -64,6 +64,7 @@ _CLOSING_SENTENCES = (
     r"NDMI is \(NIR - SWIR1\) / \(NIR \+ SWIR1\)",
     r"NBR is \(NIR - SWIR2\) / \(NIR \+ SWIR2\)",
     "A season that spans the new year counts for the year in which it ends",
+    "Leave out snow",
     "Leave out ground that no scene covers",
     r"Use the pixels of \d+ m",
     r"Go by what the (?:[\w -]+ )?record shows",

@@ -29,17 +29,20 @@ def write_modis(folder, ndvi, *, years=range(2003, 2023), satellites=_PRODUCTS, 
     return folder
 
 
-def write_landsat(folder, reflectance, years, *, qa=None, **options):
+def write_scene(folder, day, images, *, satellite="LT05", qa=5440, **options):
+    """Write a Landsat scene, of images of green, red and near infrared."""
+    scene = f"{satellite}_L2SP_190028_{day:%Y%m%d}_20230910_02_T1"
+    for number, image in enumerate(images, start=2 if satellite == "LT05" else 3):
+        stored = np.rint((image + 0.2) / 2.75e-5).astype("uint16")
+        save(folder / f"{scene}_SR_B{number}.TIF", stored, nodata=0, **options)
+    save(folder / f"{scene}_QA_PIXEL.TIF", np.full(images[0].shape, qa, "uint16"), **options)
+
+
+def write_landsat(folder, reflectance, years, *, qa=lambda _: 5440, **options):
     """Write three Landsat 5 scenes a summer. `reflectance(year)` gives green, red and NIR."""
     for year in years:
         for day in (date(year, 6, 10) + timedelta(32 * step) for step in range(3)):
-            scene = folder / f"LT05_L2SP_190028_{day:%Y%m%d}_20200910_02_T1"
-            images = reflectance(year)
-            for band, image in zip(("B2", "B3", "B4"), images, strict=True):
-                stored = np.rint((image + 0.2) / 2.75e-5).astype("uint16")
-                save(scene.with_name(f"{scene.name}_SR_{band}.TIF"), stored, nodata=0, **options)
-            codes = np.broadcast_to(qa(year) if qa else 5440, images[0].shape).astype("uint16")
-            save(scene.with_name(f"{scene.name}_QA_PIXEL.TIF"), codes, **options)
+            write_scene(folder, day, reflectance(year), qa=qa(year), **options)
     return folder
 
 

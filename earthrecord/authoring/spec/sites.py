@@ -1,6 +1,7 @@
 """The `sites` of benchmark.yaml: where each one's files come from, and its outline."""
 
 import copy
+import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
@@ -91,7 +92,7 @@ class SiteList:
 
     def resolve(self, given: str) -> Path:
         """Resolve a path that the file gives, which is relative to the file's folder."""
-        return self.path.parent / Path(given).expanduser()
+        return self.path.parent / os.path.expanduser(given)
 
     def area(self, name: str, shown: Collection[Path] = ()) -> Area | None:
         """Read the area of a site. None if it has none.

@@ -68,6 +68,7 @@ _PLOT_SENTENCE = re.compile(
 )
 # Drafted questions may end with these. They ask for nothing that the analyses do not do anyway.
 _CLOSING_SENTENCES = re.compile(
+    r"(?: Leave out snow\.)?"
     r"(?: Leave out ground that no scene covers\.)?"
     r"(?: Go by what the (?:(?:Landsat [0-9]|Terra|Aqua) )?record shows\."
     r"| Where only one satellite saw a year, go by its record\.)?$"

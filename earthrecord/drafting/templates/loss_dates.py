@@ -190,6 +190,8 @@ def _regained(reading: Reading, case: Case) -> Floats | None:
     is_abrupt = min(drop, means[YEARS_BEFORE - 1] - means[YEARS_BEFORE]) >= least
     # One dry year is no loss to recover from.
     is_lasting = since[1] < 0.5 * drop
+    # If it falls further, one analyst measures the fall to this year, and another to the trough.
+    is_lasting &= since.min() > -0.15 * drop
     return np.asarray(100 * since / drop if is_abrupt and is_lasting else since * np.nan)
 
 

@@ -27,8 +27,8 @@ _LEAST_SHARE_SEEN = 0.8
 _THRESHOLDS = (0.1, 0.15, 0.2, 0.25)
 _LEAST_LEAD = 1.25
 _LASTING = (
-    " A pixel has a lasting fall if it lies at least {threshold} below its level of the three "
-    "years before, for two years running."
+    " A pixel has a lasting fall if, two years running, it lies at least {threshold} below its "
+    "level of the three years before those two."
 )
 
 

@@ -1,6 +1,6 @@
 """The course of the year: the month of its peak, and how its green-up moved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -49,7 +49,20 @@ def harmonics(days: Integers, values: Floats) -> Floats:
     return np.asarray(_WAVES @ np.linalg.lstsq(_WAVES[days], values, rcond=None)[0])
 
 
-_FITS = {"straight lines": straight_lines, "Savitzky-Golay": savitzky_golay, "harmonics": harmonics}
+def calendar_months(days: Integers, values: Floats) -> Floats:
+    """Give each day the plain mean of its month. NaN for a month with no scene."""
+    months = _MONTH_OF_DAY[days]
+    counts = np.bincount(months, minlength=13)
+    means = np.bincount(months, values, minlength=13) / np.where(counts, counts, np.nan)
+    return np.asarray(means[_MONTH_OF_DAY])
+
+
+_CURVES = {
+    "straight lines": straight_lines,
+    "Savitzky-Golay": savitzky_golay,
+    "harmonics": harmonics,
+}
+_FITS = {**_CURVES, "calendar months": calendar_months}
 
 
 def _curve(reading: Reading, years: range, fit: str) -> Floats | None:
@@ -59,16 +72,19 @@ def _curve(reading: Reading, years: range, fit: str) -> Floats | None:
     seen = np.unique(days)
     if not len(seen) or np.diff(seen, append=seen[0] + _YEAR_DAYS).max() > _LONGEST_GAP_DAYS:
         return None
-    return _FITS[fit](days, values)
+    curve = _FITS[fit](days, values)
+    return None if np.isnan(curve).any() else curve
 
 
-def _families(answer: Callable[[list[Floats]], Answer]) -> dict[str, list[Method]]:
+def _families(
+    answer: Callable[[list[Floats]], Answer], fits: Iterable[str]
+) -> dict[str, list[Method]]:
     def curve_of_the_year(reading: Reading, case: Case, *, fit: str) -> Answer | None:
         curves = [_curve(reading, period, fit) for period in case.periods]
         fitted = [curve for curve in curves if curve is not None]
         return answer(fitted) if len(fitted) == len(curves) else None
 
-    return {fit: [partial(curve_of_the_year, fit=fit)] for fit in _FITS}
+    return {fit: [partial(curve_of_the_year, fit=fit)] for fit in fits}
 
 
 def _draw_peak(draws: Draws) -> Case | None:
@@ -123,7 +139,7 @@ TEMPLATES = (
         wording="Averaged over {years}, in which month is the {index} of {area} highest?",
         fields=(Field("month", "month", "1 to 12", runner_up="adjacent"),),
         draw=_draw_peak,
-        families=_families(_peak_month),
+        families=_families(_peak_month, _FITS),
     ),
     _season_template(
         name="greenup_shift",
@@ -134,7 +150,7 @@ TEMPLATES = (
             Field("shift_days", "num", "Positive if later", tolerance=4, decimals=1, no_change=0),
         ),
         draw=_draw_shift,
-        families=_families(_shift),
+        families=_families(_shift, _CURVES),
         is_signed=True,
     ),
 )

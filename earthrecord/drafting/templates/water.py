@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from skimage.filters import threshold_isodata, threshold_otsu
@@ -27,23 +28,28 @@ _HISTOGRAM_RULES: dict[str, Callable[..., float]] = {
     "two means": threshold_isodata,
 }
 
-WaterMaps = Callable[[Reading, range], Floats | None]
-"""Maps water in some years: 1 for water, 0 for land and NaN for what was not seen."""
+
+class WaterMaps(NamedTuple):
+    """Each has a row for each year, and a column for each pixel."""
+
+    is_water: Flags | Floats
+    """Or the share of the scenes in which it is."""
+    is_unseen: Flags
 
 
-def _as_maps(is_water: Flags, images: Floats) -> Floats:
-    return np.where(np.isnan(images), np.nan, is_water)
+Mapper = Callable[[Reading, range], WaterMaps | None]
 
 
-def above_zero(reading: Reading, years: range, *, index: str) -> Floats:
+def above_zero(reading: Reading, years: range, *, index: str) -> WaterMaps:
     images = reading.images(years, index)
-    return _as_maps(images > 0, images)
+    return WaterMaps(images > 0, np.isnan(images))
 
 
-def between_two_peaks(reading: Reading, years: range, *, index: str, rule: str) -> Floats | None:
+def between_two_peaks(reading: Reading, years: range, *, index: str, rule: str) -> WaterMaps | None:
     """Split the histogram of all the years, if it has a peak for water and one for land."""
     images = reading.images(years, index)
-    values = images[~np.isnan(images)][:: 1 + images.size // 20_000]
+    values = images.ravel()[:: 1 + images.size // 10_000]
+    values = values[~np.isnan(values)]
     if not (values > 0).any() or not (values < 0).any():
         return None
     threshold = _HISTOGRAM_RULES[rule](values, nbins=128)
@@ -52,44 +58,51 @@ def between_two_peaks(reading: Reading, years: range, *, index: str, rule: str) 
     has_two_peaks = 1 - within / values.var() >= _LEAST_EXPLAINED_BY_TWO_PEAKS
     if not (has_two_peaks and np.median(land) < 0 < np.median(water)):
         return None
-    return _as_maps(images > threshold, images)
+    return WaterMaps(images > threshold, np.isnan(images))
 
 
-def dark_in_near_infrared(reading: Reading, years: range) -> Floats:
+def dark_in_near_infrared(reading: Reading, years: range) -> WaterMaps:
     """Salt, snow and cloud can pass for water by an index. They are bright, and water is not."""
     nir, ndwi = reading.images(years, "nir"), reading.images(years, "NDWI")
-    return _as_maps((nir < _MOST_NIR_OF_WATER) & (ndwi > -0.05), nir + ndwi)
+    return WaterMaps((nir < _MOST_NIR_OF_WATER) & (ndwi > -0.05), np.isnan(ndwi))
 
 
-_MAPPERS: dict[str, list[WaterMaps]] = {
+def mean_of_the_scenes(reading: Reading, years: range) -> WaterMaps:
+    """Map each scene by itself. This differs where the water comes and goes within a season."""
+    shares = reading.images(years, "wet")
+    return WaterMaps(np.nan_to_num(shares).clip(0, 1), np.isnan(shares))
+
+
+_MAPPERS: dict[str, list[Mapper]] = {
     "fixed threshold": [partial(above_zero, index=index) for index in ("NDWI", "MNDWI", "AWEI")],
     "histogram": [
         partial(between_two_peaks, index="NDWI", rule="Otsu"),
         partial(between_two_peaks, index="MNDWI", rule="two means"),
     ],
     "darkness": [dark_in_near_infrared],
+    "scenes": [mean_of_the_scenes],
 }
 
 
-def _water_km2(reading: Reading, years: range, mapper: WaterMaps) -> Floats:
+def _water_km2(reading: Reading, years: range, mapper: Mapper) -> Floats:
     """Measure each year's water. NaN if so much was hidden that it could change the figure."""
     areas = np.full(len(years), np.nan)
-    maps = mapper(reading, years)
+    maps = mapper(reading, years) if years else None
     if maps is None:
         return areas
-    for place, image in enumerate(maps):
-        is_water = image == 1
-        if np.isnan(image).sum() <= max(0.05 * is_water.sum(), 0.005 * image.size):
+    for place, (is_water, is_unseen) in enumerate(zip(*maps, strict=True)):
+        most_unseen = max(0.05 * np.count_nonzero(is_water), 0.005 * len(is_water))
+        if np.count_nonzero(is_unseen) <= most_unseen:
             areas[place] = reading.km2(is_water)
     return areas
 
 
 def _families(
-    answer: Callable[[Reading, Case, WaterMaps], Answer | None],
+    answer: Callable[[Reading, Case, Mapper], Answer | None],
 ) -> dict[str, list[Method]]:
     """Make a method of each way to map water, named after it."""
 
-    def method_of(mapper: WaterMaps) -> Method:
+    def method_of(mapper: Mapper) -> Method:
         function = mapper.func if isinstance(mapper, partial) else mapper
 
         def method(reading: Reading, case: Case, **_settings: str) -> Answer | None:
@@ -110,7 +123,7 @@ def _draw_year(draws: Draws) -> Case | None:
     return Case(_INDEX, plot, draws.months, year)
 
 
-def _area(reading: Reading, case: Case, mapper: WaterMaps) -> Answer | None:
+def _area(reading: Reading, case: Case, mapper: Mapper) -> Answer | None:
     (area_km2,) = _water_km2(reading, case.years, mapper)
     if np.isnan(area_km2):
         return None
@@ -133,7 +146,7 @@ def _draw_two_years(draws: Draws) -> Case | None:
     return replace(case, earlier=range(year, year + 1))
 
 
-def _change(reading: Reading, case: Case, mapper: WaterMaps) -> Answer | None:
+def _change(reading: Reading, case: Case, mapper: Mapper) -> Answer | None:
     before, after = (_water_km2(reading, period, mapper)[0] for period in case.periods)
     if np.isnan(after - before):
         return None
@@ -149,7 +162,7 @@ def _draw_fall(draws: Draws) -> Case | None:
     return replace(case, years=range(case.years.start, stop), percent=draws.choice((25, 50, 75)))
 
 
-def _fall_year(reading: Reading, case: Case, mapper: WaterMaps) -> Answer | None:
+def _fall_year(reading: Reading, case: Case, mapper: Mapper) -> Answer | None:
     areas_km2 = _water_km2(reading, case.years, mapper)
     if np.isnan(areas_km2[0]):
         return None
@@ -158,7 +171,13 @@ def _fall_year(reading: Reading, case: Case, mapper: WaterMaps) -> Answer | None
             if np.isnan(area_km2):  # it may have been this year
                 return None
             if area_km2 < case.percent / 100 * areas_km2[0]:
-                return {"year": year}
+                # By the question's words, a low year before the one that it names would count.
+                before = _water_km2(
+                    reading, range(reading.record_years.start, case.years.start), mapper
+                )
+                return {
+                    "year": None if (before < case.percent / 100 * areas_km2[0]).any() else year
+                }
     return {"year": None}
 
 
