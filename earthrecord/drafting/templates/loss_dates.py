@@ -244,7 +244,8 @@ RECOVERY = Template(
         "median": [median_of_three_years],
         "curve": [rising_curve],
     },
-    margins={"percent": (0.96, 1.04)},
+    # Satellites differ by some percent in how they see ground that is half regrown.
+    margins={"percent": (0.92, 1.08)},
     least_share_of_years=1,
     can_be_unanswerable=False,
 )
