@@ -36,7 +36,10 @@ def _drops(means: Floats) -> Floats:
 def _least_abrupt_drop(means: Floats) -> float:
     """Find the least fall that stands out from how the series moves from year to year."""
     steps = np.diff(means[~np.isnan(means)])
-    return max(_LEAST_DROP, _LEAST_DEVIATIONS * robust_deviation(steps) / np.sqrt(2))
+    # Haze gives a few large steps among many small ones, which their median does not show.
+    usual_step = np.sort(np.abs(steps))[:-1].sum() / max(1, len(steps) - 1)
+    deviation = max(robust_deviation(steps) / np.sqrt(2), usual_step)
+    return float(max(_LEAST_DROP, _LEAST_DEVIATIONS * deviation))
 
 
 def draw_fall(draws: Draws, *, is_abrupt: bool = True) -> tuple[str, Plot, int] | None:
@@ -98,7 +101,11 @@ def _dated(reading: Reading, case: Case, place: int | None) -> Answer:
     drop = _drops(means)[place]
     # Less than that since the year before, and it is the rest of an earlier fall.
     is_new = means[place + YEARS_BEFORE - 1] - means[place + YEARS_BEFORE] >= drop / 2
-    if not is_new or drop < _least_abrupt_drop(reading.means(reading.record_years)):
+    # One low year is an anomaly, or haze that the mask missed.
+    is_lasting = means[place + YEARS_BEFORE + 1] - means[place + YEARS_BEFORE] <= drop / 2
+    if not (is_new and is_lasting) or drop < _least_abrupt_drop(
+        reading.means(reading.record_years)
+    ):
         return {"year": None}
     return {"year": case.years[place], "drop": drop}
 

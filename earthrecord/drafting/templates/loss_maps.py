@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from earthrecord.drafting.arrays import Flags, Floats, shares_seen
+from earthrecord.drafting.arrays import Flags, Floats, mean_of_seen, shares_seen
 from earthrecord.drafting.case import Case
 from earthrecord.drafting.draws import Draws
 from earthrecord.drafting.evidence import Answer
@@ -25,6 +25,8 @@ from earthrecord.drafting.templates.loss_dates import (
 
 _LEAST_SHARE_SEEN = 0.8
 _THRESHOLDS = (0.1, 0.15, 0.2, 0.25)
+_LEAST_USUAL_STEPS = 4
+_MOST_SHARE_RESTLESS = 0.25
 _LEAST_LEAD = 1.25
 _LASTING = (
     " A pixel has a lasting fall if, two years running, it lies at least {threshold} below its "
@@ -84,6 +86,17 @@ _FINDERS: dict[str, Finder] = {
 }
 
 
+def _may_be_chance(has_fallen: Flags, reading: Reading, case: Case) -> bool:
+    """Say whether many of the fallen pixels often move by much of the threshold, as under haze."""
+    steps = np.abs(np.diff(reading.images(reading.record_years)[:, has_fallen], axis=0))
+    if not steps.size:
+        return False
+    # Without the largest step, which is the fall's own.
+    steps[np.nan_to_num(steps).argmax(axis=0), np.arange(steps.shape[1])] = np.nan
+    is_restless = mean_of_seen(steps) > case.threshold / _LEAST_USUAL_STEPS
+    return bool(is_restless.mean() > _MOST_SHARE_RESTLESS)
+
+
 def _families(answer: Callable[[Flags, Reading, Case], Answer]) -> dict[str, list[Method]]:
     """Make a method of each finder. `answer` gets, by year, the pixels on which a fall begins."""
 
@@ -98,6 +111,9 @@ def _families(answer: Callable[[Flags, Reading, Case], Answer]) -> dict[str, lis
         # One analyst counts the rest of a fall from before the period, and another does not.
         carried_over = (is_down[0] & is_down[1]).mean()
         if carried_over > max(0.01, 0.05 * begins.any(axis=0).mean()):
+            return dict.fromkeys(found)
+        has_fallen = np.asarray(begins.any(axis=0))
+        if found.get("detected") != "no" and _may_be_chance(has_fallen, reading, case):
             return dict.fromkeys(found)
         return found
 

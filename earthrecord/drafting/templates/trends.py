@@ -22,6 +22,7 @@ _LEAST_TOTAL_CHANGE = 0.04
 """Over the whole period. A run of wet years, or a satellite's ageing, makes a smaller one."""
 _LEAST_LEAD_PER_DECADE = 0.01
 _LEAST_YEARS_OF_A_PIXEL = 0.7
+_LEAST_T_OF_A_PIXEL = 3
 _LEAST_PIXELS_FOR_A_SHARE = 50
 
 _RATE = index_field("rate", "{index} per decade")
@@ -190,7 +191,18 @@ def _share_beyond(rates: Floats, reading: Reading, case: Case) -> Answer | None:
 
 
 def lines_of_the_pixels(reading: Reading, case: Case, *, sign: int) -> Answer | None:
-    return _share_beyond(sign * _pixel_rates(reading.images(case.years)), reading, case)
+    """Count the pixels by their lines. A share is unclear if most of these may be chance."""
+    images = reading.images(case.years)
+    rates = sign * _pixel_rates(images)
+    answer = _share_beyond(rates, reading, case)
+    if not (answer and answer["percent"]):
+        return answer
+    counted = images[:, rates >= case.threshold]
+    decades = np.arange(len(case.years)) / 10
+    explained = rates[rates >= case.threshold] ** 2 * decades.var()
+    residual = mean_of_seen((counted - mean_of_seen(counted)) ** 2) - explained
+    is_significant = (len(case.years) - 2) * explained >= _LEAST_T_OF_A_PIXEL**2 * residual
+    return answer if is_significant.mean() > 0.5 else {"percent": None}
 
 
 def last_third_against_first(reading: Reading, case: Case, *, sign: int) -> Answer | None:
