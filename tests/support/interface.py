@@ -4,6 +4,7 @@ import importlib
 import inspect
 import re
 import typing
+from dataclasses import is_dataclass
 from pathlib import Path
 
 import typer
@@ -107,6 +108,10 @@ def parameter_lines(name, function):
 
 
 def value_lines(name, value):
+    if isinstance(value, dict) and any(map(is_dataclass, value.values())):
+        # A table of objects, such as the templates: its names are promised, and not their insides.
+        yield from (f"{name}[{key!r}]" for key in value)
+        return
     if isinstance(value, set):
         value = tuple(sorted(value))
     if value is None or isinstance(value, str | int | float | tuple | dict):
