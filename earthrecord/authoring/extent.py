@@ -98,7 +98,7 @@ def check_longitudes(path: str, grid: Grid, area: Area) -> None:
 def _meets(area: Area, box: Box) -> bool:
     import shapely
 
-    outline = shapely.geometry.shape({"type": "MultiPolygon", "coordinates": area.polygons})
+    outline = area.shape()
     west, south, east, north = box
     sides = [(west, east)] if west < east else [(west, 180), (-180, east)]
     return any(outline.intersects(shapely.box(left, south, right, north)) for left, right in sides)

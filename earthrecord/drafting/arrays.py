@@ -25,13 +25,14 @@ def mean_of_seen(values: Floats, axis: int = 0) -> Floats:
 
 
 def _count(flags: Flags, axis: int) -> Integers:
-    return np.asarray(flags.view("u1").sum(axis, dtype="i4"))
+    # The narrower the type, the quicker the sum.
+    return np.asarray(flags.view("u1").sum(axis, dtype=np.min_scalar_type(flags.shape[axis])))
 
 
 def median_of_seen(images: Floats) -> Floats:
     """Take each pixel's median over some images. It is far quicker than `np.nanmedian`."""
     ordered = np.sort(images, axis=0)  # NaN comes last
-    count = _count(~np.isnan(images), 0)
+    count = _count(~np.isnan(images), 0).astype(int)
     pixels = np.arange(images.shape[1])
     return np.asarray((ordered[(count - 1) // 2, pixels] + ordered[count // 2, pixels]) / 2)
 
@@ -51,7 +52,12 @@ def area_means(images: Floats) -> Floats:
 
 def shares_seen(images: Floats) -> Floats:
     """Measure the share of each image's pixels that was seen."""
-    return np.asarray(1 - _count(np.isnan(images), 1) / images.shape[1])
+    return np.asarray(1 - shares_of(np.isnan(images)))
+
+
+def shares_of(flags: Flags) -> Floats:
+    """Measure the share of each row's pixels that is flagged."""
+    return np.asarray(_count(flags, 1) / flags.shape[1])
 
 
 def slopes_per_decade(yearly: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
@@ -76,13 +77,16 @@ class Draws:
         """Give the years from the first to the last in which the study area was seen."""
         if self._alterable_years:
             return self._alterable_years
-        seen = np.flatnonzero(~np.isnan(self.means(index, self._record.area)))
-        return self._record.years[seen[0] : seen[-1] + 1] if len(seen) else range(0)
+        seen = self._years_seen(index)
+        return range(min(seen), max(seen) + 1) if seen else range(0)
 
     def was_seen(self, index: str, years: range) -> bool:
         """Say whether the study area was seen in every one of some years."""
-        seen = np.flatnonzero(~np.isnan(self.means(index, self._record.area)))
-        return set(years) <= set((seen + self._record.years.start).tolist())
+        return self._years_seen(index).issuperset(years)
+
+    def _years_seen(self, index: str) -> set[int]:
+        is_seen = ~np.isnan(self.means(index, self._record.area))
+        return set(compress(self._record.years, is_seen))
 
     def period(self, index: str, least: int, most: int = 100) -> range | None:
         """Draw a period of `least` to `most` years, most of them seen. None if it finds none."""
@@ -109,17 +113,20 @@ class Draws:
 
     def _suitable(self, index: str, draw: Callable[[], list[range]]) -> list[range] | None:
         """Draw until most of each period was seen, or else until none of one was, if so wanted."""
-        is_seen = ~np.isnan(self.means(index, self._record.area))
-        start = self._record.years.start
+        seen = self._years_seen(index)
+
+        def is_well_seen(years: range) -> bool:
+            has_both_ends = years[0] in seen and years[-1] in seen
+            return has_both_ends and len(seen.intersection(years)) / len(years) >= 0.8
+
         for _ in range(_TRIES):
             periods = draw()
             if not all(periods):
                 continue
-            seen = [is_seen[years.start - start : years.stop - start] for years in periods]
             if self._wants_unseen:
-                if not all(own.any() for own in seen):
+                if any(map(seen.isdisjoint, periods)):
                     return periods
-            elif all(own[0] and own[-1] and own.mean() >= 0.8 for own in seen):
+            elif all(map(is_well_seen, periods)):
                 return periods
         return None
 

@@ -16,7 +16,7 @@ from earthrecord.drafting.arrays import Integers
 from earthrecord.drafting.assembling import Sampled, assemble
 from earthrecord.drafting.choosing_layers import SatelliteLayers, choose_layers
 from earthrecord.drafting.plots import whole_area
-from earthrecord.drafting.points import Points, choose_points, shape_of
+from earthrecord.drafting.points import Points, choose_points
 from earthrecord.drafting.record import Record
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
@@ -76,7 +76,7 @@ def load_record(name: str, sources: Sequence[Source], outline: Area, progress: P
     if not is_observed.any():
         raise InputError("No scene has a clear pixel in the study area.")
     area = whole_area(points, is_observed)
-    shape = shape_of(outline)
+    shape = outline.shape()
     outline_km2 = outline.box_km2 * shape.area / shape.envelope.area
     has_unseen_ground = area.km2 < _LEAST_SHARE_OBSERVED * outline_km2
     return Record(satellites, outline, area, has_unseen_ground, _unread_days(sources, chosen))

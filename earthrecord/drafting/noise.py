@@ -6,6 +6,7 @@ import numpy as np
 
 from earthrecord.drafting.arrays import Floats
 from earthrecord.drafting.case import Case
+from earthrecord.drafting.reading import Scenes
 from earthrecord.drafting.satellites import Quantity, Satellite
 
 _LEAST_SHARED_YEARS = 5
@@ -44,13 +45,9 @@ def yearly_errors(satellites: Sequence[Satellite], case: Case) -> dict[Satellite
 
 def _from_scenes(satellite: Satellite, quantity: Quantity, case: Case) -> Floats:
     """Estimate the errors from how the scenes of one year differ. 0 if no year has two."""
-    looks = satellite.scene_means(quantity, case.plot)
-    years, values = looks.years, looks.images
-    if case.other_plot:
-        other = satellite.scene_means(quantity, case.other_plot)
-        days, other_days = (1000 * each.years + each.days_of_year for each in (looks, other))
-        _, rows, other_rows = np.intersect1d(days, other_days, return_indices=True)
-        years, values = years[rows], values[rows] - other.images[other_rows]
+    by_plot = (satellite.scene_means(quantity, plot) for plot in case.plots)
+    first, *others = (Scenes(each.years, each.days_of_year, each.images) for each in by_plot)
+    years, _, values = first.minus(others[0]) if others else first
     places = years - satellite.record_years.start
     counts = np.bincount(places, minlength=len(satellite.record_years))
     freedom = max(1, len(places) - int(np.count_nonzero(counts)))

@@ -12,7 +12,7 @@ import numpy as np
 from earthrecord.authoring.pair_views import placebo_seed
 from earthrecord.authoring.pairs.alterations import SCALED_BANDS, Alteration
 from earthrecord.authoring.pairs.edits import Edits, plan_changed_files
-from earthrecord.authoring.pairs.placebo import PLACEBO_SHARE, ClearScenes
+from earthrecord.authoring.pairs.placebo import CLEAR_SHARE, PLACEBO_SHARE, ClearScenes
 from earthrecord.authoring.sources import Source as Folder
 from earthrecord.authoring.spec.sections import AlterationSpec
 from earthrecord.drafting.arrays import shares_seen
@@ -46,7 +46,7 @@ def trial_placebos(record: Record, seed: str) -> list[Record]:
     clear = []
     for satellite in record.satellites:
         shares = shares_seen(next(iter(satellite.bands.values())).values)
-        rows = np.flatnonzero(shares >= 0.8 * shares.max())
+        rows = np.flatnonzero(shares >= CLEAR_SHARE * shares.max())
         clear += [(satellite.days[row], satellite.name) for row in rows]
     chance = random.Random(f"{seed} placebos").random
     count = max(1, round(PLACEBO_SHARE * len(clear)))

@@ -67,9 +67,13 @@ class Panel:
         return seen
 
     def years_seen_in(self, period: range, satellite: Satellite) -> set[int]:
-        until = self.trusted_until.get(satellite, period.stop)
-        years = self.record.years.start + np.flatnonzero(~np.isnan(self._series[satellite]))
-        return {year for year in years.tolist() if year in period and year < until}
+        until = min(period.stop, self.trusted_until.get(satellite, period.stop))
+        return self._all_years_seen[satellite].intersection(range(period.start, until))
+
+    @cached_property
+    def _all_years_seen(self) -> dict[Satellite, set[int]]:
+        years = np.array(self.record.years)
+        return {each: set(years[~np.isnan(own)].tolist()) for each, own in self._series.items()}
 
     @cached_property
     def _main_source(self) -> Source | None:
@@ -99,14 +103,7 @@ class Panel:
 
     def covers(self, reading: Reading) -> bool:
         """Say whether a reading has enough years of each period, with the first and the last."""
-        for plot in self.case.plots:
-            for period in self.case.periods:
-                is_seen = ~np.isnan(reading.means(period, plot))
-                if not (is_seen[0] and is_seen[-1]):
-                    return False
-                if is_seen.mean() < self.template.least_share_of_years:
-                    return False
-        return True
+        return reading.once(_covers, self.template.least_share_of_years)
 
     def all_readings(self) -> list[Reading]:
         """Make the plainest reading, and then vary its source, or else its mask and composite."""
@@ -162,6 +159,15 @@ class Panel:
     @cached_property
     def _errors(self) -> dict[Satellite, Floats]:
         return yearly_errors(self.satellites, self.case)
+
+
+def _covers(reading: Reading, least_share_of_years: float) -> bool:
+    for plot in reading.case.plots:
+        for period in reading.case.periods:
+            is_seen = ~np.isnan(reading.means(period, plot))
+            if not (is_seen[0] and is_seen[-1]) or is_seen.mean() < least_share_of_years:
+                return False
+    return True
 
 
 def _name_of(method: Method) -> str:

@@ -14,7 +14,7 @@ from earthrecord.drafting.case import Case
 from earthrecord.drafting.evidence import Answer, Chart, Line, Maps
 from earthrecord.drafting.months import MONTH_OF_DAY
 from earthrecord.drafting.panel import Panel
-from earthrecord.drafting.points import DEGREES, Points, reproject_points, shape_of
+from earthrecord.drafting.points import DEGREES, Points, reproject_points
 from earthrecord.drafting.reading import Reading, Source
 from earthrecord.drafting.satellites import Preparation
 from earthrecord.drafting.wording import fill_slots, format_years
@@ -75,7 +75,7 @@ def maps_of(panel: Panel, answer: Answer) -> Maps:
     colours = _WATER if case.index == "NDWI" else _GROUND
 
     site = record.area.site
-    outlines = {"study area": _rings(shape_of(record.outline), site)}
+    outlines = {"study area": _rings(record.outline.shape(), site)}
     for name, plot in (case.compared_plots or {"plot": case.plot}).items():
         if not plot.is_whole:
             outlines[name] = _rings(shapely.box(*plot.box), site)

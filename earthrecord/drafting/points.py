@@ -39,7 +39,7 @@ class Points:
 
     def position_in(self, grid: Grid) -> tuple[Integers, Integers]:
         """Find each point's row and column in a grid. They may lie outside it."""
-        x, y = _centres(self.grid, self.rows, self.columns)
+        x, y = self.grid.centres(self.rows, self.columns)
         if grid.crs != self.grid.crs:
             x, y = reproject_points(self.grid.crs, grid.crs, x, y)
         columns, rows = np.nan_to_num(grid.column_and_row(x, y), nan=-1, posinf=-1, neginf=-1)
@@ -55,7 +55,7 @@ def choose_points(area: Area, grid: Grid, most: int) -> Points:
     grid = grid.part(
         columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start
     )
-    outline = shape_of(area)
+    outline = area.shape()
     pixels = grid.width * grid.height * max(0.1, outline.area / outline.envelope.area)
     stride = max(1, math.ceil(math.sqrt(pixels / most)))
 
@@ -63,7 +63,7 @@ def choose_points(area: Area, grid: Grid, most: int) -> Points:
     generator = np.random.default_rng(0)
     corners = np.mgrid[0 : grid.height : stride, 0 : grid.width : stride].reshape(2, -1)
     row_of, column_of = corners + generator.integers(stride, size=corners.shape)
-    longitudes, latitudes = reproject_points(grid.crs, DEGREES, *_centres(grid, row_of, column_of))
+    longitudes, latitudes = reproject_points(grid.crs, DEGREES, *grid.centres(row_of, column_of))
     is_kept = (row_of < grid.height) & (column_of < grid.width)
     is_kept &= shapely.contains_xy(outline, longitudes, latitudes)
     if not is_kept.any():
@@ -73,12 +73,6 @@ def choose_points(area: Area, grid: Grid, most: int) -> Points:
     return Points(
         grid, stride, row_of, column_of, longitudes[is_kept], latitudes[is_kept], cell_km2
     )
-
-
-def shape_of(area: Area) -> Any:
-    """Make a shapely geometry of an area, in degrees."""
-    polygons = shapely.geometry.shape({"type": "MultiPolygon", "coordinates": area.polygons})
-    return shapely.make_valid(polygons, method="structure")
 
 
 def pixel_side_m(grid: Grid) -> float:
@@ -92,15 +86,10 @@ def reproject_points(crs: Any, to_crs: Any, x: Any, y: Any) -> tuple[Floats, Flo
     return np.array(new_x), np.array(new_y)
 
 
-def _centres(grid: Grid, rows: Any, columns: Any) -> tuple[Floats, Floats]:
-    a, b, c, d, e, f = grid.transform[:6]
-    return a * (columns + 0.5) + b * (rows + 0.5) + c, d * (columns + 0.5) + e * (rows + 0.5) + f
-
-
 def _pixels_km2(grid: Grid, rows: Integers, columns: Integers) -> Floats:
     """Measure pixels on the ground. In degrees or in Mercator, that differs much from the grid."""
     (x, y), (x_right, y_right), (x_below, y_below) = (
-        reproject_points(grid.crs, _EQUAL_AREA, *_centres(grid, rows + down, columns + across))
+        reproject_points(grid.crs, _EQUAL_AREA, *grid.centres(rows + down, columns + across))
         for down, across in ((-0.4, -0.4), (-0.4, 0.1), (0.1, -0.4))
     )
     quarter_m2 = np.abs((x_right - x) * (y_below - y) - (x_below - x) * (y_right - y))

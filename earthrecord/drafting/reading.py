@@ -1,10 +1,10 @@
 """A reading: one defensible way to turn a record into the series and images that methods use."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -18,6 +18,8 @@ _YEARS_AROUND = 4
 _SHARE_OF_SCENES_IN_A_TRIAL = 0.8
 _CHANCES = 1009
 _HALVES = 6
+
+_Result = TypeVar("_Result")
 
 
 class Source(NamedTuple):
@@ -43,6 +45,12 @@ class Scenes(NamedTuple):
     """The day of the year, from 1."""
     means: Floats
 
+    def minus(self, other: "Scenes") -> "Scenes":
+        """Subtract another plot's means, on the days on which both plots were seen."""
+        dates, other_dates = (1000 * each.years + each.days for each in (self, other))
+        _, rows, other_rows = np.intersect1d(dates, other_dates, return_indices=True)
+        return Scenes(self.years[rows], self.days[rows], self.means[rows] - other.means[other_rows])
+
 
 class Noise(NamedTuple):
     """Makes a reading a trial of what else the satellites might have measured."""
@@ -65,14 +73,18 @@ class Reading:
     trusted_until: Mapping[Satellite, int]
     """For a faulty satellite, the first year that is left out."""
     noise: Noise | None = None
-    _joined: dict[Plot, tuple[Floats, dict[Satellite, float]]] = field(
-        default_factory=dict, init=False
-    )
-    _images: dict[tuple[range, str], Floats] = field(default_factory=dict, init=False)
+    _computed: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, function: Callable[..., _Result], *arguments: Hashable) -> _Result:
+        """Call `function(reading, *arguments)`, or give what the same call returned before."""
+        key = function, arguments
+        if key not in self._computed:
+            self._computed[key] = function(self, *arguments)
+        return cast(_Result, self._computed[key])
 
     def means(self, years: range, plot: Plot | None = None) -> Floats:
         """Give the mean of the plot, or of another one, for each of the years."""
-        series, _ = self._join(plot or self.case.plot)
+        series, _ = self.once(Reading._join, plot or self.case.plot)
         start, stop = (year - self.record_years.start for year in (years.start, years.stop))
         if start >= 0 and stop <= len(series):
             return series[start:stop].copy()
@@ -88,17 +100,13 @@ class Reading:
             index: Another index than the case's, or a colour. Its satellites are not levelled.
         """
         index = index or self.case.index
-        if plot is not None:
-            return self._joined_images(years, index, plot)
-        if (years, index) not in self._images:
-            self._images[years, index] = self._joined_images(years, index, self.case.plot)
-        return self._images[years, index]
+        return self.once(Reading._joined_images, years, index, plot or self.case.plot)
 
     def scenes(self, years: range, plot: Plot | None = None) -> Scenes:
         """Give the mean of the plot, or of another one, in each scene of the years that saw it."""
         whole = plot or self.case.plot
         plot = self._sampled(whole)
-        _, offsets = self._join(whole)
+        offsets = self._offsets_on(whole)
         found = []
         is_year_free = np.ones(len(self.record_years), bool)
         for satellite, offset in offsets.items():
@@ -110,7 +118,7 @@ class Reading:
                 is_year_free[places[is_used]] = False
             if self.noise and not satellite.period_days:  # nobody leaves composites out
                 # By the scene's date, so that two plots lose the same scenes.
-                chances = self._generator(satellite, self.case.plot).random(_CHANCES)
+                chances = self.once(Reading._chances, satellite)
                 chance = chances[(366 * looks.years + looks.days_of_year) % _CHANCES]
                 is_used &= chance < _SHARE_OF_SCENES_IN_A_TRIAL
             own = looks.years, looks.days_of_year, looks.images - offset
@@ -118,14 +126,15 @@ class Reading:
         return Scenes(*map(np.concatenate, zip(*found, strict=True)))
 
     def uses(self, satellite: Satellite) -> bool:
-        return satellite in self._join(self.case.plot)[1]
+        return satellite in self._offsets_on(self.case.plot)
 
     def km2(self, pixels: Flags | Floats) -> float:
         """Measure the ground of some pixels, given as one flag for each column of `images`."""
-        return float((self._column_km2 * pixels).sum())
+        return float(pixels @ self.column_km2)
 
     @cached_property
-    def _column_km2(self) -> Floats:
+    def column_km2(self) -> Floats:
+        """The ground that each column of `images` stands for."""
         plot = self._sampled(self.case.plot)
         cell_km2 = plot.site.cell_km2[plot.points]
         return np.asarray(cell_km2 * self.case.plot.km2 / cell_km2.sum())
@@ -155,6 +164,9 @@ class Reading:
             [self.noise.seed, zlib.crc32(f"{satellite.name}{plot.box}".encode())]
         )
 
+    def _chances(self, satellite: Satellite) -> Floats:
+        return self._generator(satellite, self.case.plot).random(_CHANCES)
+
     def _deviations(self, satellite: Satellite, plot: Plot) -> Floats:
         """Give what to add to each year of a satellite: NaN once it is faulty, or some noise."""
         added = np.zeros(len(self.record_years))
@@ -167,19 +179,18 @@ class Reading:
 
     def _join(self, plot: Plot) -> tuple[Floats, dict[Satellite, float]]:
         """Join the satellites' means of a plot. Give the series, and each used one's offset."""
-        if plot not in self._joined:
-            series = {
-                each: each.means(self._quantity, self._sampled(plot)) + self._deviations(each, plot)
-                for each in self._satellites
-            }
-            offsets = (
-                self._offsets(series) if self.source.is_levelled else dict.fromkeys(series, 0.0)
-            )
-            joined = self._spliced({each: series[each] - offsets[each] for each in offsets})
-            self._joined[plot] = joined, offsets
-        return self._joined[plot]
+        series = {
+            each: each.means(self._quantity, self._sampled(plot))
+            + self.once(Reading._deviations, each, plot)
+            for each in self._satellites
+        }
+        offsets = self._levelled(series) if self.source.is_levelled else dict.fromkeys(series, 0.0)
+        return self._spliced({each: series[each] - offsets[each] for each in offsets}), offsets
 
-    def _offsets(self, series: Mapping[Satellite, Floats]) -> dict[Satellite, float]:
+    def _offsets_on(self, plot: Plot) -> dict[Satellite, float]:
+        return self.once(Reading._join, plot)[1]
+
+    def _levelled(self, series: Mapping[Satellite, Floats]) -> dict[Satellite, float]:
         """Level the satellites to the first, one by one, in the shared years near the case's."""
         start = self.case.span.start - self.record_years.start
         near = slice(max(0, start - _YEARS_AROUND), start + len(self.case.span) + _YEARS_AROUND)
@@ -200,7 +211,7 @@ class Reading:
 
     def _joined_images(self, years: range, index: str, plot: Plot) -> Floats:
         is_own = index == self.case.index
-        offsets = self._join(plot)[1] if is_own else dict.fromkeys(self._satellites, 0.0)
+        offsets = self._offsets_on(plot) if is_own else dict.fromkeys(self._satellites, 0.0)
         places = np.array(years) - self.record_years.start
         points = self._sampled(plot).points
         images = {}
@@ -209,11 +220,13 @@ class Reading:
                 satellite.days[0].year < years.stop and years.start <= satellite.days[-1].year + 1
             )
             if satellite.has(index) and is_in_orbit:
-                added = self._deviations(satellite, plot).take(places, mode="clip") - offset
+                deviations = self.once(Reading._deviations, satellite, plot)
+                added = deviations.take(places, mode="clip") - offset
                 if not is_own:
                     added *= 0  # the noise is the case's index's, but NaN stays NaN
                 own = satellite.images(replace(self._quantity, index=index), years, points)
-                own += added.astype("float32")[:, None]
+                if added.any():
+                    own += added.astype("float32")[:, None]
                 images[satellite] = own
         if not images:
             return np.full((len(years), len(points)), np.nan, "float32")

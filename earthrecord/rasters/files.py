@@ -58,6 +58,10 @@ class Grid(NamedTuple):
         """Find where points lie among its pixels."""
         return _apply_affine(~self.transform, x, y)
 
+    def centres(self, rows: Any, columns: Any) -> tuple[Any, Any]:
+        """Find the x and y of some pixels' centres."""
+        return _apply_affine(self.transform, columns + 0.5, rows + 0.5)
+
     def part(self, left: int, top: int, width: int, height: int) -> "Grid":
         """Make the grid of a window, which may reach beyond this one."""
         a, b, _, d, e, _ = self.transform[:6]

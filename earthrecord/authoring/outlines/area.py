@@ -64,6 +64,13 @@ class Area:
         west, south, east, north = self.bounds
         return f"Longitude {west:.4f} to {east:.4f}, latitude {south:.4f} to {north:.4f}."
 
+    def shape(self) -> Any:
+        """Make a shapely geometry of it."""
+        import shapely
+
+        polygons = shapely.geometry.shape({"type": "MultiPolygon", "coordinates": self.polygons})
+        return shapely.make_valid(polygons, method="structure")
+
     def geojson(self) -> str:
         """Format it as GeoJSON, without the user's properties: they may give the answer away."""
         west, south, east, north = self.bounds

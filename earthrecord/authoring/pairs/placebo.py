@@ -20,8 +20,9 @@ from earthrecord.support.machine import usable_cores
 from earthrecord.views.checksums import scan
 
 PLACEBO_SHARE = 0.05
+CLEAR_SHARE = 0.8
+"""Of the clear pixels of the best scene, for another scene to count as clear."""
 
-_CLEAR_SHARE = 0.8
 _LARGEST_SIDE_PX = 2000
 
 
@@ -40,7 +41,7 @@ class ClearScenes:
             self._by_scene[layer.scene].append(layer)
         shares = _clear_shares(site, self._by_scene)
         # Relative to the best scene, since a clip to an outline leaves fill in every one.
-        least = _CLEAR_SHARE * max(shares.values(), default=0)
+        least = CLEAR_SHARE * max(shares.values(), default=0)
         self.scenes = [scene for scene, share in shares.items() if share >= least > 0]
         if len(self.scenes) < 2:
             raise InputError("The site has too few clear scenes for a placebo to drop one.")

@@ -95,11 +95,8 @@ def pixels_over_the_period(reading: Reading, case: Case) -> Answer:
 def scene_by_scene(reading: Reading, case: Case) -> Answer | None:
     """Compare the plots only on the days on which both were seen."""
     first, second = (reading.scenes(case.years, plot) for plot in case.plots)
-    days, other_days = (1000 * each.years + each.days for each in (first, second))
-    _, rows, other_rows = np.intersect1d(days, other_days, return_indices=True)
-    if not len(rows):
-        return None
-    return _contrast(float(np.mean(first.means[rows] - second.means[other_rows])))
+    differences = first.minus(second).means
+    return _contrast(float(differences.mean())) if len(differences) else None
 
 
 CONTRAST = Template(

@@ -86,14 +86,19 @@ _FINDERS: dict[str, Finder] = {
 }
 
 
+def _usual_steps(reading: Reading) -> Floats:
+    """Measure how far each pixel moves from one year to the next, over the whole record."""
+    steps = np.abs(np.diff(reading.images(reading.record_years), axis=0))
+    # Without the largest step, which is the fall's own.
+    steps[np.fmax(steps, 0).argmax(axis=0), np.arange(steps.shape[1])] = np.nan
+    return mean_of_seen(steps)
+
+
 def _may_be_chance(has_fallen: Flags, reading: Reading, case: Case) -> bool:
     """Say whether many of the fallen pixels often move by much of the threshold, as under haze."""
-    steps = np.abs(np.diff(reading.images(reading.record_years)[:, has_fallen], axis=0))
-    if not steps.size:
+    if not has_fallen.any():
         return False
-    # Without the largest step, which is the fall's own.
-    steps[np.nan_to_num(steps).argmax(axis=0), np.arange(steps.shape[1])] = np.nan
-    is_restless = mean_of_seen(steps) > case.threshold / _LEAST_USUAL_STEPS
+    is_restless = reading.once(_usual_steps)[has_fallen] > case.threshold / _LEAST_USUAL_STEPS
     return bool(is_restless.mean() > _MOST_SHARE_RESTLESS)
 
 
@@ -112,9 +117,6 @@ def _families(answer: Callable[[Flags, Reading, Case], Answer]) -> dict[str, lis
         carried_over = (is_down[0] & is_down[1]).mean()
         if carried_over > max(0.01, 0.05 * begins.any(axis=0).mean()):
             return dict.fromkeys(found)
-        has_fallen = np.asarray(begins.any(axis=0))
-        if found.get("detected") != "no" and _may_be_chance(has_fallen, reading, case):
-            return dict.fromkeys(found)
         return found
 
     return {name: [partial(pixels_with_a_lasting_fall, by=name)] for name in _FINDERS}
@@ -132,9 +134,12 @@ def _draw_loss(draws: Draws) -> Case | None:
 
 
 def _area(begins: Flags, reading: Reading, case: Case) -> Answer:
-    area_km2 = reading.km2(np.asarray(begins.any(axis=0)))
+    has_fallen = np.asarray(begins.any(axis=0))
+    area_km2 = reading.km2(has_fallen)
     # A plot that fell as a whole could be answered from its outline.
-    return {"area_km2": if_large_enough(area_km2, case) if area_km2 < 0.9 * case.plot.km2 else None}
+    if area_km2 >= 0.9 * case.plot.km2 or _may_be_chance(has_fallen, reading, case):
+        return {"area_km2": None}
+    return {"area_km2": if_large_enough(area_km2, case)}
 
 
 def _draw_detection(draws: Draws) -> Case | None:
@@ -151,11 +156,12 @@ def _draw_detection(draws: Draws) -> Case | None:
 
 
 def _detection(begins: Flags, reading: Reading, case: Case) -> Answer:
-    percents = np.array([100 * reading.km2(pixels) / case.plot.km2 for pixels in begins])
+    percents = 100 * (begins @ reading.column_km2) / case.plot.km2
     second, first = percents.argsort()[-2:]
     if percents[first] < case.percent:
         return {"detected": "no", "year": None}
-    if percents[first] < _LEAST_LEAD * percents[second]:
+    has_a_rival = percents[first] < _LEAST_LEAD * percents[second]
+    if has_a_rival or _may_be_chance(np.asarray(begins.any(axis=0)), reading, case):
         return {"detected": None, "year": None}
     return {"detected": "yes", "year": case.years[first]}
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from skimage.filters import threshold_isodata, threshold_otsu
 
-from earthrecord.drafting.arrays import Flags, Floats
+from earthrecord.drafting.arrays import Flags, Floats, shares_of
 from earthrecord.drafting.case import Case
 from earthrecord.drafting.draws import Draws
 from earthrecord.drafting.evidence import Answer
@@ -70,48 +70,40 @@ def dark_in_near_infrared(reading: Reading, years: range) -> WaterMaps:
 def mean_of_the_scenes(reading: Reading, years: range) -> WaterMaps:
     """Map each scene by itself. This differs where the water comes and goes within a season."""
     shares = reading.images(years, "wet")
-    return WaterMaps(np.nan_to_num(shares).clip(0, 1), np.isnan(shares))
+    return WaterMaps(np.fmax(shares, 0), np.isnan(shares))
 
 
-_MAPPERS: dict[str, list[Mapper]] = {
-    "fixed threshold": [partial(above_zero, index=index) for index in ("NDWI", "MNDWI", "AWEI")],
-    "histogram": [
-        partial(between_two_peaks, index="NDWI", rule="Otsu"),
-        partial(between_two_peaks, index="MNDWI", rule="two means"),
-    ],
-    "darkness": [dark_in_near_infrared],
-    "scenes": [mean_of_the_scenes],
+_MAPPERS: dict[str, dict[str, Mapper]] = {
+    "fixed threshold": {
+        f"{index} above zero": partial(above_zero, index=index)
+        for index in ("NDWI", "MNDWI", "AWEI")
+    },
+    "histogram": {
+        f"{index} split by {rule}": partial(between_two_peaks, index=index, rule=rule)
+        for index, rule in (("NDWI", "Otsu"), ("MNDWI", "two means"))
+    },
+    "darkness": {"dark in near infrared": dark_in_near_infrared},
+    "scenes": {"mean of the scenes": mean_of_the_scenes},
 }
+"""The ways to map water, by family and by name."""
+_MAPPER_NAMED = {name: mapper for family in _MAPPERS.values() for name, mapper in family.items()}
 
 
-def _water_km2(reading: Reading, years: range, mapper: Mapper) -> Floats:
+def _water_km2(reading: Reading, years: range, by: str) -> Floats:
     """Measure each year's water. NaN if so much was hidden that it could change the figure."""
-    areas = np.full(len(years), np.nan)
-    maps = mapper(reading, years) if years else None
+    maps = _MAPPER_NAMED[by](reading, years) if years else None
     if maps is None:
-        return areas
-    for place, (is_water, is_unseen) in enumerate(zip(*maps, strict=True)):
-        most_unseen = max(0.05 * np.count_nonzero(is_water), 0.005 * len(is_water))
-        if np.count_nonzero(is_unseen) <= most_unseen:
-            areas[place] = reading.km2(is_water)
-    return areas
+        return np.full(len(years), np.nan)
+    most_unseen = np.maximum(0.05 * shares_of(maps.is_water > 0), 0.005)
+    areas_km2 = maps.is_water @ reading.column_km2
+    return np.where(shares_of(maps.is_unseen) <= most_unseen, areas_km2, np.nan)
 
 
-def _families(
-    answer: Callable[[Reading, Case, Mapper], Answer | None],
-) -> dict[str, list[Method]]:
-    """Make a method of each way to map water, named after it."""
-
-    def method_of(mapper: Mapper) -> Method:
-        function = mapper.func if isinstance(mapper, partial) else mapper
-
-        def method(reading: Reading, case: Case, **_settings: str) -> Answer | None:
-            return answer(reading, case, mapper)
-
-        method.__name__ = function.__name__
-        return partial(method, **mapper.keywords) if isinstance(mapper, partial) else method
-
-    return {family: list(map(method_of, mappers)) for family, mappers in _MAPPERS.items()}
+def _families(method: Callable[..., Answer | None]) -> dict[str, list[Method]]:
+    """Run a method with each way to map water."""
+    return {
+        family: [partial(method, by=name) for name in names] for family, names in _MAPPERS.items()
+    }
 
 
 def _draw_year(draws: Draws) -> Case | None:
@@ -123,8 +115,8 @@ def _draw_year(draws: Draws) -> Case | None:
     return Case(_INDEX, plot, draws.months, year)
 
 
-def _area(reading: Reading, case: Case, mapper: Mapper) -> Answer | None:
-    (area_km2,) = _water_km2(reading, case.years, mapper)
+def water_area(reading: Reading, case: Case, *, by: str) -> Answer | None:
+    (area_km2,) = _water_km2(reading, case.years, by)
     if np.isnan(area_km2):
         return None
     # A plot that is all water could be answered from its outline.
@@ -146,8 +138,8 @@ def _draw_two_years(draws: Draws) -> Case | None:
     return replace(case, earlier=range(year, year + 1))
 
 
-def _change(reading: Reading, case: Case, mapper: Mapper) -> Answer | None:
-    before, after = (_water_km2(reading, period, mapper)[0] for period in case.periods)
+def water_change(reading: Reading, case: Case, *, by: str) -> Answer | None:
+    before, after = (_water_km2(reading, period, by)[0] for period in case.periods)
     if np.isnan(after - before):
         return None
     return {"difference": if_large_enough(after - before, case)}
@@ -162,30 +154,27 @@ def _draw_fall(draws: Draws) -> Case | None:
     return replace(case, years=range(case.years.start, stop), percent=draws.choice((25, 50, 75)))
 
 
-def _fall_year(reading: Reading, case: Case, mapper: Mapper) -> Answer | None:
-    areas_km2 = _water_km2(reading, case.years, mapper)
+def first_year_of_less_water(reading: Reading, case: Case, *, by: str) -> Answer | None:
+    areas_km2 = reading.once(_water_km2, case.years, by)
     if np.isnan(areas_km2[0]):
         return None
-    if if_large_enough(areas_km2[0], case):
-        for year, area_km2 in zip(case.years, areas_km2, strict=True):
-            if np.isnan(area_km2):  # it may have been this year
-                return None
-            if area_km2 < case.percent / 100 * areas_km2[0]:
-                # By the question's words, a low year before the one that it names would count.
-                before = _water_km2(
-                    reading, range(reading.record_years.start, case.years.start), mapper
-                )
-                return {
-                    "year": None if (before < case.percent / 100 * areas_km2[0]).any() else year
-                }
-    return {"year": None}
+    limit_km2 = case.percent / 100 * areas_km2[0]
+    may_be_below = np.flatnonzero(~(areas_km2 >= limit_km2))
+    if not (if_large_enough(areas_km2[0], case) and len(may_be_below)):
+        return {"year": None}
+    first = int(may_be_below[0])
+    if np.isnan(areas_km2[first]):  # it may have been this year
+        return None
+    # By the question's words, a low year before the one that it names would count.
+    before = reading.once(_water_km2, range(reading.record_years.start, case.years.start), by)
+    return {"year": None if (before < limit_km2).any() else case.years[first]}
 
 
 _water_template = partial(
     Template,
     is_by_pixel=True,
     levels_satellites=False,
-    charted=partial(_water_km2, mapper=partial(above_zero, index=_INDEX)),
+    charted=partial(_water_km2, by="NDWI above zero"),
     charted_label="km² with NDWI above 0, {months}",
 )
 
@@ -196,7 +185,7 @@ TEMPLATES = (
         wording="How many square kilometres of open water did {area} hold in {when}?",
         fields=(area_field("area_km2", "Open water, in square kilometres"),),
         draw=_draw_year,
-        families=_families(_area),
+        families=_families(water_area),
     ),
     _water_template(
         name="water_change",
@@ -204,7 +193,7 @@ TEMPLATES = (
         wording="How does the open water of {area} in {when} differ from that in {when_earlier}?",
         fields=(area_field("difference", "Later area minus earlier area, in square kilometres"),),
         draw=_draw_two_years,
-        families=_families(_change),
+        families=_families(water_change),
         is_signed=True,
     ),
     _water_template(
@@ -214,7 +203,7 @@ TEMPLATES = (
         "{percent}% of its {first} area?",
         fields=(Field("year", "year"),),
         draw=_draw_fall,
-        families=_families(_fall_year),
+        families=_families(first_year_of_less_water),
         margins={"percent": (0.9, 1.1)},
         can_be_unanswerable=False,
     ),
