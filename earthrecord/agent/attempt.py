@@ -16,7 +16,7 @@ from earthrecord.agent import loops
 from earthrecord.agent.hosted import HostedTool
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import HostTool, Job
-from earthrecord.agent.meter import Meter, current_meter
+from earthrecord.agent.meter import Meter, NoMoreRequests, current_meter
 from earthrecord.agent.phrasing import with_descriptions
 from earthrecord.agent.provider_errors import without_keys
 from earthrecord.agent.suspends import SuspendDetector
@@ -34,7 +34,12 @@ _STALLED_FROM_S = 300.0
 _GRACE_S = 2.0
 _LONGEST_REASON = 500
 _LAST_REQUESTS_S = 8.0
-_LIMIT_ENDINGS: dict[str, Ending] = {"working": "time_limit", "message": "message_limit"}
+_LIMIT_ENDINGS: dict[str, Ending] = {
+    "working": "time_limit",
+    "message": "message_limit",
+    "token": "token_limit",
+    "cost": "cost_limit",
+}
 _STOP_ENDINGS: dict[str, Ending] = {"model_length": "context_overflow", "content_filter": "refusal"}
 
 
@@ -105,7 +110,12 @@ class Attempt:
         if self._hosted and self._hosted.failure:
             self.called_off = False
             raise self._hosted.failure
-        if self.called_off or self.meter.is_over:
+        if self.meter.reached_limit:
+            limit, self.called_off = self.meter.reached_limit, False
+            if error and all(isinstance(each, NoMoreRequests) for each in _leaves(error)):
+                error = None
+            crash = None  # an agent may well crash when its model is taken away
+        elif self.called_off or self.meter.is_over:
             self.called_off = True
             raise self.meter.failure or Fault(
                 self.meter.model.setup.problem or "The study was stopped."
@@ -145,7 +155,7 @@ class Attempt:
         if own and own.command:
             return await loops.command_loop(inputs, own.command, self._hosted)
         if not own:
-            await loops.built_in_loop(inputs)
+            await loops.built_in_loop(inputs, self.job.limits.compact_at_tokens)
             return None
         try:
             await loops.own_loop(inputs, own)

@@ -26,7 +26,7 @@ from earthrecord.agent.standalone import NoStudy
 from earthrecord.agent.tools import SUBMIT, is_only_quoted, make_tools, submit_tool
 from earthrecord.data.questions import AnswerField
 from earthrecord.errors import Fault
-from earthrecord.records import RunKey
+from earthrecord.records import RunKey, RunLimits
 
 Result = tuple[Literal["ok", "note", "FAILED"], str]
 
@@ -85,7 +85,8 @@ class _Questioner:
         self, content: str | list[Content], tools: Sequence[Tool | ToolDef] = ()
     ) -> tuple[Meter, ModelOutput | None]:
         self._model.setup.problem = None  # one failed check must not stop the others
-        meter = Meter(RunKey(self._model.entry.id, "doctor", "", "", 1), self._model, NoStudy())
+        key = RunKey(self._model.entry.id, "doctor", "", "", 1)
+        meter = Meter(key, self._model, NoStudy(), RunLimits())
         meter.images.may_drop = False
         current_meter.set(meter)
         try:

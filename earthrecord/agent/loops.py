@@ -19,6 +19,7 @@ from inspect_ai.solver import Generate, TaskState
 from inspect_ai.tool import Tool, ToolDef
 from inspect_ai.util import sandbox as environment
 
+from earthrecord.agent.compaction import summary_at
 from earthrecord.agent.hosted import COMMAND_FOLDER, HostedTool
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import AGENT_FOLDER, Brief, OwnAgent
@@ -46,7 +47,7 @@ class LoopInputs:
     generate: Generate
 
 
-async def built_in_loop(inputs: LoopInputs) -> None:
+async def built_in_loop(inputs: LoopInputs, compact_at_tokens: int | None) -> None:
     """Run Inspect's ReAct agent, without any words of Inspect's own in the prompt."""
     prompt = AgentPrompt(
         instructions=inputs.brief.system_prompt,
@@ -55,9 +56,14 @@ async def built_in_loop(inputs: LoopInputs) -> None:
         submit_prompt=None,
     )
     submit = AgentSubmit(tool=inputs.submit, answer_only=True, keep_in_messages=True)
-    await _converse(
-        inputs, react(prompt=prompt, tools=inputs.tools, submit=submit, model=inputs.model)
+    agent = react(
+        prompt=prompt,
+        tools=inputs.tools,
+        submit=submit,
+        model=inputs.model,
+        compaction=summary_at(compact_at_tokens) if compact_at_tokens else None,
     )
+    await _converse(inputs, agent)
 
 
 async def own_loop(inputs: LoopInputs, own: OwnAgent) -> None:

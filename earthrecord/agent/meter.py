@@ -5,12 +5,13 @@ import time
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageAssistant,
     ChatMessageUser,
+    GenerateConfig,
     Model,
     ModelOutput,
     ModelUsage,
@@ -20,6 +21,7 @@ from inspect_ai.util import LimitExceededError
 from tenacity import RetryCallState
 from tenacity.wait import wait_base
 
+from earthrecord.agent.compaction import estimate_tokens
 from earthrecord.agent.images import ImageFitter
 from earthrecord.agent.inspect_sandbox import in_thread
 from earthrecord.agent.models import ModelEntry, Price
@@ -29,7 +31,7 @@ from earthrecord.agent.sending import ProviderGenerate, ProviderResult, send
 from earthrecord.agent.setup_check import SetupCheck
 from earthrecord.agent.usage import Usage, UsageTotal, usage_beyond, usage_of
 from earthrecord.errors import EarthRecordError, Fault
-from earthrecord.records import RunKey
+from earthrecord.records import RunKey, RunLimits
 from earthrecord.records.ledger import Spending
 from earthrecord.records.options import secrets_in
 
@@ -111,10 +113,15 @@ class MeteredModel(Model):
         messages = [ChatMessageUser(content=input)] if isinstance(input, str) else input
         return await current_meter.get().generate(list(messages), *arguments, **options)
 
+    async def count_tokens(
+        self, input: str | list[ChatMessage], config: GenerateConfig | None = None
+    ) -> int:
+        return estimate_tokens(input)
+
     def should_retry(self, ex: BaseException) -> bool:
         if not isinstance(ex, Exception) or isinstance(ex, NoMoreRequests | EarthRecordError):
             return False
-        if (request := _current_request.get(None)) is None:  # Inspect counts tokens, or compacts
+        if (request := _current_request.get(None)) is None:  # a provider's own compaction
             return super().should_retry(ex)
         meaning = request.error_behind(ex).meaning
         if meaning == "unreachable" and not self.setup.has_answered:
@@ -165,8 +172,11 @@ class _VisibleWait(wait_base):
 class Meter:
     """The requests of one attempt."""
 
-    def __init__(self, key: RunKey, model: MeteredModel, listener: MeterListener) -> None:
+    def __init__(
+        self, key: RunKey, model: MeteredModel, listener: MeterListener, limits: RunLimits
+    ) -> None:
         self.key, self.model, self.listener = key, model, listener
+        self._limits = limits
         self.images = ImageFitter(model.entry.model.partition("/")[0])
         self.usage = UsageTotal()
         self.time_s = 0.0
@@ -184,6 +194,8 @@ class Meter:
         self.unanswered: ProviderError | None = None
         """The error of the latest try, until a later one is answered."""
         self.is_over = False
+        self.reached_limit: Literal["token", "cost"] | None = None
+        """The limit of the run for which a request was refused."""
         self.longest_cut_request_s = 0.0
         self.longest_answer_s = 0.0
         self._in_flight: set[_Request] = set()
@@ -204,6 +216,7 @@ class Meter:
             else:
                 fitted = messages
             self._check_allowed()
+            self._check_limits()
             result = await self._request(fitted, *arguments, **options)
             if isinstance(result, ProviderError) and self._eases_images_for(result):
                 continue
@@ -237,16 +250,34 @@ class Meter:
 
     def enter_unmetered(self, usage_by_model: dict[str, ModelUsage]) -> None:
         """Enter what Inspect has counted for the attempt beyond the requests that passed here."""
-        for name, pluralize in usage_by_model.items():
+        for name, usage in usage_by_model.items():
             if name != str(self.model):
-                self._enter(usage_of(pluralize), other_model=name)
-            elif (rest := usage_beyond(pluralize, self._passed_to_inspect)).is_known:
+                self._enter(usage_of(usage), other_model=name)
+            elif (rest := usage_beyond(usage, self._passed_to_inspect)).is_known:
                 self._enter(rest)
 
     def _check_allowed(self) -> None:
         if self.is_over or self.model.setup.problem or not self.listener.allows_request():
             self.is_over = True
             raise NoMoreRequests
+
+    def _check_limits(self) -> None:
+        """Refuse a request once the run has used up its tokens or its dollars."""
+        limits, used = self._limits, self.usage
+        if (limits.tokens or limits.cost_usd) and used.unknown_replies:
+            self.model.setup.stop(
+                f"The provider of {self.model.entry.name} reports no tokens, so no limit on them "
+                "can be held. Have it report its usage, or run without --token-limit and "
+                "--cost-limit."
+            )
+        elif limits.tokens and sum(used.tokens) >= limits.tokens:
+            self.reached_limit = "token"
+        elif limits.cost_usd and round(used.cost_usd or 0, 9) >= limits.cost_usd:
+            self.reached_limit = "cost"
+        else:
+            return
+        self.is_over = True
+        raise NoMoreRequests
 
     async def _request(
         self, messages: list[ChatMessage], *arguments: Any, **options: Any

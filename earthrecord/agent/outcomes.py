@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import inspect_ai
-from inspect_ai.event import ModelEvent, ToolEvent
+from inspect_ai.event import CompactionEvent, ModelEvent, ToolEvent
 from inspect_ai.log import (
     EvalConfig,
     EvalDataset,
@@ -23,7 +23,7 @@ from earthrecord.agent.provider_errors import without_keys
 from earthrecord.agent.tools import SUBMIT, is_only_quoted
 from earthrecord.records import FaultRecord, Run, RunKey
 from earthrecord.records.options import secrets_in
-from earthrecord.records.run import timestamp
+from earthrecord.records.run import LIMIT_ENDINGS, timestamp
 
 _MAX_CAUSE_CHARACTERS = 1000
 
@@ -56,7 +56,7 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
     has_usage = any(usage.tokens) or not usage.unknown_replies
     return Run(
         **job.key._asdict(),
-        status="timeout" if attempt.ending in ("time_limit", "message_limit") else "ok",
+        status="timeout" if attempt.ending in LIMIT_ENDINGS else "ok",
         answer=attempt.answer,
         working_time_s=sample.working_time,
         tool_calls=len(calls),
@@ -79,6 +79,10 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
         replies=meter.replies,
         replies_without_usage=usage.unknown_replies,
         repeated_requests=meter.repeated_requests,
+        compactions=sum(
+            isinstance(event, CompactionEvent) and event.tokens_after is not None
+            for event in sample.events
+        ),
         called_tools=meter.called_tools,
         refused_submits=len(refused),
         quoted_submits=sum(is_only_quoted(each, schema) for each in refused) if schema else 0,

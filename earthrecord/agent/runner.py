@@ -213,7 +213,7 @@ class _JobSource(SampleSource):
                 return
             # Inspect takes each id and epoch once, and a run that met a fault comes back.
             name = f"{sample_id(job.key)} #{next(self._numbers)}"
-            meter = Meter(job.key, self._models[job.key.model], self)
+            meter = Meter(job.key, self._models[job.key.model], self, job.limits)
             meter.images.may_drop = not job.brief.images  # a blind guess must not be scored
             self._in_flight[name] = Attempt(job, meter, self._suspends, self._host)
             sample = Sample(

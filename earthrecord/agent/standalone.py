@@ -48,7 +48,8 @@ def standalone_solver(jobs: Mapping[str, Job], work_folder: str | None) -> Solve
             if state.message_limit == job.limits.messages:
                 state.message_limit = None  # the attempt holds it, and must see it reached
             with SuspendDetector.watching() as suspends:
-                attempt = Attempt(job, Meter(job.key, metered(model, entry), NoStudy()), suspends)
+                meter = Meter(job.key, metered(model, entry), NoStudy(), job.limits)
+                attempt = Attempt(job, meter, suspends)
                 await attempt.play(state, generate, lambda: True)
             state.store.set("answer", attempt.answer)
             state.store.set("sandbox", attempt.conditions and attempt.conditions.model_dump())

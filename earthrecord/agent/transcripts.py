@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from inspect_ai.log import (
     EvalLog,
@@ -12,19 +12,13 @@ from inspect_ai.log import (
     read_eval_log_sample,
     read_eval_log_samples,
 )
-from inspect_ai.model import ChatMessageAssistant, ChatMessageTool, ContentReasoning, ModelUsage
+from inspect_ai.model import ChatMessageAssistant, ContentReasoning, ModelUsage
 
+from earthrecord.agent.conversation import Call, calls_in
 from earthrecord.agent.tools import SUBMIT
 from earthrecord.errors import InputError
 from earthrecord.records import RunLimits
 from earthrecord.support.zip_files import check_members
-
-
-class Call(NamedTuple):
-    tool: str
-    text: str
-    """Its arguments."""
-    result: str
 
 
 @dataclass(frozen=True)
@@ -40,21 +34,18 @@ def read_transcript(path: str, sample_id: str | None, epoch: int) -> Transcript:
     try:
         check_members(Path(path))
         if sample_id is None:
-            (sample,) = read_eval_log(path).samples or []
+            (sample,) = read_eval_log(path, resolve_attachments="core").samples or []
         else:
-            sample = read_eval_log_sample(path, sample_id, epoch)
+            sample = read_eval_log_sample(path, sample_id, epoch, resolve_attachments="core")
     except Exception as error:
         raise InputError(f"Cannot read the transcript {path}: {error}") from error
-    results = {m.tool_call_id: m.text for m in sample.messages if isinstance(m, ChatMessageTool)}
-    calls, said = [], []
+    said = []
     for message in (m for m in sample.messages if isinstance(m, ChatMessageAssistant)):
         said.append(message.text)
         said += [part.reasoning for part in message.content if isinstance(part, ContentReasoning)]
         for call in message.tool_calls or ():
-            said.append(text := "\n".join(map(str, call.arguments.values())))
-            if call.function != SUBMIT:
-                calls.append(Call(call.function, text, results.get(call.id, "")))
-    return Transcript(calls, "\n".join(said))
+            said.append("\n".join(map(str, call.arguments.values())))
+    return Transcript(calls_in(sample.messages), "\n".join(said))
 
 
 def runs_in_log(path: Path) -> Iterator[dict[str, Any] | None]:

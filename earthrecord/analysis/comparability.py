@@ -67,7 +67,7 @@ def _obstacles(setup: Setup) -> Iterator[str]:
         )
     for limits in setup.limits:
         if limits:
-            yield from _other_limits(limits)
+            yield from other_limits(limits)
         else:
             yield "its limits are not recorded"
     for name, published in Resources():
@@ -77,15 +77,19 @@ def _obstacles(setup: Setup) -> Iterator[str]:
         yield "no sandbox, so the agent can reach the network and the references"
 
 
-def _other_limits(limits: RunLimits) -> Iterator[str]:
-    words = {
-        "working_time_s": "s of working time",
-        "messages": "messages",
-        "tool_timeout_s": "s for a tool call",
+def other_limits(limits: RunLimits) -> Iterator[str]:
+    """Describe each limit that is not the published one."""
+    wordings = {
+        "working_time_s": "{:,} s of working time, not {:,}",
+        "messages": "{:,} messages, not {:,}",
+        "tool_timeout_s": "{:,} s for a tool call, not {:,}",
+        "tokens": "a limit of {:,} tokens a run",
+        "cost_usd": "a limit of ${:g} a run",
+        "compact_at_tokens": "compaction at {:,} tokens",
     }
     for name, published in RunLimits():
         if getattr(limits, name) != published:
-            yield f"{getattr(limits, name):,} {words[name]}, not {published:,}"
+            yield wordings[name].format(getattr(limits, name), published)
 
 
 def _differences(setup: Setup) -> Iterator[str]:

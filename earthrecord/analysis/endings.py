@@ -8,7 +8,7 @@ from typing import Any, get_args
 from earthrecord.analysis.tally import Tally, pass_score
 from earthrecord.records import RunKey
 from earthrecord.records.attempts import UnscoredAttempt
-from earthrecord.records.run import Ending
+from earthrecord.records.run import LIMIT_ENDINGS, Ending
 
 Record = Mapping[str, Any]
 
@@ -22,7 +22,7 @@ ENDINGS = (*get_args(Ending), REFUSED_FORMAT, EMPTY_REPLY)
 def ending_of(run: Record) -> str | None:
     """Name how a run ended, more exactly than its `ending` does. None if that is not recorded."""
     ending: str | None = run.get("ending")
-    if run.get("refused_submits") and ending in ("time_limit", "message_limit", "no_answer"):
+    if run.get("refused_submits") and ending in (*LIMIT_ENDINGS, "no_answer"):
         return REFUSED_FORMAT
     answer = run["answer"]
     is_reply = isinstance(answer, dict) and answer.keys() == {"text", "cut"}

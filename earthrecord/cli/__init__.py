@@ -11,7 +11,18 @@ from typing import Annotated
 import typer
 
 import earthrecord
-from earthrecord.cli import authoring, data, demo, reports, run, sandbox, suites, verifier
+from earthrecord.cli import (
+    authoring,
+    data,
+    demo,
+    reports,
+    run,
+    runs,
+    sandbox,
+    status,
+    suites,
+    verifier,
+)
 from earthrecord.cli.groups import App
 from earthrecord.errors import EarthRecordError, Fault
 
@@ -21,6 +32,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None] | App]] = {
     "Test a model": {
         "demo": demo.demo,
         "run": run.run,
+        "status": status.status,
         "report": reports.report,
         "doctor": sandbox.doctor,
         "sandbox": sandbox.app,
@@ -34,10 +46,10 @@ _COMMANDS: dict[str, dict[str, Callable[..., None] | App]] = {
     },
     "Look into the results": {
         "compare": reports.compare,
-        "audit": reports.audit,
-        "label": reports.label,
-        "export": reports.export,
-        "score": reports.score,
+        "audit": runs.audit,
+        "label": runs.label,
+        "export": runs.export,
+        "score": runs.score,
     },
     "Make a benchmark of your own": {
         "draft": authoring.draft,

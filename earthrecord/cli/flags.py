@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, overload
 
-from typer import Option
+from typer import Argument, Option
 
 from earthrecord.errors import InputError
 from earthrecord.support.quantities import parse_size
@@ -36,6 +36,14 @@ Ids = Annotated[str | None, Option(metavar="ID,...", help="Only these questions.
 Versions = Annotated[
     str, Option(metavar="NAME,...", help="Which of original, altered and placebo.")
 ]
+Paths = Annotated[
+    list[Path] | None,
+    Argument(
+        metavar="PATH",
+        help="Study folders, runs.jsonl(.gz) files or Inspect logs.  [default: results]",
+    ),
+]
+Labels = Annotated[Path, Option(metavar="FOLDER", help="Where the sheets of coded runs are.")]
 Model = Annotated[
     str, Option("--model", metavar="NAME", help="An Inspect model, or a name from models.yaml.")
 ]

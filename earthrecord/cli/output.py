@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from earthrecord.suites import SuiteResult
     from earthrecord.verifier import VerifierResult
 
+KEEP_PRIVATE = "Keep it private: an answer beside its verdict gives the reference away."
+
 output_option = partial(Option, rich_help_panel="Output")
 
 

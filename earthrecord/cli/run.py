@@ -1,9 +1,10 @@
 """`earthrecord run`."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -18,12 +19,17 @@ from earthrecord.cli.flags import (
     SandboxFlags,
     ScheduleFlags,
     agent_option,
+    money_option,
     sandbox_option,
     schedule_option,
     split,
 )
 from earthrecord.cli.output import print_blocks, resumable
+from earthrecord.errors import InputError
 from earthrecord.support.quantities import parse_size
+
+if TYPE_CHECKING:
+    from earthrecord.records import RunLimits
 
 _question_option = partial(Option, rich_help_panel="Which runs")
 
@@ -101,6 +107,33 @@ class LimitFlags:
     tool_timeout: Annotated[
         int, sandbox_option(metavar="SECONDS", min=1, help="Time for each bash or python call.")
     ] = 1800
+    token_limit: Annotated[
+        int | None,
+        money_option(metavar="N", min=1, help="Tokens of each run, cached ones included."),
+    ] = None
+    cost_limit: Annotated[
+        float | None, money_option(metavar="DOLLARS", help="Cost of each run.")
+    ] = None
+    compact_at: Annotated[
+        int | None,
+        agent_option(
+            metavar="TOKENS", min=4000, help="Have the model sum up a longer conversation."
+        ),
+    ] = None
+
+    def limits(self) -> "RunLimits":
+        from earthrecord.records import RunLimits
+
+        if self.cost_limit is not None and not 0 < self.cost_limit < math.inf:
+            raise InputError(f"--cost-limit must be above 0, not {self.cost_limit}.")
+        return RunLimits(
+            working_time_s=self.working_limit,
+            messages=self.message_limit,
+            tool_timeout_s=self.tool_timeout,
+            tokens=self.token_limit,
+            cost_usd=self.cost_limit,
+            compact_at_tokens=self.compact_at,
+        )
 
 
 def run(
@@ -124,7 +157,6 @@ def run(
     from earthrecord.cli.summaries.preview import preview_summary
     from earthrecord.cli.summaries.run import summary
     from earthrecord.engine.options import with_groups
-    from earthrecord.records import RunLimits
     from earthrecord.study import StudyOptions, preview_study, run_models
 
     own = StudyOptions(
@@ -137,11 +169,7 @@ def run(
         full=questions.full,
         with_no_image=questions.with_no_image,
         passes=questions.passes,
-        limits=RunLimits(
-            working_time_s=limits.working_limit,
-            messages=limits.message_limit,
-            tool_timeout_s=limits.tool_timeout,
-        ),
+        limits=limits.limits(),
         resources=resources.resources(),
         prompts_from=prompts.prompts_from,
         system_prompt=prompts.system_prompt,

@@ -27,6 +27,12 @@ SYSTEM_PROMPT = "system prompt ({})"
 DESCRIPTIONS = "tool descriptions ({})"
 """Like the prompt, a field for each setting. None stands for earthrecord's own."""
 
+TOKEN_LIMIT = "token limit"
+COST_LIMIT = "cost limit"
+COMPACTION = "compaction at (tokens)"
+
+_STATED_ONLY_IF_SET = (TOKEN_LIMIT, COST_LIMIT, COMPACTION)
+"""A protocol that lacks one of these fields was without it, and cannot be extended by it."""
 _MOST_DIFFERENCES_SHOWN = 8
 _LONGEST_VALUE_SHOWN = 60
 
@@ -49,8 +55,11 @@ def protocol_by_hash(study: StudyFolder, sha256: str) -> dict[str, Any] | None:
 
 
 def conflicts(known: Protocol, protocol: Protocol) -> list[str]:
-    """Name the fields that both have, with different values."""
-    return [name for name, value in protocol.items() if known.get(name, value) != value]
+    """Name the fields in which two protocols differ. An empty one differs from none."""
+    if not (known and protocol):
+        return []
+    compared = [name for name in protocol if name in known] + list(_STATED_ONLY_IF_SET)
+    return [name for name in dict.fromkeys(compared) if known.get(name) != protocol.get(name)]
 
 
 def check_records(study: StudyFolder, model: str, protocol: Protocol, runs: Iterable[Run]) -> None:
@@ -78,7 +87,8 @@ def check_protocol(
 def protocol_differences(study: StudyFolder, model: str, protocol: Protocol) -> list[str]:
     stored = read_protocol(study, model)
     return [
-        f"{name}: {_change(stored[name], protocol[name])}" for name in conflicts(stored, protocol)
+        f"{name}: {_change(stored.get(name), protocol.get(name))}"
+        for name in conflicts(stored, protocol)
     ]
 
 

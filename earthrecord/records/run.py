@@ -9,11 +9,14 @@ Ending = Literal[
     "submitted",
     "time_limit",
     "message_limit",
+    "token_limit",
+    "cost_limit",
     "context_overflow",
     "refusal",
     "no_answer",
     "agent_error",
 ]
+LIMIT_ENDINGS: tuple[Ending, ...] = ("time_limit", "message_limit", "token_limit", "cost_limit")
 
 
 class RunKey(NamedTuple):
@@ -38,6 +41,10 @@ class Tokens(NamedTuple):
         return Tokens(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
+def _is_unset(value: object) -> bool:
+    return value is None
+
+
 class RunLimits(BaseModel, frozen=True):
     """What ends a run or a tool call. The defaults are the published ones."""
 
@@ -45,6 +52,12 @@ class RunLimits(BaseModel, frozen=True):
     """Leaves out waiting on rate limits and retries."""
     messages: int = Field(default=300, gt=0)
     tool_timeout_s: int = Field(default=1800, gt=0)
+    tokens: int | None = Field(default=None, gt=0, exclude_if=_is_unset)
+    """A run that has used so many, cached ones included, makes no further request."""
+    cost_usd: float | None = Field(default=None, gt=0, allow_inf_nan=False, exclude_if=_is_unset)
+    """Likewise."""
+    compact_at_tokens: int | None = Field(default=None, gt=0, exclude_if=_is_unset)
+    """The built-in loop has the model sum up a conversation that has grown beyond this."""
 
 
 class Conditions(BaseModel, frozen=True):
@@ -112,6 +125,8 @@ class Run(Keyed, frozen=True):
     """The model's. None, like `refused_submits`, in records of the first release."""
     replies_without_usage: int = 0
     repeated_requests: int = 0
+    compactions: int = 0
+    """How often Inspect shortened the conversation."""
     called_tools: bool | None = None
     """Whether any reply held a tool call. None if no tool was offered."""
     refused_submits: int | None = None

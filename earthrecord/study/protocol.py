@@ -8,7 +8,14 @@ from earthrecord.agent.phrasing import is_authors
 from earthrecord.engine.own_agent import AgentChoice
 from earthrecord.engine.work import model_protocol
 from earthrecord.records import Conditions
-from earthrecord.records.protocol import DESCRIPTIONS, SYSTEM_PROMPT, Protocol
+from earthrecord.records.protocol import (
+    COMPACTION,
+    COST_LIMIT,
+    DESCRIPTIONS,
+    SYSTEM_PROMPT,
+    TOKEN_LIMIT,
+    Protocol,
+)
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.plan import Plan
 
@@ -22,6 +29,10 @@ def protocol_of(
 ) -> dict[str, Any]:
     """List all fields of a model's protocol."""
     protocol = model_protocol(model) | shared_fields(plan, options, agent)
+    if options.limits.cost_usd:
+        # At other prices, the same dollars would be another budget.
+        price = model.price and model.price.model_dump()
+        protocol[COST_LIMIT] = {"dollars": options.limits.cost_usd, "price": price}
     # A baseline is one fixed program, whichever Python runs it.
     if conditions and not model.is_baseline:
         protocol["environment"] = conditions.environment
@@ -38,6 +49,10 @@ def shared_fields(plan: Plan, options: StudyOptions, agent: AgentChoice) -> dict
         "working time limit (s)": options.limits.working_time_s,
         "message limit": options.limits.messages,
     }
+    if options.limits.tokens:
+        fields[TOKEN_LIMIT] = options.limits.tokens
+    if options.limits.compact_at_tokens:
+        fields[COMPACTION] = options.limits.compact_at_tokens
     for item in plan.items:
         fields[SYSTEM_PROMPT.format(item.setting)] = item.brief.system_prompt
         fields[DESCRIPTIONS.format(item.setting)] = dict(plan.descriptions) or None

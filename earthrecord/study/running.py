@@ -37,7 +37,7 @@ def run_models(
 ) -> list[StudyResult]:
     """Run several models in turn, as `run_study` does one. All are checked before any is asked."""
     options, progress = options or StudyOptions(), progress or Progress()
-    entries = resolve_models(models, options.config)
+    entries = _models_within_limits(models, options)
     if any(model.model == SELF_TRAINING for model in entries):
         raise InputError(f"{SELF_TRAINING} answers no questions. See `earthrecord verifier`.")
     plan = _fetch_and_plan(options)
@@ -58,8 +58,26 @@ def preview_study(
 ) -> Preview:
     """Say what `run_models` would do. This needs no key, and writes nothing to the study."""
     options = options or StudyOptions()
-    entries = resolve_models(models, options.config)
+    entries = _models_within_limits(models, options)
     return Study(QuestionWork(_fetch_and_plan(options), options), entries, options).preview()
+
+
+def _models_within_limits(
+    models: Iterable[str | ModelEntry], options: StudyOptions
+) -> list[ModelEntry]:
+    """Find the models, and refuse limits that could not be held for them."""
+    entries = resolve_models(models, options.config)
+    unpriced = [model.name for model in entries if not model.price]
+    if options.limits.cost_usd and unpriced:
+        raise InputError(
+            f"--cost-limit needs a price, and none is known for {format_list(unpriced)}. Give "
+            "--price INPUT,OUTPUT in dollars for a million tokens, or use --token-limit."
+        )
+    if options.limits.compact_at_tokens and (options.agent or options.agent_command):
+        raise InputError(
+            "--compact-at is for the built-in loop. Any other agent manages its own context."
+        )
+    return entries
 
 
 def _fetch_and_plan(options: StudyOptions) -> Plan:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+from earthrecord.analysis.comparability import other_limits
 from earthrecord.analysis.endings import count_endings, lower_bound, repeated_keys
 from earthrecord.engine.endings import ending_counts, ending_warnings, lower_bound_line
 from earthrecord.engine.status import usage, why_unfinished
@@ -87,7 +88,4 @@ def caveats(results: Sequence[StudyResult]) -> Iterator[str]:
     if fitted := sum(bool(run.images_shrunk or run.images_dropped) for run in runs):
         yield f"In {pluralize(fitted, 'run')} images were shrunk or dropped to suit the provider."
     for limits in {run.limits for run in runs} - {RunLimits()}:
-        yield (
-            f"The limits are not the published ones: {limits.working_time_s:,} s and "
-            f"{limits.messages:,} messages a run, {limits.tool_timeout_s:,} s a tool call."
-        )
+        yield f"The limits are not the published ones: {'; '.join(other_limits(limits))}."
