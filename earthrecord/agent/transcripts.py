@@ -1,10 +1,14 @@
 """Reading Inspect logs: ours, and those of the authors' harness."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from inspect_ai.event import ModelEvent, ToolEvent
 from inspect_ai.log import (
     EvalLog,
     EvalSample,
@@ -12,7 +16,14 @@ from inspect_ai.log import (
     read_eval_log_sample,
     read_eval_log_samples,
 )
-from inspect_ai.model import ChatMessageAssistant, ContentReasoning, ModelUsage
+from inspect_ai.model import (
+    ChatMessage,
+    ChatMessageAssistant,
+    ChatMessageTool,
+    ContentImage,
+    ContentReasoning,
+    ModelUsage,
+)
 
 from earthrecord.agent.conversation import Call, calls_in
 from earthrecord.agent.tools import SUBMIT
@@ -20,32 +31,117 @@ from earthrecord.errors import InputError
 from earthrecord.records import RunLimits
 from earthrecord.support.zip_files import check_members
 
+_PICTURE = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,")
+
+Turn = list[ChatMessage]
+"""What the model said, and all that it was told before it spoke again."""
+
 
 @dataclass(frozen=True)
 class Transcript:
-    calls: list[Call]
-    """Without those of `submit`."""
+    steps: list[Call]
+    """In order. One with no `tool` holds words of the model's, and what it was told in reply."""
     said: str
     """All that the model wrote."""
 
+    @property
+    def calls(self) -> list[Call]:
+        """Without those of `submit`."""
+        return [step for step in self.steps if step.tool]
 
-def read_transcript(path: str, sample_id: str | None, epoch: int) -> Transcript:
-    """Read one run from a log. Our own logs hold one sample, and need no id."""
+
+def read_transcript(run: Mapping[str, Any]) -> Transcript:
+    """Read the steps of a run, with the images that it looked at.
+
+    Those from before a compaction, and those of an agent's sub-agents, are among them.
+
+    Raises:
+        InputError: If the run has no transcript, or it cannot be read.
+    """
+    turns = _all_turns(read_sample(run, with_attachments=True))
+    said = []
+    for message in chain.from_iterable(turns):
+        if isinstance(message, ChatMessageAssistant):
+            said.append(message.text)
+            said += [p.reasoning for p in message.content if isinstance(p, ContentReasoning)]
+            for call in message.tool_calls or ():
+                said.append("\n".join(map(str, call.arguments.values())))
+    return Transcript([step for turn in turns for step in _steps_in(turn)], "\n".join(said))
+
+
+def read_sample(run: Mapping[str, Any], *, with_attachments: bool = False) -> EvalSample:
+    """Read one run from its log. Our own logs hold one sample, and need no id."""
+    path, sample_id = run.get("transcript"), run.get("sample_id")
+    if not path:
+        why = (run.get("missing") or {}).get("transcript", "")
+        raise InputError(f"This run has no transcript. {why}".strip())
     try:
         check_members(Path(path))
-        if sample_id is None:
-            (sample,) = read_eval_log(path, resolve_attachments="core").samples or []
-        else:
-            sample = read_eval_log_sample(path, sample_id, epoch, resolve_attachments="core")
+        if sample_id is not None:
+            return read_eval_log_sample(
+                path, sample_id, run["pass"], resolve_attachments=with_attachments
+            )
+        (sample,) = read_eval_log(path, resolve_attachments=with_attachments).samples or []
     except Exception as error:
         raise InputError(f"Cannot read the transcript {path}: {error}") from error
-    said = []
-    for message in (m for m in sample.messages if isinstance(m, ChatMessageAssistant)):
-        said.append(message.text)
-        said += [part.reasoning for part in message.content if isinstance(part, ContentReasoning)]
-        for call in message.tool_calls or ():
-            said.append("\n".join(map(str, call.arguments.values())))
-    return Transcript(calls_in(sample.messages), "\n".join(said))
+    return sample
+
+
+def _all_turns(sample: EvalSample) -> list[Turn]:
+    """Gather the turns of every request, since an agent's last conversation may lack many."""
+    turns: dict[Hashable, Turn] = {}
+    for event in sample.events:
+        if not isinstance(event, ModelEvent):
+            continue
+        for key, turn in _turns_in(event.input):
+            turns[key] = turns.get(key) or turn  # the first: some agents blank out old results
+        # A call keeps its place before those of the sub-agent that it starts.
+        for key, _ in _turns_in([choice.message for choice in event.output.choices[:1]]):
+            turns.setdefault(key, [])
+    # A request has them as fitted to the provider, which may move or shrink their images.
+    has_our_tools = any(isinstance(event, ToolEvent) for event in sample.events)
+    for key, turn in _turns_in(sample.messages):
+        if not turns.get(key) or has_our_tools or _images_in(turn):
+            turns[key] = turn
+    return [turn for turn in turns.values() if turn]
+
+
+def _turns_in(messages: Sequence[ChatMessage]) -> Iterator[tuple[Hashable, Turn]]:
+    """Split a conversation into turns, each with a key that it has in later requests too."""
+    turns: list[Turn] = []
+    for message in messages:
+        if message.role == "assistant" and (not turns or turns[-1][-1].role != "assistant"):
+            turns.append([])
+        if turns:
+            turns[-1].append(message)
+    seen = Counter[Hashable]()
+    for turn in turns:
+        replies = [message for message in turn if isinstance(message, ChatMessageAssistant)]
+        calls = (call for reply in replies for call in reply.tool_calls or ())
+        # Not the ids alone: some servers give each call the same one.
+        content = tuple((call.id, call.function, repr(call.arguments)) for call in calls)
+        name = content or "".join(reply.text for reply in replies)
+        seen[name] += 1
+        yield (name, seen[name]), turn
+
+
+def _steps_in(turn: Turn) -> list[Call]:
+    steps = calls_in(turn)
+    words = "\n".join(m.text for m in turn if m.role == "assistant" and m.text)
+    if not steps:
+        errors = (m.error.message for m in turn if isinstance(m, ChatMessageTool) and m.error)
+        told = "\n".join(message.text for message in turn if message.role == "user")
+        step = Call("", "", told, _images_in(turn), error="\n".join(errors), said=words)
+        steps = [step] if any(step) else []
+    elif not any(step.images for step in steps):
+        # Some APIs take no image in a tool's result, so it follows in a message of its own.
+        steps[-1] = steps[-1]._replace(images=_images_in(turn))
+    return [step._replace(images=tuple(filter(_PICTURE.match, step.images))) for step in steps]
+
+
+def _images_in(turn: Turn) -> tuple[str, ...]:
+    shown = (m.content for m in turn if m.role != "assistant" and not isinstance(m.content, str))
+    return tuple(p.image for parts in shown for p in parts if isinstance(p, ContentImage))
 
 
 def runs_in_log(path: Path) -> Iterator[dict[str, Any] | None]:

@@ -104,7 +104,7 @@ def audit(report: ScoredRuns, progress: Progress | None = None) -> Audit:
         for run in logged:
             bar.advance()
             try:
-                transcript = read_transcript(run["transcript"], run.get("sample_id"), run["pass"])
+                transcript = read_transcript(run)
             except InputError as error:
                 progress.note(str(error))
                 continue

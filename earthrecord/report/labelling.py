@@ -157,7 +157,7 @@ def _brief(scheme: _Scheme, row: Mapping[str, Any], run: Line | None) -> Brief:
         from earthrecord.agent.transcripts import read_transcript
 
         with suppress(InputError):
-            calls = read_transcript(run["transcript"], run.get("sample_id"), run["pass"]).calls
+            calls = read_transcript(run).calls
             room = _TRANSCRIPT_CHARACTERS // (2 * len(calls) + 1)
             facts["steps"] = [[call.tool, call.text[:room], call.result[:room]] for call in calls]
     codebook = "".join(f"\n- {code}: {meaning}." for code, meaning in scheme.codes.items())
