@@ -14,6 +14,8 @@ from rich.text import Text
 import earthrecord.agent.baseline_provider  # noqa: F401  (registers `baseline/`)
 from earthrecord.agent.meter import MeteredModel
 from earthrecord.agent.models import ModelEntry
+from earthrecord.agent.prices import quote
+from earthrecord.agent.rates import ListPrice
 from earthrecord.errors import InputError, PrerequisiteError
 from earthrecord.support.checks import require_extra, unknown_name_error
 from earthrecord.support.text import validated
@@ -52,7 +54,7 @@ def connect(entry: ModelEntry, server_wait_s: float = 0) -> MeteredModel:
         model = get_model(entry.model, config=config, memoize=False, **entry.model_args)
     except Exception as error:  # each provider has its own kinds
         raise _explained(entry, error) from error
-    return metered(model, entry, server_wait_s)
+    return metered(model, _with_price_that_holds_here(entry), server_wait_s)
 
 
 def metered(model: Model, entry: ModelEntry, server_wait_s: float = 0) -> MeteredModel:
@@ -62,6 +64,18 @@ def metered(model: Model, entry: ModelEntry, server_wait_s: float = 0) -> Metere
     if hasattr(api, "strict_tools") and "strict_tools" not in entry.model_args:
         api.strict_tools = False
     return MeteredModel(model, entry, server_wait_s)
+
+
+def _with_price_that_holds_here(entry: ModelEntry) -> ModelEntry:
+    """Drop a list price if this machine, a cluster's worker, sends the requests elsewhere."""
+    if not isinstance(entry.price, ListPrice) or quote(entry).provider:
+        return entry
+    if entry.price.is_required:
+        raise PrerequisiteError(
+            f"This machine sends the requests of {entry.name} to a server whose prices are not "
+            "listed, so --max-cost and --cost-limit cannot use the list price. Give --price."
+        )
+    return entry.model_copy(update={"price": None})
 
 
 def _check_event_loop() -> None:

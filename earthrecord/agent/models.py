@@ -4,13 +4,14 @@ import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from earthrecord.agent.rates import ListPrice
+from earthrecord.agent.rates import Price as Price
 from earthrecord.baselines import BASELINES
 from earthrecord.errors import InputError
-from earthrecord.records import Tokens
 from earthrecord.records.options import holds_headers, is_secret, storable
 from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
@@ -22,45 +23,6 @@ SELF_TRAINING = "baseline/self-training"
 """For verifier tasks."""
 QUESTION_BASELINES = tuple(f"baseline/{name}" for name in BASELINES)
 BASELINE_MODELS = (*QUESTION_BASELINES, SELF_TRAINING)
-
-_HOUR_OF_CACHE_OVER_INPUT = 2
-
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-
-
-class Price(UserWrittenModel, frozen=True, extra="forbid"):
-    """US dollars for a million tokens. Cached tokens without a price cost what input does."""
-
-    input: Dollars
-    output: Dollars
-    cache_read: Dollars | None = None
-    cache_write: Dollars | None = None
-
-    def of(self, tokens: Tokens, cache_write_1h_tokens: int = 0) -> float:
-        """Price the tokens. Cache writes that are kept for an hour cost twice what input does."""
-        cache_read = self.input if self.cache_read is None else self.cache_read
-        cache_write = self.input if self.cache_write is None else self.cache_write
-        return (
-            tokens.input * self.input
-            + tokens.output * self.output
-            + tokens.cache_read * cache_read
-            + (tokens.cache_write - cache_write_1h_tokens) * cache_write
-            + cache_write_1h_tokens * self.input * _HOUR_OF_CACHE_OVER_INPUT
-        ) / 1e6
-
-    @classmethod
-    def parse(cls, text: str) -> "Price":
-        """Read `3,15,0.3` or `input=3,output=15,cache_read=0.3`."""
-        parts = [part.strip().rpartition("=") for part in text.split(",")]
-        try:
-            places = zip(list(cls.model_fields)[: len(parts)], parts, strict=True)
-            values = {name.strip() or place: float(value) for place, (name, _, value) in places}
-        except ValueError:
-            raise InputError(
-                f"Cannot read the price {text!r}. Give dollars for a million tokens, as "
-                "INPUT,OUTPUT[,CACHE_READ[,CACHE_WRITE]]."
-            ) from None
-        return validated(cls, values, "--price")
 
 
 class ModelEntry(UserWrittenModel, frozen=True, extra="forbid"):
@@ -92,7 +54,10 @@ class ModelEntry(UserWrittenModel, frozen=True, extra="forbid"):
 
     def changed(self, place: str, **changes: object) -> "ModelEntry":
         """Copy the entry with changes. An error names `place`."""
-        return validated(ModelEntry, {**self.model_dump(), **changes}, place)
+        fields = self.model_dump()
+        if isinstance(self.price, ListPrice):  # it may not hold for the changed entry
+            del fields["price"]
+        return validated(ModelEntry, {**fields, **changes}, place)
 
     def with_defaults(self, **generate: object) -> "ModelEntry":
         """Add settings for generation, except those that the entry sets itself."""

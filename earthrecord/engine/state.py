@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from earthrecord.agent.models import ModelEntry
+from earthrecord.agent.prices import with_price
 from earthrecord.download.fetcher import Origin
 from earthrecord.engine.budget import Budget
 from earthrecord.engine.options import EngineOptions
@@ -23,6 +24,7 @@ class StudyState:
         check_backend_name(options.sandbox)
         if options.max_samples is not None and options.max_samples < 1:
             raise InputError(f"Runs at once must be at least 1, not {options.max_samples}.")
+        models = [with_price(model, is_required=bool(options.max_cost_usd)) for model in models]
         self.work, self.models, self.options = work, models, options
         self.folder = StudyFolder(options.out)
         self.budget = Budget(options, models)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, NamedTuple
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from earthrecord.errors import InputError
 from earthrecord.records.folder import StudyFolder
@@ -27,6 +27,8 @@ class Spending(NamedTuple):
     """Set if the run's agent called a model that is not the run's."""
     cache_write_1h_tokens: int = 0
     """The part of the cache writes that is kept for an hour, and costs more."""
+    at: datetime | None = None
+    """When it was entered, in UTC. Set only on what is read from the ledger."""
 
     @property
     def is_known(self) -> bool:
@@ -39,6 +41,7 @@ class _Line(Keyed, frozen=True):
     cache_write_1h_tokens: _Count = 0
     cost_usd: Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)] | None
     other_model: str | None
+    at: AwareDatetime | None = None
 
 
 class Ledger:
@@ -100,6 +103,7 @@ class Ledger:
                 f"the study has spent is not known:\n  {shown}\nMend or remove that line. The "
                 "study's records make up for the lines of finished attempts."
             ) from None
+        at = line.at and line.at.astimezone(UTC)
         return Spending(
-            line.key, tokens, line.cost_usd, line.other_model, line.cache_write_1h_tokens
+            line.key, tokens, line.cost_usd, line.other_model, line.cache_write_1h_tokens, at
         )

@@ -1,6 +1,7 @@
 """Runs from anywhere, scored strictly against one benchmark."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from earthrecord import analysis
 from earthrecord.agent.briefs import brief
 from earthrecord.agent.models import load_models
+from earthrecord.agent.rates import Price
 from earthrecord.analysis import PassScore, StrictResults
 from earthrecord.analysis.comparability import Comparability
 from earthrecord.analysis.endings import Endings, count_endings, key_of, lower_bound, repeated_keys
@@ -17,6 +19,7 @@ from earthrecord.data import Benchmark
 from earthrecord.engine.endings import ending_warnings, lower_bound_line
 from earthrecord.errors import InputError
 from earthrecord.report.coded import CodedRuns
+from earthrecord.report.pricing import PriceUsed, Pricing, Stored
 from earthrecord.report.ranking import comparability_of
 from earthrecord.report.sources import Sources
 from earthrecord.support.checks import unknown_name_error
@@ -33,13 +36,36 @@ class ScoredRuns:
         benchmark: Benchmark,
         ids: Sequence[str] | None = None,
         config: StrPath | None = None,
+        *,
+        prices: Mapping[str, Price] | None = None,
+        list_prices: bool = False,
     ) -> None:
+        """Score the runs.
+
+        Args:
+            prices: By model. They replace the recorded costs. With one model, its name may be "".
+            list_prices: Price runs that have no cost as their provider did on their day.
+        """
         self.sources, self.benchmark, self.coded = sources, benchmark, CodedRuns()
         chosen = benchmark.select(ids)
         self.is_subset = len(chosen) < len(benchmark.questions)
         left_out = {q.id for q in benchmark.questions} - {q.id for q in chosen}
+        entries = {entry.id: entry for entry in load_models(config)}
+        self._names = {model: entry.name for model, entry in entries.items()}
+        runs = defaultdict[str, list[tuple[Line, Stored | None]]](list)
+        for place, run in enumerate(sources.runs):
+            if run["question"] not in left_out:
+                runs[run["model"]].append((dict(run), sources.stored.get(place)))
+        given = self._by_model(prices or {}, list(runs))
+        self.prices: dict[str, list[PriceUsed]] = {}
+        """For each model, the prices behind its costs, and why any of its runs have none."""
+        for model, own in runs.items():
+            name = sources.protocols.get(model, {}).get("model")
+            entry = entries.get(model.partition(" (")[0])
+            configured = entry.price if entry and entry.model == name else None
+            self.prices[model] = Pricing(name, given.get(model), configured, list_prices).apply(own)
         self.results = StrictResults(
-            (run for run in sources.runs if run["question"] not in left_out),
+            (run for own in runs.values() for run, _ in own),
             (question.model_dump(by_alias=True) for question in chosen),
             benchmark.references,
         )
@@ -56,7 +82,6 @@ class ScoredRuns:
             raise InputError(problem)
         self.shown = self.results.at(max(map(self.results.passes, self.results.models)))
         """By pass^k, where no model has three passes."""
-        self._names = {entry.id: entry.name for entry in load_models(config)}
 
     @property
     def measure(self) -> str:
@@ -75,12 +100,23 @@ class ScoredRuns:
 
     def find(self, name: str) -> str:
         """Find the model that a name in the runs, in models.yaml or in Inspect stands for."""
-        names = {self.name(m).casefold(): m for m in self.models} | {
-            m.casefold(): m for m in self.models
-        }
+        return self._find(name, self.models)
+
+    def _find(self, name: str, models: list[str]) -> str:
+        names = {self.name(m).casefold(): m for m in models} | {m.casefold(): m for m in models}
         if found := names.get(name.casefold()) or names.get(name.rpartition("/")[2].casefold()):
             return found
-        raise unknown_name_error("model", name, self.models)
+        raise unknown_name_error("model", name, models)
+
+    def _by_model(self, prices: Mapping[str, Price], models: list[str]) -> dict[str, Price]:
+        """Key prices by the models' names in the runs."""
+        own = [model for model in models if model not in self.sources.published]
+        if "" in prices and len(own) != 1:
+            raise InputError(
+                f"Say which model the price is of, as in --price MODEL=INPUT,OUTPUT. The runs are "
+                f"of {format_list(models)}."
+            )
+        return {self._find(name, models) if name else own[0]: prices[name] for name in prices}
 
     def standing(self, model: str) -> PassScore | None:
         """Score a model by the pass^k that its own runs allow."""
@@ -199,6 +235,7 @@ class ScoredRuns:
                 model: asdict(found) | {"lower_bound": self._lower_bound(results, model)}
                 for model, found in self._endings.items()
             },
+            "prices": {model: list(map(asdict, used)) for model, used in self.prices.items()},
             "warnings": list(self.warnings()),
         }
 

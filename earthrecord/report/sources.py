@@ -12,6 +12,7 @@ from earthrecord.records import StudyFolder
 from earthrecord.records.attempts import UnscoredAttempt, unscored_attempts
 from earthrecord.records.folder import OWN_FOLDERS, is_study
 from earthrecord.records.separation import Separation
+from earthrecord.report.pricing import Stored, StudySpending
 from earthrecord.support.files import StrPath
 from earthrecord.support.formatting import pluralize
 
@@ -28,6 +29,8 @@ class Sources:
     """The published models' names here, with their own."""
     folders: list[Path] = field(default_factory=list)
     """Where sheets of coded runs may lie."""
+    stored: dict[int, Stored] = field(default_factory=dict)
+    """The records of the runs that came from study folders, by their places in `runs`."""
     _read: set[Path] = field(default_factory=set)
     _notes: list[str] = field(default_factory=list)
     _separation: Separation = field(default_factory=Separation)
@@ -81,7 +84,9 @@ class Sources:
     def _add_study(self, folder: Path) -> None:
         study = StudyFolder(folder)
         runs = self._separation.read(study)
-        for run in runs.values():
+        spending = StudySpending(study)
+        for key, run in runs.items():
+            self.stored[len(self.runs)] = Stored(key, run, spending)
             transcript = run.transcript and str(folder.absolute() / run.transcript)
             self.runs.append(run.model_dump() | {"transcript": transcript})
         names = {key.model: run.model for key, run in reversed(runs.items())}

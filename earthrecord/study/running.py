@@ -3,16 +3,21 @@
 from collections.abc import Iterable
 
 from earthrecord.agent.models import SELF_TRAINING, ModelEntry, resolve_models
+from earthrecord.agent.prices import quote, require_prices, with_price
+from earthrecord.agent.rates import ListPrice
 from earthrecord.download import DownloadOptions, download
 from earthrecord.engine.preview import Preview
 from earthrecord.engine.study import Study
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
+from earthrecord.records import StudyFolder
+from earthrecord.records.protocol import COST_LIMIT, read_protocol
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.plan import Plan, make_plan
 from earthrecord.study.result import StudyResult
 from earthrecord.study.work import QuestionWork
 from earthrecord.support.formatting import format_list, pluralize
+from earthrecord.support.text import validated
 
 
 def run_study(
@@ -50,7 +55,7 @@ def run_models(
         names = format_list([model.name for model in entries])
         runs = pluralize(len(study.keys), "run")
         progress.note(f"Nothing to do: {study.folder.path} has the {runs} of {names}.")
-    return [_result_of(model, plan, study) for model in entries]
+    return [_result_of(model, plan, study) for model in study.models]
 
 
 def preview_study(
@@ -67,17 +72,30 @@ def _models_within_limits(
 ) -> list[ModelEntry]:
     """Find the models, and refuse limits that could not be held for them."""
     entries = resolve_models(models, options.config)
-    unpriced = [model.name for model in entries if not model.price]
-    if options.limits.cost_usd and unpriced:
-        raise InputError(
-            f"--cost-limit needs a price, and none is known for {format_list(unpriced)}. Give "
-            "--price INPUT,OUTPUT in dollars for a million tokens, or use --token-limit."
-        )
+    if options.limits.cost_usd:
+        folder = StudyFolder(options.out)
+        entries = [_with_price_of_cost_limit(entry, folder) for entry in entries]
+        require_prices(entries, "--cost-limit", "--token-limit")
     if options.limits.compact_at_tokens and (options.agent or options.agent_command):
         raise InputError(
             "--compact-at is for the built-in loop. Any other agent manages its own context."
         )
     return entries
+
+
+def _with_price_of_cost_limit(entry: ModelEntry, folder: StudyFolder) -> ModelEntry:
+    """Price a model for a cost limit. A list price stays the one with which its runs began."""
+    stored = read_protocol(folder, entry.id).get(COST_LIMIT, {}).get("price") or {}
+    if (
+        "rates" in stored
+        and not entry.price
+        and quote(entry).provider
+        and folder.has_runs(entry.id)
+    ):
+        source = "the list price with which the study began, which its cost limit keeps"
+        price = validated(ListPrice, stored | {"source": source}, f"The protocol of {entry.id}")
+        entry = entry.model_copy(update={"price": price})
+    return with_price(entry, is_required=True)
 
 
 def _fetch_and_plan(options: StudyOptions) -> Plan:
