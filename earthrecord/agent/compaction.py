@@ -1,38 +1,58 @@
 """Shortening a conversation that has grown too long, for the built-in loop."""
 
-import json
-import math
-
 from inspect_ai.model import (
     ChatMessage,
-    ChatMessageAssistant,
+    ChatMessageUser,
     CompactionStrategy,
     CompactionSummary,
-    ContentImage,
+    Model,
 )
+from inspect_ai.tool import ToolInfo
 
-_CHARACTERS_IN_A_TOKEN = 3
-"""Fewer than in prose, since a conversation here is mostly code and numbers."""
-_TOKENS_OF_AN_IMAGE = 1600
+from earthrecord.agent.meter import Meter, NoMoreRequests, current_meter
+from earthrecord.errors import Fault
+
+
+class NoSummary(Exception):
+    """The request for a summary overflowed or was refused, which ends a run as any other would."""
 
 
 def summary_at(tokens: int) -> CompactionStrategy:
     """Have the model sum up its work so far whenever its context passes some tokens."""
-    return CompactionSummary(threshold=tokens, memory=False)
+    return _CheckedSummary(threshold=tokens, memory=False)
 
 
-def estimate_tokens(text: str | list[ChatMessage]) -> int:
-    """Estimate the tokens of what a provider has not counted yet.
+class _CheckedSummary(CompactionSummary):
+    """Inspect's summary, with the model's own endings told apart from a threshold too low."""
 
-    Inspect would ask the provider or download a tokenizer, and a node may reach neither.
-    """
-    if isinstance(text, str):
-        return math.ceil(len(text) / _CHARACTERS_IN_A_TOKEN)
-    tokens = 0
-    for message in text:
-        tokens += estimate_tokens(message.text)
-        tokens += _TOKENS_OF_AN_IMAGE * sum(isinstance(p, ContentImage) for p in message.content)
-        if isinstance(message, ChatMessageAssistant):
-            for call in message.tool_calls or ():
-                tokens += estimate_tokens(json.dumps(call.arguments))
-    return tokens
+    async def compact(
+        self, model: Model, messages: list[ChatMessage], tools: list[ToolInfo]
+    ) -> tuple[list[ChatMessage], ChatMessageUser | None]:
+        meter = current_meter.get()
+        if not meter.replies:
+            meter.model.setup.stop(
+                f"The prompt and the tools alone are longer than --compact-at {self.threshold}. "
+                "Give a higher number."
+            )
+            meter.is_over = True
+            raise NoMoreRequests
+        try:
+            shortened, summary = await super().compact(model, messages, tools)
+        except RuntimeError:
+            _check_was_answered(meter)
+            raise
+        _check_was_answered(meter)
+        tokens = await model.count_tokens(shortened) + await model.count_tool_tokens(tools)
+        if tokens > self.threshold:
+            meter.failure = Fault(
+                f"The model's summary leaves about {tokens} tokens, which is more than "
+                f"--compact-at {self.threshold}. Start a new study with a higher number."
+            )
+            raise meter.failure
+        return shortened, summary
+
+
+def _check_was_answered(meter: Meter) -> None:
+    # Inspect would take the words of a refusal for the summary, and the work would be lost.
+    if meter.last_output and meter.last_output.stop_reason in ("model_length", "content_filter"):
+        raise NoSummary

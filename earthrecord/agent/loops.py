@@ -5,7 +5,7 @@ import inspect
 import json
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from inspect_ai.solver import Generate, TaskState
 from inspect_ai.tool import Tool, ToolDef
 from inspect_ai.util import sandbox as environment
 
-from earthrecord.agent.compaction import summary_at
+from earthrecord.agent.compaction import NoSummary, summary_at
 from earthrecord.agent.hosted import COMMAND_FOLDER, HostedTool
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import AGENT_FOLDER, Brief, OwnAgent
@@ -63,7 +63,8 @@ async def built_in_loop(inputs: LoopInputs, compact_at_tokens: int | None) -> No
         model=inputs.model,
         compaction=summary_at(compact_at_tokens) if compact_at_tokens else None,
     )
-    await _converse(inputs, agent)
+    with suppress(NoSummary):  # the meter's last output gives the ending
+        await _converse(inputs, agent)
 
 
 async def own_loop(inputs: LoopInputs, own: OwnAgent) -> None:

@@ -21,7 +21,6 @@ from inspect_ai.util import LimitExceededError
 from tenacity import RetryCallState
 from tenacity.wait import wait_base
 
-from earthrecord.agent.compaction import estimate_tokens
 from earthrecord.agent.images import ImageFitter
 from earthrecord.agent.inspect_sandbox import in_thread
 from earthrecord.agent.models import ModelEntry, Price
@@ -29,6 +28,7 @@ from earthrecord.agent.provider_errors import ProviderError, error_in_exception,
 from earthrecord.agent.replies import Reply, call_left_in_text, with_text_if_empty
 from earthrecord.agent.sending import ProviderGenerate, ProviderResult, send
 from earthrecord.agent.setup_check import SetupCheck
+from earthrecord.agent.token_estimate import estimate_tokens
 from earthrecord.agent.usage import Usage, UsageTotal, usage_beyond, usage_of
 from earthrecord.errors import EarthRecordError, Fault
 from earthrecord.records import RunKey, RunLimits
