@@ -189,6 +189,7 @@ class Meter:
         self.served_models: set[str] = set()
         self.fingerprints: set[str] = set()
         self.last_output: ModelOutput | None = None
+        self.last_message_with_calls: ChatMessageAssistant | None = None
         self.failure: Fault | None = None
         """Why the latest request came to nothing. An agent may swallow that, but it counts."""
         self.unanswered: ProviderError | None = None
@@ -327,6 +328,7 @@ class Meter:
                 known.append(served)
         if message.tool_calls:
             self.called_tools = setup.has_called_a_tool = True
+            self.last_message_with_calls = message
         elif tools:
             self.called_tools = bool(self.called_tools)
             in_text = None if setup.has_called_a_tool else call_left_in_text(message, tools)
