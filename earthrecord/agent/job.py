@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from earthrecord.records import FaultRecord, Run, RunKey, RunLimits
 from earthrecord.records.ledger import Spending
+from earthrecord.records.live import Activity
 from earthrecord.sandbox import Sandbox, SandboxSpec
 
 AGENT_FOLDER = "/agent"
@@ -125,5 +126,8 @@ class Feed(Protocol):
 
     def spent(self, spending: Spending) -> None:
         """Enter a request that was answered, or that reported tokens."""
+
+    def active(self, activities: Mapping[RunKey, Activity]) -> None:
+        """Take the news of the runs in flight, which comes each second. It must not block."""
 
     def note(self, text: str) -> None: ...

@@ -4,7 +4,7 @@ import itertools
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from inspect_ai.log import EvalSample, transcript
 from inspect_ai.model import ChatMessage, ChatMessageUser, Content, ContentImage, ContentText
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
+from earthrecord.agent.activity import activity_of
 from earthrecord.agent.attempt import TICK_S, Attempt
 from earthrecord.agent.inspect_sandbox import (
     close_sandbox,
@@ -32,6 +33,7 @@ from earthrecord.agent.work_archive import save_work
 from earthrecord.errors import Fault
 from earthrecord.records import Run
 from earthrecord.records.ledger import Spending
+from earthrecord.records.live import BEAT_S
 from earthrecord.sandbox import Sandbox
 from earthrecord.support.temp_folders import temp_folder
 
@@ -93,7 +95,7 @@ class _JobSource(SampleSource):
         """Their /work is saved after their run's record, since that can take minutes."""
         self._numbers = itertools.count(1)
         self._noted_at: dict[str, float] = {}
-        self._ticked_at = 0.0
+        self._ticked_at = self._reported_at = 0.0
         self._streams = sys.stdout, sys.stderr
 
     @property
@@ -201,7 +203,15 @@ class _JobSource(SampleSource):
         if time.monotonic() - self._ticked_at >= TICK_S:
             self._ticked_at = time.monotonic()
             self._fill()
+        if time.monotonic() - self._reported_at >= BEAT_S:
+            self._reported_at = time.monotonic()
+            self._report_activity()
         return self._is_allowed
+
+    def _report_activity(self) -> None:
+        with suppress(Exception):  # it is only for show, and must not cost a run
+            attempts = self._in_flight.values()
+            self._feed.active({each.job.key: activity_of(each.meter) for each in attempts})
 
     def _fill(self) -> None:
         """Start jobs until `at_once` are in flight or the feed has none."""

@@ -3,11 +3,12 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from earthrecord.agent.job import Job, Outcome
 from earthrecord.engine.budget import Budget
+from earthrecord.engine.heartbeat import Heartbeat
 from earthrecord.engine.recorder import Recorder
 from earthrecord.engine.schedule import Schedule
 from earthrecord.errors import Fault, PrerequisiteError
@@ -15,6 +16,7 @@ from earthrecord.progress import Bar, Progress
 from earthrecord.records import FaultRecord, Run, RunKey
 from earthrecord.records.claims import Claims
 from earthrecord.records.ledger import Spending
+from earthrecord.records.live import Activity
 from earthrecord.support.formatting import format_dollars
 
 ATTEMPTS_PER_RUN = 3
@@ -32,6 +34,7 @@ class StudyFeed:
         recorder: Recorder,
         budget: Budget,
         claims: Claims,
+        heartbeat: Heartbeat,
         progress: Progress,
         bar: Bar,
     ) -> None:
@@ -40,6 +43,7 @@ class StudyFeed:
         self.faults: dict[RunKey, FaultRecord] = {}
         """The last fault of each run that was given up."""
         self.cap: str | None = None
+        self.heartbeat = heartbeat
         self._schedule, self._recorder, self._budget = schedule, recorder, budget
         self._claims, self._progress, self._bar = claims, progress, bar
         self._setup_problems: dict[str, str] = {}
@@ -81,7 +85,9 @@ class StudyFeed:
                     self._done(run)
                 else:
                     self._attempts[key] += 1
-                    return self._schedule.job(key)
+                    job = self._schedule.job(key)
+                    self.heartbeat.add(key)
+                    return job
             except Fault as fault:
                 self._give_up(FaultRecord.now(key, str(fault)))
             self._claims.release(key)
@@ -100,6 +106,7 @@ class StudyFeed:
         else:
             self.ended(outcome.job, record)  # a cluster's worker sends all at once
             self._done(self._recorder.add_files(outcome))
+        self.heartbeat.remove(key)
         self._claims.release(key)
 
     def allows_request(self) -> bool:
@@ -108,6 +115,9 @@ class StudyFeed:
 
     def spent(self, spending: Spending) -> None:
         self._recorder.reserve.write(partial(self._budget.add, spending))
+
+    def active(self, activities: Mapping[RunKey, Activity]) -> None:
+        self.heartbeat.update(activities)
 
     def note(self, text: str) -> None:
         self._progress.note(text)

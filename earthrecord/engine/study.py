@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from earthrecord.agent.models import ModelEntry
 from earthrecord.engine.executor import Executor
 from earthrecord.engine.feed import StudyFeed
+from earthrecord.engine.heartbeat import Heartbeat
 from earthrecord.engine.local import local_executor
 from earthrecord.engine.options import EngineOptions
 from earthrecord.engine.preview import Preview, preview
@@ -111,9 +112,13 @@ class Study(StudyState):
             set_aside(self.to_redo.values(), self.folder, claims, progress)
             label = self.models[0].name if len(self.models) == 1 else "All models"
             done = self.runs.values()
-            with progress.bar(label, len(self.keys), unit=self.work.unit, done=len(done)) as bar:
+            heartbeat = Heartbeat(self.folder, recorder.reserve, progress)
+            with (
+                heartbeat.beating(self.keys),
+                progress.bar(label, len(self.keys), unit=self.work.unit, done=len(done)) as bar,
+            ):
                 feed = StudyFeed(
-                    executor.schedule, done, recorder, self.budget, claims, progress, bar
+                    executor.schedule, done, recorder, self.budget, claims, heartbeat, progress, bar
                 )
                 executor.run(feed)
         feed.raise_setup_problems()

@@ -1,10 +1,11 @@
 """The attempts that a study made at its runs and does not score."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from earthrecord.records.folder import StudyFolder
-from earthrecord.records.run import RunKey
+from earthrecord.records.run import FaultRecord, RunKey
 
 
 class UnscoredAttempt(NamedTuple):
@@ -14,15 +15,24 @@ class UnscoredAttempt(NamedTuple):
 
 
 def unscored_attempts(study: StudyFolder) -> list[UnscoredAttempt]:
-    faults = list(study.faults())
-    # A refusal is taken for a fault until it has come often enough to show a wrong set-up.
-    stopping = {(f.model, without_numbers(f.cause)) for f in faults if f.called_off}
-    attempts = []
-    for fault in faults:
-        has_same_cause = (fault.model, without_numbers(fault.cause)) in stopping
-        is_called_off = fault.called_off or (has_same_cause and not any(fault.tokens))
-        attempts.append(UnscoredAttempt(fault.key, "called_off" if is_called_off else "fault"))
+    attempts = [
+        UnscoredAttempt(fault.key, "called_off" if fault.called_off else "fault")
+        for fault in with_hindsight(list(study.faults()))
+    ]
     return attempts + [UnscoredAttempt(run.key, "redone") for run in study.runs_set_aside()]
+
+
+def with_hindsight(faults: Sequence[FaultRecord]) -> Iterator[FaultRecord]:
+    """Give the faults, with those marked as called off that later proved to be a wrong set-up.
+
+    A refusal is taken for a fault until it has come often enough to show that.
+    """
+    stopping = {(f.model, without_numbers(f.cause)) for f in faults if f.called_off}
+    for fault in faults:
+        if (fault.model, without_numbers(fault.cause)) in stopping and not any(fault.tokens):
+            yield fault.model_copy(update={"called_off": True})
+        else:
+            yield fault
 
 
 def without_numbers(error: str) -> str:

@@ -19,7 +19,7 @@ from earthrecord.support.text import validated
 Record = TypeVar("Record", Run, FaultRecord)
 
 FORMAT_VERSION = 1
-OWN_FOLDERS = ("protocols", "runs", "transcripts", "work", "faults", "redone", "spending")
+OWN_FOLDERS = ("protocols", "runs", "transcripts", "work", "faults", "redone", "spending", "live")
 
 _REMEDY = "Restore it from a copy, or move it away."
 # A leading dot marks a draft, or a file that a desktop added.
@@ -113,6 +113,17 @@ def is_study(folder: Path) -> bool:
             f'or write {{"format": {FORMAT_VERSION}}} into it.'
         )
     return False
+
+
+def studies_in(folder: Path) -> Iterator[StudyFolder]:
+    """Find the studies at or below a folder. Those of shards and suites may lie inside another."""
+    is_one = is_study(folder)
+    if is_one:
+        yield StudyFolder(folder)
+    for entry in sorted(folder.iterdir()):
+        is_passed_over = entry.name.startswith(".") or (is_one and entry.name in OWN_FOLDERS)
+        if entry.is_dir() and not entry.is_symlink() and not is_passed_over:
+            yield from studies_in(entry)
 
 
 def file_name(name: str) -> str:

@@ -28,6 +28,7 @@ from earthrecord.errors import EarthRecordError, Fault, PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions, FaultRecord, Run, RunKey, Tokens
 from earthrecord.records.ledger import Spending
+from earthrecord.records.live import Activity
 from earthrecord.records.protocol import read_protocol
 from earthrecord.sandbox.choice import describe_conditions
 from earthrecord.sandbox.image import pinned_environment
@@ -218,6 +219,7 @@ class Coordinator:
                     resources={SLOTS: 1} if worker.capacity.is_declared else None,
                 )
                 worker.in_flight += 1
+                feed.heartbeat.assign(job.key, worker.address)
                 self._in_flight[future] = job, worker
                 future.add_done_callback(self._fetch_result)
 
@@ -274,10 +276,15 @@ class Coordinator:
                 self._events.put(partial(self._heard, *message))
 
     def _heard(self, kind: str, *details: Any) -> None:
-        """Handle a worker's message: a note, a spending, or a question whether to go on."""
+        """Handle a worker's message: a note, its runs' news, a spending, or whether to go on."""
         feed = self._feed
         if kind == "note":
             self._progress.note(details[0])
+        elif kind == "active":
+            address, pairs = details
+            if feed:
+                activities = {RunKey(*key): Activity(*activity) for key, activity in pairs}
+                feed.heartbeat.update(activities, address)
         elif kind == "spent" and feed:
             key, tokens, *others = details
             feed.spent(Spending(RunKey(*key), Tokens(*tokens), *others))

@@ -11,6 +11,7 @@ import queue
 import secrets
 import threading
 import time
+from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -30,6 +31,7 @@ from earthrecord.errors import EarthRecordError, Fault, PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.records import FaultRecord, Run, RunKey
 from earthrecord.records.ledger import Spending
+from earthrecord.records.live import Activity
 from earthrecord.support.formatting import format_size
 from earthrecord.support.quantities import parse_size
 from earthrecord.views.opening import View, has_view, open_views
@@ -127,6 +129,7 @@ class _WorkerFeed(Progress):
         self._patience_s = _PATIENCE_S
         self._jobs = queue.SimpleQueue[Job]()
         self._waiting: dict[RunKey, Future[JobResult]] = {}
+        self._activities: Mapping[RunKey, Activity] = {}
         self._error: Exception | None = None
         self._runner = threading.Thread(target=self._run, daemon=True)
         self._runner.start()
@@ -200,6 +203,9 @@ class _WorkerFeed(Progress):
         key, tokens, *others = spending
         self._to_coordinator.put(["spent", list(key), list(tokens), *others])
 
+    def active(self, activities: Mapping[RunKey, Activity]) -> None:
+        self._activities = activities
+
     def note(self, text: str) -> None:
         self._to_coordinator.put(["note", f"{self._address}: {text}"])
 
@@ -226,7 +232,15 @@ class _WorkerFeed(Progress):
 
     def _ping(self) -> None:
         while self._ask("ping"):
+            self._send_activities()
             time.sleep(_PING_S)
+
+    def _send_activities(self) -> None:
+        """Send the runner's latest news. With none, this still shows that the worker lives."""
+        activities, self._activities = self._activities, {}
+        pairs = [[list(key), list(activity)] for key, activity in activities.items()]
+        with suppress(Exception):  # it is only for show, and must not cost a run
+            self._to_coordinator.put(["active", self._address, pairs])
 
     def _ask(self, question: str) -> bool:
         """Ask the coordinator whether to go on. Silence counts as no, and any no is final."""
