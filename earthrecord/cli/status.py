@@ -1,20 +1,25 @@
 """`earthrecord status`."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
-from earthrecord.cli.output import print_blocks
-from earthrecord.support.formatting import pluralize
+from earthrecord.cli.flags import DataDir
+from earthrecord.cli.output import OutputFlags
 
 
 def status(
-    study: Annotated[Path, Argument(metavar="STUDY", help="A study folder.")] = Path("results"),
+    *,
+    study: Annotated[
+        Path, Argument(metavar="STUDY", help="A study folder, or a folder of them.")
+    ] = Path("results"),
+    data_dir: DataDir = Path("data"),
+    output: OutputFlags,
 ) -> None:
-    """Show how far a study is, while it runs."""
-    from earthrecord.records import StudyFolder
+    """Show how far a study is, and its runs in flight."""
+    from earthrecord.cli.summaries.status import summary
+    from earthrecord.study.status import study_status
 
-    counts = Counter(run.model for run in StudyFolder(study).runs())
-    print_blocks(f"{model}: {pluralize(count, 'run')}" for model, count in counts.items())
+    found = study_status(study, data_dir=data_dir)
+    output.show(summary(found), found.to_dict())

@@ -71,6 +71,9 @@ class StudyFolder:
         path = self._record_path(key)
         return _read_run(path) if path.exists() else None
 
+    def has_run(self, key: RunKey) -> bool:
+        return self._record_path(key).exists()
+
     def runs(self, model: str | None = None) -> Iterator[Run]:
         root = self.path / "runs" / (file_name(model) if model else "")
         return map(_read_run, _records_below(root))
