@@ -156,7 +156,8 @@ def test_the_command_of_an_agent_behind_the_bridge_is_shown(
         "    body = {'model': 'inspect', 'messages': [{'role': 'user', 'content': text}]}\n"
         "    body['tools'] = [{'type': 'function', 'function': tool}]\n"
         "    address = os.environ['OPENAI_BASE_URL'] + '/chat/completions'\n"
-        "    web.urlopen(address, json.dumps(body).encode()).read()\n"
+        "    headers = {'Content-Type': 'application/json'}\n"
+        "    web.urlopen(web.Request(address, json.dumps(body).encode(), headers)).read()\n"
     )
     replies = {"work": call("shell", cmd="ls /data"), "sum up": Reply("A title.")}
     model_server.script = lambda r: replies.get(r.system) or (gate.wait(120) and Reply("Done."))
