@@ -53,6 +53,11 @@ class QuestionFlags:
     available: Annotated[
         bool, _question_option("--available", help="Only the questions whose views are here.")
     ] = False
+    sample: Annotated[
+        int | None,
+        _question_option(metavar="N", min=1, help="A pilot of N questions, across the tasks."),
+    ] = None
+    seed: Annotated[int, _question_option(metavar="N", help="Of the draw of --sample.")] = 0
     versions: Annotated[
         str, _question_option(metavar="NAME,...", help="Which of original, altered and placebo.")
     ] = "original"
@@ -164,6 +169,8 @@ def run(
         out=out,
         ids=split(questions.ids),
         available=questions.available,
+        sample=questions.sample,
+        seed=questions.seed,
         versions=split(questions.versions),
         setting=questions.setting,
         full=questions.full,

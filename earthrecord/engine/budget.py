@@ -29,7 +29,7 @@ class Budget:
         self._max_cost_usd, self._max_tokens = options.max_cost_usd, options.max_tokens
         self._models = models
         self._quotes = {model.id: quote(model) for model in models}
-        self._models_asked: set[str] = set()
+        self._prices_to_note = {model.id for model in models if not model.is_baseline}
         self._study = StudyFolder(options.out)
         self._ledger = Ledger(self._study)
         self._is_read = False
@@ -134,8 +134,8 @@ class Budget:
 
     def _note_price(self, model: str) -> None:
         """Store a model's price with its first request."""
-        if model in self._quotes and model not in self._models_asked:
-            self._models_asked.add(model)
+        if model in self._prices_to_note:
+            self._prices_to_note.discard(model)
             price, source, provider = self._quotes[model]
             words = price.describe() if price else None
             note = PriceNote(model=model, price=words, source=source, provider=provider)

@@ -1,23 +1,35 @@
 """`--dry-run`: what is left to do, and what that is likely to take."""
 
-from dataclasses import dataclass
-from statistics import fmean
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
 
 from earthrecord.agent.models import ModelEntry
+from earthrecord.engine.estimates import (
+    UNKNOWN,
+    Estimate,
+    PastRun,
+    Range,
+    from_other_runs,
+    from_own_runs,
+)
 from earthrecord.engine.options import EngineOptions
 from earthrecord.engine.sandboxes import runs_at_once
 from earthrecord.engine.state import StudyState
 from earthrecord.engine.status import Spent
 from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
-from earthrecord.records import Run
+from earthrecord.records import RunLimits
 from earthrecord.sandbox import SandboxSpec, choose_sandbox
 from earthrecord.sandbox.choice import SandboxChoice
 
 
 @dataclass(frozen=True)
 class Part:
-    """One model in one setting. What its runs to do will take is judged by its finished ones."""
+    """One model in one setting, and what its runs to do will take.
+
+    `tokens`, `cost_usd` and `working_time_s` are None where only a range, or nothing, is known.
+    """
 
     model: str
     setting: str
@@ -26,6 +38,8 @@ class Part:
     tokens: float | None
     cost_usd: float | None
     working_time_s: float | None
+    estimate: Estimate | None = None
+    """The same as ranges. None if nothing is left, or no run exists to judge by."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +51,40 @@ class Preview:
     comparability: str
     """Empty for a suite."""
     sandbox_problem: str | None
+    prices: list[str] = field(default_factory=list)
+    """A sentence for each model: its price and the source of that, or why it has none."""
+    caveats: list[str] = field(default_factory=list)
+    """What a reader of the estimates must know."""
 
 
-def preview(state: StudyState) -> Preview:
+def preview(
+    state: StudyState, published: Iterable[PastRun] = (), limits: RunLimits | None = None
+) -> Preview:
+    """Count and estimate the runs that are left.
+
+    Args:
+        published: Runs from elsewhere. They are read only if a model has none of its own.
+        limits: Those of the runs to do.
+    """
+
+    @cache
+    def other_runs() -> list[PastRun]:
+        return [*map(PastRun.of, state.folder.runs()), *published]
+
     parts, missing = [], state.missing
     for model in state.models:
         for setting in dict.fromkeys(key.setting for key in state.keys):
-            done = [r for r in state.runs.values() if (r.model, r.setting) == (model.id, setting)]
-            to_do = sum((key.model, key.setting) == (model.id, setting) for key in missing)
-            parts.append(_part(model, setting, done, to_do))
+            scope = (model.id, setting)
+            done = sum((key.model, key.setting) == scope for key in state.runs)
+            to_do = [key for key in missing if (key.model, key.setting) == scope]
+            own = [PastRun.of(run) for run in state.recorded[model.id] if run.setting == setting]
+            estimate = None
+            if to_do and own:
+                estimate = from_own_runs(model, own, len(to_do))
+            elif to_do and not model.is_baseline:
+                others = (run for run in other_runs() if run.key.setting == setting)
+                estimate = from_other_runs(model, others, to_do, limits)
+            parts.append(_part(model, setting, done, len(to_do), estimate))
     choice, problem = _try_sandbox(state.options) if state.view_states else (None, None)
     asked, quiet = state.options.max_samples, Progress(quiet=True)
     return Preview(
@@ -55,31 +94,45 @@ def preview(state: StudyState) -> Preview:
         Spent.of(state.budget),
         state.work.notice(choice.conditions if choice else None, {}),
         problem,
+        state.budget.price_lines(),
+        list(_caveats(parts, state)),
     )
 
 
-def _part(model: ModelEntry, setting: str, runs: list[Run], to_do: int) -> Part:
-    def projected(values: list[float | None]) -> float | None:
-        known = [value for value in values if value is not None]
+def _part(
+    model: ModelEntry, setting: str, done: int, to_do: int, estimate: Estimate | None
+) -> Part:
+    def single(value: Range | None) -> float | None:
         if not to_do:
             return 0
-        return to_do * fmean(known) if known else None
+        return value.low if value and value.low == value.high else None
 
-    def cost_usd(run: Run) -> float | None:
-        if model.price:
-            return model.price.of(run.tokens, run.cache_write_1h_tokens)
-        return run.cost_usd
-
-    metered = [run for run in runs if not run.replies_without_usage]
-    return Part(
-        model.name,
-        setting,
-        len(runs),
-        to_do,
-        projected([sum(run.tokens) for run in metered]),
-        projected([cost_usd(run) for run in metered]),
-        projected([run.working_time_s for run in runs]),
+    known = estimate or UNKNOWN
+    tokens, cost_usd, working_time_s = map(
+        single, (known.tokens, known.cost_usd, known.working_time_s)
     )
+    return Part(model.name, setting, done, to_do, tokens, cost_usd, working_time_s, estimate)
+
+
+def _caveats(parts: list[Part], state: StudyState) -> Iterator[str]:
+    """Say how far the estimates can be trusted, and how to get better ones."""
+    estimates = [part.estimate for part in parts if part.to_do]
+    pilot = "--sample 10" if state.work.is_earthrecord else "--limit 20"
+    uses_published = any(each and each.uses_published for each in estimates)
+    if uses_published:
+        yield (
+            "The published runs do not state their cached tokens, so tokens and cost may be well "
+            "above the range."
+        )
+    if any(each and not each.is_own for each in estimates):
+        yield (
+            "Another model or agent may need far more or less. "
+            f"A pilot, such as {pilot}, measures it."
+        )
+    if None in estimates:
+        yield f"What is unknown can be estimated once some runs exist, as from {pilot}."
+        if state.work.is_earthrecord and not (uses_published or state.are_baselines):
+            yield "`earthrecord download --published` fetches runs for a first estimate."
 
 
 def _try_sandbox(options: EngineOptions) -> tuple[SandboxChoice | None, str | None]:

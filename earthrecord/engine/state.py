@@ -29,12 +29,13 @@ class StudyState:
         self.folder = StudyFolder(options.out)
         self.budget = Budget(options, models)
         self.keys = dict.fromkeys(key for model in models for key in work.keys(model)).keys()
-        self._recorded = {model.id: list(self.folder.runs(model.id)) for model in models}
+        self.recorded = {model.id: list(self.folder.runs(model.id)) for model in models}
+        """All runs of each model, also those that the work does not ask for."""
         for model in models:
             self.check_protocol(model)
-            if changes := list(work.changed_inputs(self._recorded[model.id])):
+            if changes := list(work.changed_inputs(self.recorded[model.id])):
                 raise changed_protocol(self.folder, model.id, changes)
-        done = [run for runs in self._recorded.values() for run in runs if run.key in self.keys]
+        done = [run for runs in self.recorded.values() for run in runs if run.key in self.keys]
         self.to_redo = runs_to_redo(done, options.redo)
         self.runs = {run.key: run for run in done if run.key not in self.to_redo}
         """The finished ones among `keys`."""
@@ -88,11 +89,11 @@ class StudyState:
         """Raise if the model has results under a protocol that conflicts with the work's."""
         protocol = self.work.protocol(model, conditions)
         check_protocol(self.folder, model.id, protocol, in_use=self.work.has_results(model))
-        check_records(self.folder, model.id, protocol, self._recorded[model.id])
+        check_records(self.folder, model.id, protocol, self.recorded[model.id])
 
     def check_views(self, views: Mapping[str, View]) -> None:
         """Raise if one of these views has other files than a recorded run was given."""
-        for model, runs in self._recorded.items():
+        for model, runs in self.recorded.items():
             seen = ((views.get(self.work.view_of(run.key) or ""), run) for run in runs)
             changed = {view.name for view, run in seen if view and view.sha256 != run.view_sha256}
             if changed:

@@ -1,6 +1,7 @@
 """The prices at which a study counted its models' tokens, so that reports can state them."""
 
 import hashlib
+import re
 from contextlib import suppress
 
 from pydantic import BaseModel
@@ -21,11 +22,16 @@ class PriceNote(BaseModel, frozen=True):
 
 
 def add_price_note(study: StudyFolder, note: PriceNote) -> None:
-    """Store a note, unless the study has the same one or the disk has no room for it."""
-    digest = hashlib.sha256(note.model_dump_json().encode()).hexdigest()[:12]
+    """Store a note, unless the study has the same one from any day, or its disk is full."""
+    digest = hashlib.sha256(without_day(note.model_dump_json()).encode()).hexdigest()[:12]
     path = study.path / "prices" / f"{file_name(note.model)}.{digest}.json"
     with suppress(OSError):
         write_json(path, note.model_dump(), replace=False)
+
+
+def without_day(text: str) -> str:
+    """Remove the day on which a list price was looked up."""
+    return re.sub(r" on \d{4}-\d\d-\d\d", "", text)
 
 
 def price_notes(study: StudyFolder, model: str) -> list[PriceNote]:

@@ -1,6 +1,5 @@
 """What each model's runs cost, and at which price. Runs can be priced after they were made."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,10 +14,8 @@ from earthrecord.analysis.results import Line
 from earthrecord.errors import InputError
 from earthrecord.records import Run, RunKey, StudyFolder, Tokens
 from earthrecord.records.ledger import Ledger, Spending
-from earthrecord.records.prices import PriceNote, price_notes
+from earthrecord.records.prices import PriceNote, price_notes, without_day
 from earthrecord.support.formatting import pluralize
-
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True)
@@ -95,7 +92,7 @@ class Pricing:
         lacking = defaultdict[str, int](int)
         for line, stored in runs:
             if line.get("cost_usd") is not None and not self.given:
-                used |= dict.fromkeys(_recorded_prices(stored))
+                used |= dict.fromkeys(_recorded_prices(stored) if line["cost_usd"] else ())
                 continue
             try:
                 line["cost_usd"], price = self._price(line, stored)
@@ -171,7 +168,7 @@ def _without_repeats(prices: Iterable[PriceUsed]) -> list[PriceUsed]:
     """Keep the earliest of the list prices that differ only in the day of their look-up."""
     first: dict[tuple[str | None, str], PriceUsed] = {}
     for each in sorted(prices, key=lambda each: each.source):
-        first.setdefault((each.price, _DAY.sub("", each.source)), each)
+        first.setdefault((each.price, without_day(each.source)), each)
     return list(first.values())
 
 

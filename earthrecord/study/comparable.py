@@ -13,7 +13,7 @@ from earthrecord.study.protocol import whose_phrasing
 from earthrecord.views.opening import View
 from earthrecord.views.published import why_not_published
 
-_NOT_COMPARABLE = "This study will not be comparable with the published one"
+_PILOT = "This is a pilot: its score will not be the benchmark's. The full study reuses its runs."
 
 
 def comparability_notice(
@@ -23,10 +23,17 @@ def comparability_notice(
     conditions: Conditions | None,
     views: Mapping[str, View],
 ) -> str:
+    """Say whether the study will be comparable. For a pilot, say it of the full study."""
+    subject = "This study"
+    if plan.is_pilot:
+        subject = f"{_PILOT} That study"
+        options = replace(options, sample=None, seed=0)
+        plan = make_plan(options)
+    not_comparable = f"{subject} will not be comparable with the published one"
     if any(getattr(item.question, "synthetic", False) for item in plan.items):
-        return f"{_NOT_COMPARABLE}: its data are synthetic."
+        return f"{not_comparable}: its data are synthetic."
     if reason := why_not_published(options.data_dir):
-        return f"{_NOT_COMPARABLE}: {reason}."  # nothing else matters then
+        return f"{not_comparable}: {reason}."  # nothing else matters then
     found = comparability(
         Setup(
             benchmark=plan.benchmark,
@@ -40,8 +47,8 @@ def comparability_notice(
         )
     )
     if found.obstacles:
-        return f"{_NOT_COMPARABLE}: {'; '.join(found.obstacles)}."
-    notice = "This study will be comparable with the published one."
+        return f"{not_comparable}: {'; '.join(found.obstacles)}."
+    notice = f"{subject} will be comparable with the published one."
     if found.differences:
         notice += f" Reports will state how it differs: {'; '.join(found.differences)}."
     return notice

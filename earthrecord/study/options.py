@@ -16,6 +16,10 @@ class StudyOptions(EngineOptions):
     """None takes every question."""
     available: bool = False
     """Take only the questions whose views are here."""
+    sample: int | None = None
+    """Take a pilot of so many of those questions, across the tasks. It holds any smaller one."""
+    seed: int = 0
+    """Of the pilot's draw."""
     versions: Sequence[str] = ("original",)
     setting: str = "record"
     full: bool = False

@@ -14,6 +14,7 @@ from earthrecord.engine.shards import groups_in_shard
 from earthrecord.errors import InputError, MissingDataError
 from earthrecord.records import RunKey
 from earthrecord.study.options import StudyOptions
+from earthrecord.study.pilot import pilot_order
 from earthrecord.support.files import StrPath
 from earthrecord.support.text import read_text
 from earthrecord.views.opening import has_view
@@ -42,6 +43,8 @@ class Plan:
     passes: int
     descriptions: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Of the tools, in place of ours."""
+    is_pilot: bool = False
+    """Its questions are a draw from those that were chosen."""
 
     @cached_property
     def sites(self) -> dict[str, str]:
@@ -71,6 +74,10 @@ def make_plan(options: StudyOptions) -> Plan:
     check_setting(options.setting)
     if options.passes < 1:
         raise InputError(f"The number of passes must be at least 1, not {options.passes}.")
+    if options.sample is not None and options.sample < 1:
+        raise InputError(f"A pilot needs at least 1 question, not {options.sample}.")
+    if options.seed and options.sample is None:
+        raise InputError("--seed goes with --sample.")
     if options.full and (options.setting, *options.versions) != ("record", "original"):
         raise InputError("--full sets the versions and the settings. Leave out the other flags.")
     benchmark = Benchmark.load(options.data_dir)
@@ -85,10 +92,20 @@ def make_plan(options: StudyOptions) -> Plan:
     phrasing = read_phrasing(options.prompts_from) if options.prompts_from else None
     prompts = _prompts(options, {setting for setting in asked if asked[setting]}, phrasing)
     items = [Item(q, s, brief(q, s, prompts[s])) for s in asked for q in asked[s]]
-    plan = Plan(benchmark, items, options.passes, phrasing.descriptions if phrasing else {})
-    # Shards first: machines that hold different views must still agree on them.
-    plan = plan.shard(*options.shard) if options.shard else plan
-    return _available(plan) if options.available and plan.items else plan
+    whole = Plan(benchmark, items, options.passes, phrasing.descriptions if phrasing else {})
+    # Shards first: machines that hold different views, and a pilot, must still agree on them.
+    plan = whole.shard(*options.shard) if options.shard else whole
+    if options.available and plan.items:
+        plan, whole = _available(plan), _available(whole)
+    return _pilot(plan, whole, options.sample, options.seed) if options.sample else plan
+
+
+def _pilot(plan: Plan, whole: Plan, size: int, seed: int) -> Plan:
+    """Keep the items of `plan` whose questions are among those drawn from `whole`."""
+    order = pilot_order((item.question for item in whole.items), seed)
+    drawn = set(order[:size])
+    items = [item for item in plan.items if item.question.id in drawn]
+    return replace(plan, items=items, is_pilot=size < len(order))
 
 
 def _available(plan: Plan) -> Plan:

@@ -1,23 +1,28 @@
 """Running and previewing a study of EarthRecord."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from earthrecord.agent.models import SELF_TRAINING, ModelEntry, resolve_models
 from earthrecord.agent.prices import quote, require_prices, with_price
 from earthrecord.agent.rates import ListPrice
+from earthrecord.analysis.loading import KEY_FIELDS, load_runs
 from earthrecord.download import DownloadOptions, download
-from earthrecord.engine.preview import Preview
+from earthrecord.engine.estimates import PastRun
+from earthrecord.engine.preview import Preview, preview
 from earthrecord.engine.study import Study
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
-from earthrecord.records import StudyFolder
+from earthrecord.records import RunKey, StudyFolder, Tokens
 from earthrecord.records.protocol import COST_LIMIT, read_protocol
 from earthrecord.study.options import StudyOptions
 from earthrecord.study.plan import Plan, make_plan
 from earthrecord.study.result import StudyResult
 from earthrecord.study.work import QuestionWork
+from earthrecord.support.files import StrPath
 from earthrecord.support.formatting import format_list, pluralize
 from earthrecord.support.text import validated
+from earthrecord.views.published import PUBLISHED_FOLDER
 
 
 def run_study(
@@ -64,7 +69,20 @@ def preview_study(
     """Say what `run_models` would do. This needs no key, and writes nothing to the study."""
     options = options or StudyOptions()
     entries = _models_within_limits(models, options)
-    return Study(QuestionWork(_fetch_and_plan(options), options), entries, options).preview()
+    study = Study(QuestionWork(_fetch_and_plan(options), options), entries, options)
+    return preview(study, _published_runs(options.data_dir), options.limits)
+
+
+def _published_runs(data_dir: StrPath) -> Iterator[PastRun]:
+    """Read the published runs, if they have been downloaded."""
+    path = Path(data_dir, PUBLISHED_FOLDER, "runs.jsonl.gz")
+    if not path.exists():
+        return
+    for run in load_runs(path):
+        counts = run.get("input_tokens"), run.get("output_tokens")
+        tokens = None if None in counts else Tokens(run["input_tokens"], run["output_tokens"])
+        key = RunKey(*(run[name] for name in KEY_FIELDS))
+        yield PastRun(key, tokens, run.get("working_time_s"), is_published=True)
 
 
 def _models_within_limits(

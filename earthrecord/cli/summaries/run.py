@@ -9,6 +9,7 @@ from earthrecord.engine.endings import ending_counts, ending_warnings, lower_bou
 from earthrecord.engine.status import usage, why_unfinished
 from earthrecord.records import RunKey, RunLimits, StudyFolder
 from earthrecord.records.attempts import unscored_attempts
+from earthrecord.records.prices import price_notes
 from earthrecord.render.blocks import Block
 from earthrecord.report.tables import format_score
 from earthrecord.sandbox.choice import describe_conditions
@@ -26,6 +27,8 @@ def summary(result: StudyResult) -> Iterator[Block]:
     planned = {*result.runs, *result.missing}
     attempts = [a for a in unscored_attempts(StudyFolder(result.folder)) if a.key in planned]
     endings = count_endings([run.model_dump() for run in runs], attempts)
+    notes = price_notes(StudyFolder(result.folder), result.model.id)
+    lines += [f"Price: {note.price} ({note.source})." for note in notes if note.price]
     lines += [*ending_counts(endings), *ending_warnings(endings), *caveats([result])]
     yield "\n".join(lines)
     yield from why_unfinished(result.cap, result.spent, result.faults, result.folder)
@@ -47,8 +50,15 @@ def _scores(
             q.answerable and q.version == version for q in result.plan.benchmark.questions
         )
         asked = pluralize(score.questions, "answerable question")
-        yield f"pass^{score.k} on {asked}{scope}: {format_score(score)}"
-        if score.questions < offered:
+        label = "Pilot: " if result.plan.is_pilot else ""
+        yield f"{label}pass^{score.k} on {asked}{scope}: {format_score(score)}"
+        if result.plan.is_pilot:
+            yield (
+                "That is not the score of the benchmark, which has "
+                f"{pluralize(offered, 'answerable question')}. The same command without --sample "
+                "does the rest, and reuses these runs."
+            )
+        elif score.questions < offered:
             yield f"That is a part of the benchmark, which has {offered:,} answerable questions."
         verdicts = _answerable_verdicts(result, setting, version)
         if repeated and (bound := lower_bound(verdicts, repeated, score.k)) is not None:
