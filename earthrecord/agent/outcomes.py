@@ -14,6 +14,7 @@ from inspect_ai.log import (
     EvalSample,
     EvalSpec,
     EvalStats,
+    condense_sample,
     write_eval_log_async,
 )
 
@@ -140,6 +141,8 @@ async def write_transcript(path: Path, sample: EvalSample, attempt: Attempt) -> 
     has_failed = any(isinstance(event, ModelEvent) and event.error for event in sample.events)
     if has_failed or any(secrets_in([model.entry.model_args, model.entry.generate])):
         sample = _without_keys(sample, model.secrets)
+    if attempt.job.brief.images:  # they are the dataset's, and many items share each
+        sample = condense_sample(sample, log_images=False)
     started_at = sample.started_at or datetime.now(UTC).isoformat()
     log = EvalLog(
         status="error" if sample.error else "success",

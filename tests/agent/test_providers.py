@@ -1,8 +1,10 @@
 """Whole runs through the real SDKs, against mocks that hold each provider's rules."""
 
 import random
+import re
 
 import pytest
+from inspect_ai.log import read_eval_log
 from PIL import Image
 
 from earthrecord.errors import PrerequisiteError
@@ -148,7 +150,7 @@ def test_a_full_context_is_the_models_outcome_in_any_wording(
 
 
 @pytest.mark.parametrize("name", PROVIDERS, ids=NAMES)
-def test_a_suites_question_arrives_with_its_images(name, model_server, tmp_path):
+def test_a_suites_images_reach_the_model_and_not_the_transcript(name, model_server, tmp_path):
     options = SuiteOptions(data_dir=tmp_path / "data", out=tmp_path, ids=["SYN-Q4"])
     write_suite_sample("rsfaith", options.data_dir)
     model_server.script = lambda request: Reply("Answer: water")
@@ -157,3 +159,7 @@ def test_a_suites_question_arrives_with_its_images(name, model_server, tmp_path)
         [2],
         [],
     )
+    (path,) = tmp_path.rglob("*.eval")
+    transcript = read_eval_log(path).model_dump_json()
+    assert "Answer: water" in transcript
+    assert not re.search(r"[A-Za-z0-9+/_-]{300}", transcript)
