@@ -27,6 +27,7 @@ from earthrecord.agent.models import ModelEntry, Price
 from earthrecord.agent.provider_errors import ProviderError, error_in_exception, without_keys
 from earthrecord.agent.replies import Reply, call_left_in_text, with_text_if_empty
 from earthrecord.agent.sending import ProviderGenerate, ProviderResult, send
+from earthrecord.agent.sent_settings import SentSettings
 from earthrecord.agent.setup_check import SetupCheck
 from earthrecord.agent.token_estimate import estimate_tokens
 from earthrecord.agent.usage import Usage, UsageTotal, usage_beyond, usage_of
@@ -188,6 +189,7 @@ class Meter:
         self.call_in_text: str | None = None
         self.served_models: set[str] = set()
         self.fingerprints: set[str] = set()
+        self.settings = SentSettings()
         self.last_output: ModelOutput | None = None
         self.last_message_with_calls: ChatMessageAssistant | None = None
         self.failure: Fault | None = None
@@ -317,6 +319,7 @@ class Meter:
         setup, known = self.model.setup, self.model.served_models
         setup.saw_reply(self.replies)
         self.replies += 1
+        self.settings.add(reply.call.request if reply.call else None)
         if reply.fingerprint:
             self.fingerprints.add(reply.fingerprint)
         if served := reply.served_model:

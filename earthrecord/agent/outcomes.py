@@ -89,6 +89,7 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
         quoted_submits=sum(is_only_quoted(each, schema) for each in refused) if schema else 0,
         served_models=tuple(sorted(meter.served_models)),
         system_fingerprints=tuple(sorted(meter.fingerprints)),
+        model_settings=meter.settings.values,
         limits=job.limits,
         sandbox=attempt.conditions,
         memory_kills=attempt.memory_kills,

@@ -31,7 +31,16 @@ TOKEN_LIMIT = "token limit"
 COST_LIMIT = "cost limit"
 COMPACTION = "compaction at (tokens)"
 
-_STATED_ONLY_IF_SET = (TOKEN_LIMIT, COST_LIMIT, COMPACTION)
+AGENT = "agent"
+AGENT_VERSION = "agent version"
+AGENT_SHA256 = "agent sha256"
+"""Of the package that its makers published. Only a named agent has this, and a version."""
+AGENT_PROMPT = "agent prompt"
+"""The template that joins the system prompt, the question and the schema for a named agent."""
+AGENT_SETTINGS = "whose settings hold"
+"""`agent`, if a program's own temperature and effort reach the model."""
+
+_STATED_ONLY_IF_SET = (TOKEN_LIMIT, COST_LIMIT, COMPACTION, AGENT_SETTINGS)
 """A protocol that lacks one of these fields was without it, and cannot be extended by it."""
 _MOST_DIFFERENCES_SHOWN = 8
 _LONGEST_VALUE_SHOWN = 60
@@ -52,6 +61,16 @@ def protocol_by_hash(study: StudyFolder, sha256: str) -> dict[str, Any] | None:
     """Read the protocol that a record names. None if its file is missing."""
     path = _path_by_hash(study, sha256)
     return read_record(path) if path.exists() else None
+
+
+def describe_agent(protocol: Protocol) -> str:
+    """Name a protocol's agent, such as `codex 0.177.3 (SHA-256 0123456789ab)`."""
+    words = [protocol.get(AGENT, BUILT_IN_AGENT)]
+    if version := protocol.get(AGENT_VERSION):
+        words.append(version)
+    if sha256 := protocol.get(AGENT_SHA256):
+        words.append(f"(SHA-256 {sha256[:12]})")
+    return " ".join(words)
 
 
 def conflicts(known: Protocol, protocol: Protocol) -> list[str]:

@@ -136,6 +136,12 @@ class Run(Keyed, frozen=True):
     served_models: tuple[str, ...] = ()
     """The model ids that the server reported."""
     system_fingerprints: tuple[str, ...] = ()
+    model_settings: dict[str, list[Any]] | None = None
+    """The distinct values of each setting, such as `temperature`, in the requests as sent.
+
+    A setting that was never sent is absent, and one that some requests lacked has None among its
+    values: the provider's default then held. None if the requests could not be seen.
+    """
     limits: RunLimits
     sandbox: Conditions | None = None
     memory_kills: int = 0
