@@ -56,17 +56,23 @@ def _unpack(image: Iterable[bytes], draft: Path, scratch: Path) -> None:
 
 
 def _install(draft: Path, scratch: Path, progress: Progress) -> None:
+    purpose = "Without Docker, the environment is built"
+    command = micromamba_command(Path(f"{draft}{PREFIX}"), PREFIX, scratch, purpose)
+    progress.note(f"Installing the pinned packages into {environment_folder()}, once.")
+    _run([*command, "--file", str(bundled("docker") / "pins.txt")], scratch)
+
+
+def micromamba_command(into: Path, shown_at: str, scratch: Path, purpose: str) -> list[str]:
+    """Begin a command that installs from conda-forge what a sandbox will have at `shown_at`."""
     micromamba = shutil.which("micromamba") or os.environ.get("MAMBA_EXE")
     if not micromamba:
         raise PrerequisiteError(
-            "Without Docker, the environment is built by micromamba, which is not on the PATH. "
+            f"{purpose} by micromamba, which is not on the PATH. "
             "It is one file and needs no root: see the installation page of mamba.readthedocs.io."
         )
-    progress.note(f"Installing the pinned packages into {environment_folder()}, once.")
     command = [micromamba, "create", "--yes", "--quiet", "--root-prefix", str(scratch / "mamba")]
-    command += ["--prefix", f"{draft}{PREFIX}", "--relocate-prefix", PREFIX, "--always-copy"]
-    command += ["--override-channels", "--channel", "conda-forge"]
-    _run([*command, "--file", str(bundled("docker") / "pins.txt")], scratch)
+    command += ["--prefix", str(into), "--relocate-prefix", shown_at, "--always-copy"]
+    return [*command, "--override-channels", "--channel", "conda-forge"]
 
 
 def _run(command: list[str], scratch: Path, stdin: Iterable[bytes] = ()) -> None:

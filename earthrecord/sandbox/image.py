@@ -1,6 +1,7 @@
 """The files in docker/ that define the pinned environment, and the names made from them."""
 
 import hashlib
+import re
 from functools import cache
 
 from earthrecord.sandbox.spec import SYSTEM_PATH
@@ -27,6 +28,12 @@ def pinned_environment() -> str:
 def image_tag() -> str:
     """Name our image after its files, so that a stale image is never taken for it."""
     return f"earthrecord-sandbox:{_hash(('Dockerfile', *_PACKAGE_FILES))}"
+
+
+def pinned_python() -> str:
+    """Find the version of the pinned Python, such as `3.12`."""
+    pins = (bundled("docker") / "pins.txt").read_text()
+    return str(re.findall(r"^python ==(\d+\.\d+)", pins, re.MULTILINE)[0])
 
 
 def _hash(names: tuple[str, ...]) -> str:

@@ -1,0 +1,115 @@
+"""What a program and its model say to each other through the bridge, counted as it passes.
+
+The program's last conversation would not do: it lacks sub-agents, and all that was compacted away.
+"""
+
+import time
+from collections.abc import Sequence
+
+from inspect_ai.model import (
+    ChatMessage,
+    ChatMessageAssistant,
+    ContentImage,
+    ContentText,
+    GenerateConfig,
+    GenerateInput,
+    Model,
+    ModelOutput,
+)
+from inspect_ai.tool import ToolChoice, ToolInfo
+from inspect_ai.util import LimitExceededError
+
+from earthrecord.agent.tools import SUBMIT
+
+_NO_IMAGES = "[Images cannot be shown to you in this task.]"
+
+
+class BridgeTraffic:
+    """The two filters of one attempt's bridge, and what they have seen."""
+
+    def __init__(
+        self, prompt: str, *, hides_images: bool = False, message_limit: int | None = None
+    ) -> None:
+        self.prompt = prompt
+        self._hides_images, self._message_limit = hides_images, message_limit
+        self.messages = 0
+        """Of all its conversations together."""
+        self.has_sent_prompt = False
+        """Whether the model was given the standard prompt."""
+        self.final_text = ""
+        """The model's latest reply, unless that called a tool."""
+        self._has_offered_tools = False
+        self._tool_calls = 0
+        self._images: set[str] = set()
+        self._tool_time_s = 0.0
+        self._calling_since: float | None = None
+
+    @property
+    def tool_calls(self) -> int | None:
+        """None if no tool was offered: the program may then have read commands from plain text."""
+        return self._tool_calls if self._has_offered_tools else None
+
+    @property
+    def tool_time_s(self) -> float | None:
+        """From each reply with a tool call until the next request, or the program's end."""
+        return self._tool_time_s if self._has_offered_tools else None
+
+    @property
+    def image_views(self) -> int | None:
+        """The distinct images that reached the model. None if it never replied."""
+        return len(self._images) if self.messages else None
+
+    async def on_request(
+        self,
+        model: Model,
+        messages: list[ChatMessage],
+        tools: list[ToolInfo],
+        tool_choice: ToolChoice | None,
+        config: GenerateConfig,
+    ) -> GenerateInput | None:
+        self.stop_tool_clock()
+        # Inspect's own limit is on one conversation, which an agent that compacts never reaches.
+        count, limit = self.messages + len(_new_messages(messages)), self._message_limit
+        if limit and count >= limit:
+            raise LimitExceededError("message", value=count, limit=limit)
+        if self._hides_images:
+            return GenerateInput(list(map(_without_images, messages)), tools, tool_choice, config)
+        return None
+
+    async def on_reply(self, model: Model, output: ModelOutput, request: GenerateInput) -> None:
+        new = _new_messages(request.input)
+        self.messages += len(new) + 1
+        self.has_sent_prompt |= any(self.prompt in message.text for message in new)
+        for message in new:
+            self._images |= {p.image for p in message.content if isinstance(p, ContentImage)}
+        calls = output.message.tool_calls or []
+        if working := sum(call.function != SUBMIT for call in calls):
+            self._tool_calls += working
+            self._calling_since = self._calling_since or time.monotonic()
+        # Agents also ask for titles and summaries, in requests that offer no tools.
+        if request.tools or not self._has_offered_tools:
+            is_final = not calls and output.stop_reason not in ("model_length", "content_filter")
+            self.final_text = output.completion if is_final else ""
+        self._has_offered_tools |= bool(request.tools)
+
+    def stop_tool_clock(self) -> None:
+        if self._calling_since:
+            self._tool_time_s += time.monotonic() - self._calling_since
+            self._calling_since = None
+
+
+def _new_messages(messages: Sequence[ChatMessage]) -> Sequence[ChatMessage]:
+    """Take the messages after the model's last reply."""
+    replies = [at for at, each in enumerate(messages) if isinstance(each, ChatMessageAssistant)]
+    return messages[replies[-1] + 1 :] if replies else messages
+
+
+def _without_images(message: ChatMessage) -> ChatMessage:
+    """Replace each image, and each document since it may hold one, with a note."""
+    if isinstance(message.content, str):
+        return message
+    parts = [
+        ContentText(text=_NO_IMAGES) if part.type in ("image", "document", "video") else part
+        for part in message.content
+    ]
+    return message.model_copy(update={"content": parts})
