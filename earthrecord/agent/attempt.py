@@ -13,11 +13,14 @@ from inspect_ai.solver import Generate, TaskState
 from inspect_ai.util import LimitExceededError, apply_limits, message_limit, working_limit
 
 from earthrecord.agent import loops
+from earthrecord.agent.bridge_traffic import BridgeTraffic
 from earthrecord.agent.hosted import HostedTool
 from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import HostTool, Job
 from earthrecord.agent.meter import Meter, NoMoreRequests, current_meter
 from earthrecord.agent.phrasing import with_descriptions
+from earthrecord.agent.program import ANSWER_FILE
+from earthrecord.agent.program_loop import program_loop, traffic_for, written_answer
 from earthrecord.agent.provider_errors import without_keys
 from earthrecord.agent.suspends import SuspendDetector
 from earthrecord.agent.tools import make_tools, submit_tool, why_invalid
@@ -61,6 +64,8 @@ class Attempt:
     called_off: bool = False
     refused_file: object = None
     """What a program wrote as its answer, if that did not fit the schema."""
+    traffic: BridgeTraffic | None = None
+    """What passed between a program and the model."""
     _tool_failures: list[Exception] = field(default_factory=list)
     _hosted: HostedTool | None = None
 
@@ -130,7 +135,7 @@ class Attempt:
     async def _loop(
         self, state: TaskState, generate: Generate, sandbox: Sandbox | None
     ) -> str | None:
-        """Run the agent. If it is the user's own and crashes, give what it said."""
+        """Run the agent. If it is not the built-in one and crashes, give what it said."""
         brief, own = self.job.brief, self.job.agent
         if brief.answer_schema is None:
             state.output = output = await self.meter.model.generate(state.messages)
@@ -152,8 +157,10 @@ class Attempt:
             state,
             generate,
         )
-        if own and own.command:
-            return await loops.command_loop(inputs, own.command, self._hosted)
+        if own and own.is_program:
+            job = self.job.model_copy(update={"brief": inputs.brief})
+            self.traffic = traffic_for(job, self._hosted)
+            return await program_loop(inputs, job, self.traffic, self._hosted)
         if not own:
             await loops.built_in_loop(inputs, self.job.limits.compact_at_tokens)
             return None
@@ -225,8 +232,10 @@ class Attempt:
     async def _end_without_submit(self, limit: str | None, crash: str | None) -> None:
         """Decide the ending of a run in which `submit` was not called, or raise a fault."""
         own, output = self.job.agent, self.meter.last_output
-        if own and own.command and await self._take_written_answer():
+        if self.traffic and await self._take_programs_answer(self.traffic):
             return
+        if own and own.named and not (crash or limit or self.meter.replies):
+            crash = f"{own.named} ended without a reply of the model"
         self._check_nothing_else_is_to_blame(crash)
         if self.job.needs_answer:
             raise Fault("The model gave no valid answer.")
@@ -236,28 +245,41 @@ class Attempt:
         if limit:
             self.ending = _LIMIT_ENDINGS[limit]
             # The text of an overflow or a refusal can be the provider's error, in JSON.
-            if output and not (stopped or output.error or (own and own.command)):
+            if output and not (stopped or output.error or self.traffic):
                 self._keep(json_object(output.completion))
         elif stopped:
             self.ending = stopped
         elif own and (not crash or self.memory_kills):
             self.ending = "no_answer"
+        elif own and own.named:  # it is neither the model's work nor the user's
+            raise Fault(crash)
         elif crash:
             self.ending, self.reason = "agent_error", without_keys(crash, self.meter.model.secrets)
         else:
             raise Fault("The agent stopped with no answer and no known reason.")
 
-    async def _take_written_answer(self) -> bool:
-        """Submit the file that a program wrote, or note why it is no answer."""
+    async def _take_programs_answer(self, traffic: BridgeTraffic) -> bool:
+        """Submit a program's file or else its final message, or note why there is no answer."""
+        schema = self.job.brief.answer_schema or {}
         try:
-            written = await loops.written_answer()
+            answer = await written_answer()
         except OSError as error:
-            self.reason = f"{loops.ANSWER_FILE}: {error.strerror}."
+            reason = f"{ANSWER_FILE}: {error.strerror}."
+        else:
+            reason = ""
+            if problem := why_invalid(answer, schema):
+                reason, self.refused_file = f"{ANSWER_FILE}: {problem}", answer
+        # It is the standard prompt that makes a final message an answer.
+        is_named = bool(self.job.agent and self.job.agent.named)
+        said = json_object(_unfenced(traffic.final_text))
+        if reason and said and (is_named or traffic.has_sent_prompt):
+            answer, reason = said, ""
+            if problem := why_invalid(said, schema):
+                reason, self.refused_file = f"The final message: {problem}", said
+        if reason:
+            self.reason = reason
             return False
-        if problem := why_invalid(written, self.job.brief.answer_schema or {}):
-            self.reason, self.refused_file = f"{loops.ANSWER_FILE}: {problem}", written
-            return False
-        self._keep(written)
+        self._keep(answer)
         self.ending = "submitted"
         return True
 
@@ -270,9 +292,12 @@ class Attempt:
         if meter.call_in_text and not setup.has_called_a_tool:
             setup.stop_for_call_in_text(meter.call_in_text)
         elif crash and not meter.requests and not self.memory_kills:
+            remedy = "Mend the agent, or its command."
+            if self.job.agent and self.job.agent.named:
+                remedy = "Try its tested version, or look into it with `earthrecord sandbox shell`."
             setup.stop(
                 f"Your agent failed before it asked the model anything. {crash.rstrip('.')}. "
-                "Mend the agent, or its command."
+                + remedy
             )
         elif crash and meter.last_output is None and not self.memory_kills:
             raise Fault(f"The agent gave up before the model had answered. {crash}")
@@ -298,6 +323,12 @@ def json_object(text: str) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
+
+
+def _unfenced(text: str) -> str:
+    """Take away a Markdown code fence that surrounds the whole text."""
+    fenced = re.fullmatch(r"```(?:json)?(.*)```", text.strip(), re.DOTALL | re.IGNORECASE)
+    return fenced[1] if fenced else text
 
 
 def _relocated(prompt: str, moved: Mapping[str, str]) -> str:

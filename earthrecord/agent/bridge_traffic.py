@@ -40,7 +40,7 @@ class BridgeTraffic:
         """The model's latest reply, unless that called a tool."""
         self._has_offered_tools = False
         self._tool_calls = 0
-        self._images: set[str] = set()
+        self._images = 0
         self._tool_time_s = 0.0
         self._calling_since: float | None = None
 
@@ -56,8 +56,8 @@ class BridgeTraffic:
 
     @property
     def image_views(self) -> int | None:
-        """The distinct images that reached the model. None if it never replied."""
-        return len(self._images) if self.messages else None
+        """The images that reached the model. None if it never replied."""
+        return self._images if self.messages else None
 
     async def on_request(
         self,
@@ -81,7 +81,7 @@ class BridgeTraffic:
         self.messages += len(new) + 1
         self.has_sent_prompt |= any(self.prompt in message.text for message in new)
         for message in new:
-            self._images |= {p.image for p in message.content if isinstance(p, ContentImage)}
+            self._images += sum(isinstance(part, ContentImage) for part in message.content)
         calls = output.message.tool_calls or []
         if working := sum(call.function != SUBMIT for call in calls):
             self._tool_calls += working

@@ -10,10 +10,9 @@ from inspect_ai.tool import Tool, ToolDef, ToolError, ToolParam, ToolParams
 
 from earthrecord.agent.inspect_sandbox import in_thread
 from earthrecord.agent.job import HostTool
+from earthrecord.agent.program import COMMAND_FOLDER
 from earthrecord.errors import Fault
 from earthrecord.sandbox import Sandbox
-
-COMMAND_FOLDER = "/var/tmp/.host"
 
 _LARGEST_REQUEST_BYTES = 1 << 16
 _CLIENT = """#!/usr/bin/env python3

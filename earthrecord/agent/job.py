@@ -44,11 +44,19 @@ class Brief(BaseModel, frozen=True):
 
 
 class OwnAgent(BaseModel, frozen=True):
-    """In place of the built-in loop: a name in a Python file, or a command in the sandbox."""
+    """In place of the built-in loop: a name in a Python file, or a program in the sandbox."""
 
     file: Path | None = None
     name: str | None = None
     command: str | None = None
+    named: str | None = None
+    """One of the table of named agents. The sandbox must show its package."""
+    keeps_settings: bool = False
+    """The temperature, effort and the like that a program asks for go above the model's."""
+
+    @property
+    def is_program(self) -> bool:
+        return bool(self.command or self.named)
 
 
 class Job(BaseModel, frozen=True):

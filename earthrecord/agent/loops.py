@@ -1,38 +1,24 @@
-"""Who drives a run: Inspect's ReAct loop, a user's Inspect agent, or a program in the sandbox."""
+"""Who drives a run outside the sandbox: Inspect's ReAct loop, or a user's Inspect agent."""
 
 import importlib.util
 import inspect
-import json
 import sys
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import anyio
 from inspect_ai.agent import AgentPrompt, AgentState, AgentSubmit, is_agent, react
-from inspect_ai.agent import sandbox_agent_bridge as bridge
 from inspect_ai.model import ChatMessageSystem, Model
 from inspect_ai.solver import Generate, TaskState
 from inspect_ai.tool import Tool, ToolDef
-from inspect_ai.util import sandbox as environment
 
 from earthrecord.agent.compaction import NoSummary, summary_at
-from earthrecord.agent.hosted import COMMAND_FOLDER, HostedTool
-from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
-from earthrecord.agent.job import AGENT_FOLDER, Brief, OwnAgent
+from earthrecord.agent.job import Brief, OwnAgent
 from earthrecord.errors import InputError
-from earthrecord.sandbox.spec import WORK
 from earthrecord.support.checks import unknown_name_error
-
-QUESTION_FILE = f"{WORK}/question.json"
-ANSWER_FILE = f"{WORK}/answer.json"
-
-_LARGEST_ANSWER_BYTES = 1 << 20
-_BRIDGE_PORT = 13131
-_AWAIT_BRIDGE = f"until true < /dev/tcp/127.0.0.1/{_BRIDGE_PORT}; do sleep 0.05; done"
 
 
 @dataclass(frozen=True)
@@ -90,67 +76,6 @@ def load_agent(own: OwnAgent) -> Callable[..., Any]:
         defined = [name for name, value in names.items() if callable(value) and name[0] != "_"]
         raise unknown_name_error(f"name in {own.file}:", own.name or "", defined)
     return found  # type: ignore[no-any-return]
-
-
-async def command_loop(inputs: LoopInputs, command: str, hosted: HostedTool | None) -> str | None:
-    """Run the user's program in the sandbox. If it fails, give what it said last."""
-    brief, sandbox = inputs.brief, current_sandbox()
-    question = {
-        "question": brief.user_message,
-        "system_prompt": brief.system_prompt,
-        "schema": brief.answer_schema,
-    }
-    await in_thread(partial(sandbox.write_file, QUESTION_FILE, json.dumps(question).encode()))
-    address = f"http://127.0.0.1:{_BRIDGE_PORT}"
-    environ = {
-        "EARTHRECORD_QUESTION": QUESTION_FILE,
-        "EARTHRECORD_ANSWER": ANSWER_FILE,
-        "EARTHRECORD_AGENT_DIR": AGENT_FOLDER,
-        "OPENAI_BASE_URL": f"{address}/v1",
-        "ANTHROPIC_BASE_URL": address,
-        "GOOGLE_GEMINI_BASE_URL": address,
-        **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"), "not-needed"),
-    }
-    if hosted:
-        await in_thread(hosted.install_command)
-        command = f'PATH="$PATH:{COMMAND_FOLDER}"\n{command}'
-    conversation = AgentState(messages=list(inputs.state.messages))
-    try:
-        async with bridge(conversation, port=_BRIDGE_PORT) as opened:
-            conversation = opened.state
-            await in_thread(partial(sandbox.run, ["bash", "-c", _AWAIT_BRIDGE], timeout_s=60))
-            async with _serving(hosted):
-                result = await environment().exec(["bash", "--login", "-c", command], env=environ)
-    finally:
-        inputs.state.messages, inputs.state.output = (
-            list(conversation.messages),
-            conversation.output,
-        )
-    said = (result.stderr or result.stdout).strip()[-400:]
-    return None if result.success else f"The agent's command ended with {result.returncode}: {said}"
-
-
-@asynccontextmanager
-async def _serving(hosted: HostedTool | None) -> AsyncIterator[None]:
-    """Serve a host tool's command for as long as the block runs."""
-    try:
-        async with anyio.create_task_group() as group:
-            if hosted:
-                group.start_soon(hosted.serve_command)
-            yield
-            group.cancel_scope.cancel()
-    except ExceptionGroup as errors:  # the caller tells a limit from a fault by its type
-        raise errors.exceptions[0] from None
-
-
-async def written_answer() -> Any:
-    """Read the program's answer file: as JSON, or else as text. Raises OSError."""
-    read = partial(current_sandbox().read_file, ANSWER_FILE, _LARGEST_ANSWER_BYTES)
-    content = await in_thread(read)
-    try:
-        return json.loads(content)
-    except (ValueError, RecursionError):
-        return content.decode(errors="replace")
 
 
 async def _converse(inputs: LoopInputs, agent: Callable[[AgentState], Any]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import inspect_ai
 from inspect_ai.event import CompactionEvent, ModelEvent, ToolEvent
@@ -20,6 +21,7 @@ from inspect_ai.log import (
 
 import earthrecord
 from earthrecord.agent.attempt import Attempt
+from earthrecord.agent.conversation import calls_in
 from earthrecord.agent.provider_errors import without_keys
 from earthrecord.agent.tools import SUBMIT, is_only_quoted
 from earthrecord.records import FaultRecord, Run, RunKey
@@ -49,7 +51,7 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
             finished_at=timestamp(),
         )
     events = [event for event in sample.events if isinstance(event, ToolEvent)]
-    calls = [event for event in events if event.function != SUBMIT]
+    work = _work_in(events, sample, attempt)
     refused: list[object] = [e.arguments for e in events if e.function == SUBMIT and e.error]
     if attempt.refused_file is not None:
         refused.append(attempt.refused_file)
@@ -60,16 +62,16 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
         status="timeout" if attempt.ending in LIMIT_ENDINGS else "ok",
         answer=attempt.answer,
         working_time_s=sample.working_time,
-        tool_calls=len(calls),
-        messages=len(sample.messages),
-        image_views=sum(call.function == "view_image" for call in calls),
+        tool_calls=work.tool_calls,
+        messages=work.messages,
+        image_views=work.image_views,
         input_tokens=usage.tokens.input if has_usage else None,
         output_tokens=usage.tokens.output if has_usage else None,
         ending=attempt.ending,
         reason=attempt.reason,
         answer_shortened=attempt.answer_shortened,
         model_time_s=round(meter.time_s, 3),
-        tool_time_s=round(_time_in_s(calls), 3),
+        tool_time_s=work.tool_time_s and round(work.tool_time_s, 3),
         images_shrunk=len(meter.images.shrunk),
         images_dropped=meter.images.dropped,
         cache_read_tokens=usage.tokens.cache_read,
@@ -97,6 +99,26 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
         finished_at=timestamp(),
         harness={"earthrecord": earthrecord.__version__, "inspect_ai": inspect_ai.__version__},
     )
+
+
+class _Work(NamedTuple):
+    messages: int
+    tool_calls: int | None
+    image_views: int | None
+    tool_time_s: float | None
+
+
+def _work_in(events: list[ToolEvent], sample: EvalSample, attempt: Attempt) -> _Work:
+    """Count what the agent did. A program runs its own tools, so Inspect has no events of them."""
+    if seen := attempt.traffic:
+        return _Work(seen.messages, seen.tool_calls, seen.image_views, seen.tool_time_s)
+    calls = [event for event in events if event.function != SUBMIT]
+    if attempt.job.agent and not calls and (unseen := calls_in(sample.messages)):
+        # It ran tools of its own, without Inspect.
+        image_views = sum(len(call.images) for call in unseen)
+        return _Work(len(sample.messages), len(unseen), image_views, None)
+    image_views = sum(call.function == "view_image" for call in calls)
+    return _Work(len(sample.messages), len(calls), image_views, _time_in_s(calls))
 
 
 def _time_in_s(calls: list[ToolEvent]) -> float:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from earthrecord.data import Benchmark
 from earthrecord.records import Conditions, RunLimits
-from earthrecord.records.protocol import BUILT_IN_AGENT, Protocol
+from earthrecord.records.protocol import AGENT, AGENT_VERSION, BUILT_IN_AGENT, Protocol
 from earthrecord.sandbox import Resources
 from earthrecord.support.formatting import format_size, pluralize
 from earthrecord.views.published import why_not_published
@@ -93,7 +93,9 @@ def other_limits(limits: RunLimits) -> Iterator[str]:
 
 
 def _differences(setup: Setup) -> Iterator[str]:
-    if setup.protocol.get("agent", BUILT_IN_AGENT) != BUILT_IN_AGENT:
+    if version := setup.protocol.get(AGENT_VERSION):
+        yield f"the agent {setup.protocol[AGENT]} {version}"
+    elif setup.protocol.get(AGENT, BUILT_IN_AGENT) != BUILT_IN_AGENT:
         yield "an agent of its own"
     if setup.phrasing:
         yield setup.phrasing

@@ -27,7 +27,7 @@ ALL_VERSIONS = "original,altered,placebo"
 model_option = partial(Option, rich_help_panel="The model")
 money_option = partial(Option, rich_help_panel="Money")
 schedule_option = partial(Option, rich_help_panel="Where and how fast")
-agent_option = partial(Option, rich_help_panel="Your own prompt or agent")
+agent_option = partial(Option, rich_help_panel="The agent and its prompt")
 sandbox_option = partial(Option, rich_help_panel="The sandbox and its limits")
 
 DataDir = Annotated[Path, Option(metavar="FOLDER", help="The benchmark's folder.")]
@@ -185,7 +185,12 @@ class ScheduleFlags:
 @dataclass(frozen=True)
 class AgentFlags:
     agent: Annotated[
-        str | None, agent_option(metavar="FILE.py:NAME", help="Your Inspect agent or solver.")
+        str | None,
+        agent_option(
+            metavar="NAME",
+            help="claude-code, codex, gemini-cli or mini-swe-agent, each with an optional "
+            "@VERSION; or FILE.py:NAME, your Inspect agent or solver.",
+        ),
     ] = None
     agent_command: Annotated[
         str | None, agent_option(metavar="COMMAND", help="Your agent, as a program in the sandbox.")
@@ -193,12 +198,21 @@ class AgentFlags:
     agent_dir: Annotated[
         Path | None, agent_option(metavar="FOLDER", help="Shown read-only at /agent.")
     ] = None
+    agent_settings: Annotated[
+        str,
+        agent_option(
+            metavar="study|agent", help="Whose temperature and effort hold, if a program sets any."
+        ),
+    ] = "study"
 
     def options(self) -> "AgentOptions":
         from earthrecord.engine.options import AgentOptions
 
         return AgentOptions(
-            agent=self.agent, agent_command=self.agent_command, agent_dir=self.agent_dir
+            agent=self.agent,
+            agent_command=self.agent_command,
+            agent_dir=self.agent_dir,
+            agent_settings=self.agent_settings,
         )
 
 

@@ -6,7 +6,15 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from earthrecord.cli.flags import DataDir, Out, ProviderFlags, ResourceFlags, SandboxFlags
+from earthrecord.cli.flags import (
+    AgentFlags,
+    DataDir,
+    Out,
+    ProviderFlags,
+    ResourceFlags,
+    SandboxFlags,
+    split,
+)
 from earthrecord.cli.groups import App
 from earthrecord.cli.output import note, print_blocks
 
@@ -25,15 +33,22 @@ def build(
     platform: Annotated[
         str | None, Option(metavar="NAME", help="Such as linux/amd64.  [default: the engine's]")
     ] = None,
+    agent: Annotated[
+        list[str] | None,
+        Option(metavar="NAME,...", help="Also fetch these named agents, such as codex."),
+    ] = None,
 ) -> None:
-    """Build the pinned environment, with or without Docker."""
+    """Build the pinned environment, and fetch named agents."""
     from earthrecord.sandbox.upkeep import build_sandbox
 
-    built = build_sandbox(sandbox, base_image=base_image, platform=platform)
+    agents = [name for text in agent or () for name in split(text)]
+    built = build_sandbox(sandbox, base_image=base_image, platform=platform, agents=agents)
     if built.image:
         print(f"For Docker: {built.image}")
     if built.folder:
         print(f"For bubblewrap and Apptainer: {built.folder}")
+    for name, folder in built.agents.items():
+        print(f"{name}: {folder}")
 
 
 def shell(
@@ -46,6 +61,7 @@ def shell(
     command: Annotated[
         str | None, Option("--command", "-c", metavar="TEXT", help="Run this, and no shell.")
     ] = None,
+    agent_flags: AgentFlags,
     sandbox_flags: SandboxFlags,
     resources: ResourceFlags,
 ) -> None:
@@ -55,7 +71,7 @@ def shell(
     from earthrecord.study import StudyOptions, open_sandbox
 
     own = StudyOptions(data_dir=data_dir, versions=[version], resources=resources.resources())
-    options = with_groups(own, sandbox_flags.options())
+    options = with_groups(own, agent_flags.options(), sandbox_flags.options())
     with open_sandbox(question, options) as opened:
         status = interact(opened, command)
     for notice in opened.notices.take():

@@ -45,10 +45,12 @@ class ScheduleOptions:
 @dataclass(frozen=True, kw_only=True)
 class AgentOptions:
     agent: str | None = None
-    """`file.py:name`, an Inspect agent or solver."""
+    """A named agent such as `codex` or `codex@VERSION`; or `file.py:name`, an Inspect agent."""
     agent_command: str | None = None
     agent_dir: StrPath | None = None
     """Shown read-only at /agent."""
+    agent_settings: str = "study"
+    """Whose temperature, effort and the like hold for a program: `study` or `agent`."""
 
 
 @dataclass(frozen=True, kw_only=True)

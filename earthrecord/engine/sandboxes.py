@@ -7,6 +7,7 @@ from earthrecord.engine.options import EngineOptions
 from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.sandbox import Mount, SandboxSpec, choose_sandbox, start_sandbox
+from earthrecord.sandbox.agents.cache import AgentPackage
 from earthrecord.sandbox.choice import MOST_RUNS_AT_ONCE, SandboxChoice
 from earthrecord.sandbox.spec import DATA
 from earthrecord.sandbox.upkeep import clean
@@ -30,7 +31,7 @@ def prepare_sandbox(
     *,
     trusted_code: bool = False,
 ) -> SandboxChoice:
-    """Choose a backend that works with these views, and remove what killed processes left."""
+    """Choose a backend that works with these views and this agent, and clear away leftovers."""
     wanted = SandboxSpec(
         backend=options.sandbox,
         image=options.image,
@@ -48,6 +49,8 @@ def prepare_sandbox(
         progress.note(f"Removed {pluralize(removed, 'leftover')} of killed processes.")
     for view in views.values():
         _check_readable(choice.spec, view, options)
+    for package in filter(None, map(AgentPackage.mounted_at, other_mounts)):
+        package.prepare_for(with_view(choice.spec, None, other_mounts), progress)
     return choice
 
 

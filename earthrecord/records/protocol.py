@@ -57,6 +57,12 @@ def read_protocol(study: StudyFolder, model: str) -> dict[str, Any]:
     return protocol
 
 
+def protocols_with_runs(study: StudyFolder) -> list[dict[str, Any]]:
+    """Read the protocol of each model that has a recorded run."""
+    paths = sorted((study.path / "protocols").glob("*.json"))
+    return [read_record(p) for p in paths if any(study.path.glob(f"runs/{p.stem}/*/*/*.json"))]
+
+
 def protocol_by_hash(study: StudyFolder, sha256: str) -> dict[str, Any] | None:
     """Read the protocol that a record names. None if its file is missing."""
     path = _path_by_hash(study, sha256)

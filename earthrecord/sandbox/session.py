@@ -86,7 +86,7 @@ class Sandbox:
             # Sent any sooner, a request could be swallowed by the loader's buffer.
             while not self._started.wait(HEARTBEAT_S / 10):
                 self._raise_if_broken()
-            self._request({"env": dict(launch.environ)})
+            self.set_environ(launch.environ)
             self.conditions = self._confirmed_conditions(launch.conditions)
             self.notices = Notices(self.conditions)
             self._request({"limits": _guest_limits(self.conditions, launch, spec)})
@@ -112,6 +112,10 @@ class Sandbox:
     def check(self) -> None:
         """Raise Fault unless the sandbox has worked all along and still answers."""
         self._request({})
+
+    def set_environ(self, environ: Mapping[str, str]) -> None:
+        """Set variables for all later commands."""
+        self._request({"env": dict(environ)})
 
     def run(
         self,

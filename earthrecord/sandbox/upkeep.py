@@ -1,15 +1,18 @@
 """`earthrecord sandbox build` and `sandbox clean`."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
+from earthrecord.sandbox.agents.cache import AgentPackage
+from earthrecord.sandbox.agents.table import parse_agent
 from earthrecord.sandbox.choice import ISOLATING_BACKENDS
 from earthrecord.sandbox.environment import build_environment, built_environment
+from earthrecord.sandbox.image import pinned_python
 from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath
 from earthrecord.support.temp_folders import remove_orphaned_folders
@@ -26,6 +29,8 @@ class Built:
     """For Docker."""
     folder: Path | None
     """For bubblewrap and Apptainer."""
+    agents: Mapping[str, Path] = field(default_factory=dict)
+    """The folder of each named agent, by NAME@VERSION."""
 
 
 def build_sandbox(
@@ -34,13 +39,29 @@ def build_sandbox(
     base_image: str | None = None,
     platform: str | None = None,
     progress: Progress | None = None,
+    agents: Iterable[str] = (),
 ) -> Built:
-    """Build the pinned environment for a backend, or with `auto` for each that is installed."""
-    from earthrecord.sandbox.backends.docker_engine import build_image, engine, image_files
+    """Build the pinned environment for a backend, or with `auto` for each that is installed.
 
+    Args:
+        agents: Named agents to fetch too, each as NAME or NAME@VERSION.
+    """
     progress = progress or Progress()
     if backend not in ("auto", *ISOLATING_BACKENDS):
         raise unknown_name_error("sandbox", backend, ("auto", *ISOLATING_BACKENDS))
+    packages = [AgentPackage.find(*parse_agent(agent)) for agent in agents]
+    for package in packages:
+        package.fetch(progress)
+        package.install_for_python(pinned_python(), progress)
+    built = _build_environment(backend, base_image, platform, progress)
+    return replace(built, agents={str(package): package.folder for package in packages})
+
+
+def _build_environment(
+    backend: str, base_image: str | None, platform: str | None, progress: Progress
+) -> Built:
+    from earthrecord.sandbox.backends.docker_engine import build_image, engine, image_files
+
     wants_folder = backend != "docker"
     if backend == "auto":
         wants_folder = any(map(shutil.which, _PROGRAMS))

@@ -45,7 +45,7 @@ def shared_fields(plan: Plan, options: StudyOptions, agent: AgentChoice) -> dict
     Limits are the requested ones. Each run records what its host made of them.
     """
     fields: dict[str, Any] = {
-        "agent": agent.identity,
+        **agent.protocol_fields,
         "working time limit (s)": options.limits.working_time_s,
         "message limit": options.limits.messages,
     }

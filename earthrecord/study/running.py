@@ -51,7 +51,7 @@ def run_models(
     if any(model.model == SELF_TRAINING for model in entries):
         raise InputError(f"{SELF_TRAINING} answers no questions. See `earthrecord verifier`.")
     plan = _fetch_and_plan(options)
-    study = Study(QuestionWork(plan, options), entries, options)
+    study = Study(QuestionWork(plan, options, progress), entries, options)
     for warning in plan.warnings():
         progress.note(warning)
     had_work = bool(study.missing)

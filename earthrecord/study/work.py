@@ -1,13 +1,14 @@
 """EarthRecord's questions, as work for the engine."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from earthrecord.agent.job import Job
 from earthrecord.agent.models import ModelEntry
-from earthrecord.engine.own_agent import choose_agent
+from earthrecord.engine.own_agent import check_agent
 from earthrecord.engine.work import Work
-from earthrecord.records import Conditions, Run, RunKey
-from earthrecord.records.protocol import Protocol
+from earthrecord.progress import Progress
+from earthrecord.records import Conditions, Run, RunKey, StudyFolder
+from earthrecord.records.protocol import Protocol, protocols_with_runs
 from earthrecord.sandbox import SandboxSpec
 from earthrecord.study.comparable import comparability_notice
 from earthrecord.study.options import StudyOptions
@@ -20,8 +21,9 @@ from earthrecord.views.opening import View
 class QuestionWork(Work):
     is_earthrecord = True
 
-    def __init__(self, plan: Plan, options: StudyOptions) -> None:
-        self.plan, self._options, self.agent = plan, options, choose_agent(options)
+    def __init__(self, plan: Plan, options: StudyOptions, progress: Progress | None = None) -> None:
+        self.plan, self._options, self._progress = plan, options, progress or Progress()
+        self.agent = check_agent(options, protocols_with_runs(StudyFolder(options.out)))
         self._items = {(i.setting, i.question.version, i.question.id): i for i in plan.items}
 
     @property
@@ -53,6 +55,9 @@ class QuestionWork(Work):
             if item and item.brief.question_sha256 != sha256:
                 changed.add(question)
         return [f"question {name}: its text or its fields have changed" for name in sorted(changed)]
+
+    def check_ready(self, missing: Collection[RunKey]) -> None:
+        self.agent.prepare(self._progress)
 
     def view_of(self, key: RunKey) -> str | None:
         item = self._item(key)

@@ -66,10 +66,8 @@ def _has_agent_ended(work: TaskWork, study: Study) -> bool:
 
 
 def _prepare_grader(work: TaskWork, study: Study, progress: Progress) -> Grader:
-    """Choose a sandbox for the test alone, which needs no model and so no key."""
-    choice = prepare_sandbox(
-        study.options, {}, progress, work.agent.mounts, trusted_code=study.are_baselines
-    )
+    """Choose a sandbox for the test alone, which needs no agent, no model and no key."""
+    choice = prepare_sandbox(study.options, {}, progress, trusted_code=study.are_baselines)
     study.check_protocol(work.model, choice.conditions)
     work.restart_clock_if_new(choice.conditions)
     return work.make_grader(choice.spec)

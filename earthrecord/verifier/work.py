@@ -1,13 +1,13 @@
 """An agent at a task, as work for the engine."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 from earthrecord.agent.job import Brief, HostTool, Job
 from earthrecord.agent.models import ModelEntry
 from earthrecord.engine.options import EngineOptions
-from earthrecord.engine.own_agent import choose_agent
+from earthrecord.engine.own_agent import check_agent
 from earthrecord.engine.work import Work, model_protocol
 from earthrecord.errors import Fault
 from earthrecord.progress import Progress
@@ -45,8 +45,11 @@ class TaskWork(Work):
         self._progress = progress
         path = study_path(task, options.out)
         self.engine_options: EngineOptions = engine_options(options, task.folder, path)
-        self.agent = choose_agent(self.engine_options)
         self.lineage = Lineage(path, model.id)
+        folder = StudyFolder(path)
+        has_begun = self.has_results(model) or folder.has_runs(model.id)
+        earlier = [read_protocol(folder, model.id)] if has_begun else []
+        self.agent = check_agent(self.engine_options, earlier)
         self.grader: Grader | None = None
         """Set once a sandbox has been chosen."""
         self._task_identity = task.checked_identity()
@@ -68,7 +71,7 @@ class TaskWork(Work):
         task, options = self.task, self.options
         protocol = model_protocol(model) | {
             "recorded as": model.id,
-            "agent": self.agent.identity,
+            **self.agent.protocol_fields,
             "task": self._task_identity,
             "instruction": task.instruction,
             "metric": task.rules.model_dump(mode="json", exclude={"convention"}),
@@ -84,6 +87,9 @@ class TaskWork(Work):
         if conditions and not model.is_baseline:
             protocol["environment"] = conditions.environment
         return protocol
+
+    def check_ready(self, missing: Collection[RunKey]) -> None:
+        self.agent.prepare(self._progress)
 
     def has_results(self, model: ModelEntry) -> bool:
         return bool(self.lineage.submissions() or self.lineage.final)

@@ -122,7 +122,7 @@ class AgentPackage:
     def _provide(
         self, part: str, fill: Callable[[Path, Path], None], progress: Progress, doing: str
     ) -> None:
-        """Check a part of the agent's folder, or make it. `fill` gets a draft and a scratch folder."""
+        """Check a part of the agent's folder, or make it with `fill(draft, scratch_folder)`."""
         target, agents = self.folder / part, self.folder.parents[1]
         if not target.exists():  # only then must the cache be writable
             agents.mkdir(parents=True, exist_ok=True)

@@ -66,7 +66,7 @@ def _npm() -> str:
     if npm := shutil.which("npm"):
         return npm
     raise PrerequisiteError(
-        "It is fetched by npm, which is not on the PATH. Install Node.js, or conda-forge's `nodejs`."
+        "It is fetched by npm, which is not on the PATH. It comes with Node.js, and needs no root."
     )
 
 
