@@ -135,6 +135,14 @@ def runs_on(res: Results, model: str, questions: Iterable[str]) -> list[Line]:
     return [run for q in questions for run in res.runs[model, "record", "original", q]]
 
 
+def counts_null_as_zero(run: Line) -> bool:
+    """Say whether a run is in the authors' format, whose means take null for 0.
+
+    In a study's records and in Inspect's logs, which state their limits, null means unknown.
+    """
+    return "limits" not in run
+
+
 def _baselines(res: Results) -> dict[str, dict[str, bool]]:
     return {
         "Majority class": majority_class(res.all_questions, res.references),
@@ -147,13 +155,16 @@ def _share(right: Mapping[str, bool], questions: Collection[str]) -> float | Non
 
 
 def _mean(runs: list[Line], name: str) -> float | None:
-    """Average a field. Null counts as 0, as published, but if no run has it the mean is None."""
-    values = [run.get(name) for run in runs]
-    known: list[float] = [value for value in values if value is not None and isfinite(value)]
-    if not known:
-        return None
-    zeros: list[float] = [0] * (len(values) - len(known))
-    return mean(known + zeros)
+    """Average a field over the runs that count for it. None if no run has it."""
+    known: list[float] = []
+    zeros: list[float] = []
+    for run in runs:
+        value = run.get(name)
+        if value is not None and isfinite(value):
+            known.append(value)
+        elif counts_null_as_zero(run):
+            zeros.append(0)
+    return mean(known + zeros) if known else None
 
 
 def _auroc(runs: list[Line]) -> float | None:

@@ -1,6 +1,7 @@
 """How commands print and write their results, and what they say when they are stopped."""
 
 import json
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -70,10 +71,13 @@ def print_blocks(blocks: Iterable["Block"], form: str = "text") -> None:
     from earthrecord.render.markup import as_markup
     from earthrecord.render.terminal import show
 
-    if form == "text":
-        show(blocks)
-    else:
+    if form != "text":
         print(as_markup(blocks, form))
+    elif sys.stdout.isatty():
+        width = shutil.get_terminal_size().columns
+        show(block if isinstance(block, str) else block.wrapped(width) for block in blocks)
+    else:
+        show(blocks)
 
 
 def save_json(path: Path | None, value: object) -> None:

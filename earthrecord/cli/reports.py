@@ -16,6 +16,7 @@ from earthrecord.cli.output import (
     print_blocks,
 )
 from earthrecord.errors import InputError
+from earthrecord.support.formatting import pluralize
 
 Published = Annotated[bool, Option("--published", help="Add the twelve published models.")]
 
@@ -32,13 +33,36 @@ def report(
     output: PageFlags,
     details: Annotated[
         bool,
-        output_option("--details", help="Add references and answers. The page is then private."),
+        output_option(
+            "--details",
+            help="Add references, answers, steps and pictures. The page is then private.",
+        ),
+    ] = False,
+    table: Annotated[
+        str | None,
+        output_option(metavar="NAME", help="Print only this table, such as scores or methods."),
+    ] = None,
+    figures: Annotated[
+        Path | None, output_option(metavar="FOLDER", help="Also write the charts as PDF and SVG.")
+    ] = None,
+    price: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[MODEL=]IN,OUT",
+            help="Price a model's runs anew, in dollars for a million tokens. May be repeated.",
+        ),
+    ] = None,
+    list_prices: Annotated[
+        bool, Option("--list-prices", help="Give runs that have no cost their provider's price.")
     ] = False,
     labels: Labels = Path("labels"),
     config: Config = None,
 ) -> None:
-    """Print the paper's tables, and how firm they are."""
+    """Print the paper's tables, and how firm they are, and the methods."""
     from earthrecord import report as library
+    from earthrecord.progress import Progress
+    from earthrecord.report.details import DetailsFolder
+    from earthrecord.report.pricing import parse_prices
 
     if check_published:
         compared, mismatches = library.check_published(data_dir)
@@ -55,11 +79,23 @@ def report(
         published=published,
         labels=labels,
         config=config,
+        prices=parse_prices(price or ()),
+        list_prices=list_prices,
     )
-    output.show(loaded.blocks(), loaded.to_dict() if output.json_file else None)
-    if output.html_file:
-        loaded.write_html(output.html_file, details=details)
-        note(f"Wrote {output.html_file}. {KEEP_PRIVATE if details else 'It can be shared.'}")
+    blocks = loaded.blocks() if table is None else [loaded.table(table)]
+    if table is not None:
+        for warning in loaded.warnings():
+            note(warning)
+    output.show(blocks, loaded.to_dict() if output.json_file else None)
+    if figures:
+        charts = {path.stem for path in loaded.write_figures(figures)}
+        note(f"Wrote {pluralize(len(charts), 'chart')} to {figures}, as PDF and SVG.")
+    if page := output.html_file:
+        loaded.write_html(page, details=details, progress=Progress())
+        if details:
+            note(f"Wrote {page}, which needs {DetailsFolder(page).path} beside it. {KEEP_PRIVATE}")
+        else:
+            note(f"Wrote {page}. It can be shared.")
 
 
 def compare(

@@ -105,6 +105,7 @@ def ending_tables(models: Mapping[str, Mapping[str, Any]], measure: str) -> Iter
             for name, found in models.items()
         ],
         "How the runs ended, in all settings and versions",
+        name="endings",
     )
     columns = ("faults", "called_off", "repeated_runs", "redone_runs")
     yield Table(
@@ -120,6 +121,7 @@ def ending_tables(models: Mapping[str, Mapping[str, Any]], measure: str) -> Iter
         "Attempts that are not scored",
         "Called off: by a cap or a wrong set-up. Repeated runs: scored on an attempt after a fault "
         f"or a --redo. Lower bound: {measure} with each of those counted as wrong.",
+        name="attempts",
     )
 
 

@@ -2,11 +2,14 @@
 
 import html
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 MISSING = "-"
 
+_GAP_WIDTH = 2
 _FIGURE = re.compile(r"[-+$]?[\d,.]*\d.*|-|")
 
 
@@ -20,6 +23,10 @@ class Table:
     note: str = ""
     ends_in_prose: bool = False
     """A terminal may cut the last column short."""
+    name: str = ""
+    """What a command calls it, and its label in LaTeX."""
+    wraps: bool = False
+    """Its cells are sentences, which may be broken into lines."""
 
     @property
     def are_figures(self) -> list[bool]:
@@ -29,8 +36,37 @@ class Table:
             for column in range(len(self.header))
         ]
 
+    def column_widths(self, characters: int) -> list[int]:
+        """Measure the columns. If they may wrap, narrow the widest until all fit in a line."""
+        columns = zip(self.header, *self.rows, strict=True)
+        widths = [max(1, min(characters, max(map(len, column)))) for column in columns]
+        while self.wraps and sum(widths) > max(characters, len(widths)):
+            # The last column has the most to say, so it may be twice as wide as another.
+            excess = [*widths[:-1], widths[-1] / 2]
+            widths[excess.index(max(excess))] -= 1
+        return widths
+
+    def wrap_row(self, row: Sequence[str], widths: Sequence[int]) -> list[Sequence[str]]:
+        """Break a row into the lines that it takes in columns of these widths."""
+        if not self.wraps:
+            return [row]
+        cells = [
+            textwrap.wrap(cell, width, break_on_hyphens=False)
+            for cell, width in zip(row, widths, strict=True)
+        ]
+        return list(zip_longest(*cells, fillvalue=""))
+
+    def wrapped(self, line_width: int) -> "Table":
+        """Make a table with a row for each line, so that it fits a terminal."""
+        widths = self.column_widths(line_width - _GAP_WIDTH * len(self.header))
+        return replace(
+            self, rows=[line for row in self.rows for line in self.wrap_row(row, widths)]
+        )
+
     def _repr_html_(self) -> str:
         classes = ["figure" if is_figure else "text" for is_figure in self.are_figures]
+        if self.wraps:
+            classes = ["prose"] * len(self.header)
         body = "".join(_html_row("td", cells, classes) for cells in self.rows)
         markup = (
             f"<table><caption>{html.escape(self.title)}</caption>"
@@ -44,6 +80,20 @@ class Table:
 
 Block = str | Table
 """A paragraph or a table."""
+
+
+def without_rows_of_dashes(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Leave out each row that has a name and no figure, and a table that is left with no row."""
+    for block in blocks:
+        if isinstance(block, str):
+            yield block
+        elif rows := [row for row in block.rows if set(row[1:]) != {MISSING}]:
+            yield replace(block, rows=rows)
+
+
+def printable_line(text: str) -> str:
+    """Put text on one line, without control characters."""
+    return "".join(filter(str.isprintable, " ".join(text.split())))
 
 
 def _html_row(tag: str, cells: Sequence[str], classes: Sequence[str]) -> str:
@@ -82,5 +132,13 @@ def format_count(value: int | None) -> str:
 
 
 def format_interval(interval: Sequence[float] | None) -> str:
-    """Write an interval as `[low, high]`, or a dash for None."""
-    return f"[{interval[0]:.1f}, {interval[1]:.1f}]" if interval else MISSING
+    """Write an interval as `[low, high]`, or a dash if it is None or has no width."""
+    ends = with_width(interval)
+    return f"[{ends[0]:.1f}, {ends[1]:.1f}]" if ends else MISSING
+
+
+def with_width(interval: Sequence[float] | None) -> Sequence[float] | None:
+    """Return the interval, or None if its ends print alike: it would claim a certain figure."""
+    if interval and format_number(interval[0]) != format_number(interval[1]):
+        return interval
+    return None

@@ -1,4 +1,4 @@
-"""The figures behind the page's charts, as positions in percent of a plot."""
+"""The figures behind the report's charts, as positions in percent of a plot."""
 
 import math
 from collections import Counter
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from earthrecord.analysis.robustness import calibration
 from earthrecord.analysis.tables import runs_on
 from earthrecord.render.axes import LogAxis
+from earthrecord.render.blocks import with_width
 from earthrecord.report.ranking import published_figures
 from earthrecord.report.scored_runs import ScoredRuns
 
@@ -31,62 +32,6 @@ Rows = list[dict[str, Any]]
 """Rows of the authors' tables, with what the template needs to draw them."""
 
 
-def leaderboard(report: ScoredRuns) -> Rows:
-    """List the bars, best first, with the published ones if the models can be ranked."""
-    table, rows = report.figures["table2"], []
-    for model in report.models:
-        progress = report.shown.standing(model, report.shown.answerable)
-        kind = "published" if model in report.sources.published else "own"
-        figures = table["models"][model]
-        sites = report.figures["robustness"][model]["site_interval"]
-        rows.append(
-            {
-                "name": report.name(model),
-                "kind": kind,
-                "sites": sites,
-                "progress": progress,
-                **figures,
-            }
-        )
-    can_be_ranked = not any(found.obstacles for found in report.footings.values())
-    if can_be_ranked and not report.sources.published:
-        rows += [row | {"kind": "published"} for row in published_figures()["models"]]
-    rows.sort(key=lambda row: math.inf if row["overall"] is None else -row["overall"])
-    return rows + [{"name": n, "kind": "baseline", **row} for n, row in table["baselines"].items()]
-
-
-def closed_book(report: ScoredRuns) -> dict[str, Rows]:
-    table = report.figures["table4"]["models"]
-    return {
-        f"{name} ({len(ids)})": [{"name": report.name(m), **table[m][name]} for m in report.models]
-        for name in ("computable", "recognition")
-        if (ids := report.shown.ids(name))
-    }
-
-
-def pairs(report: ScoredRuns) -> dict[str, Rows]:
-    results = report.shown
-
-    def row(model: str, version: str, ids: list[str]) -> dict[str, Any]:
-        found = Counter(results.pair_case(model, question, version) for question in ids)
-        return {"name": report.name(model), "cases": {c: found[c] for c in CASES if found[c]}}
-
-    return {
-        f"{title} ({len(ids)})": [row(model, version, ids) for model in report.models]
-        for version, title in (("altered", "One satellite altered"), ("placebo", "Placebo"))
-        if (ids := results.pair_versions(version))
-    }
-
-
-def confidence(report: ScoredRuns) -> Iterator[dict[str, Any]]:
-    for model in report.models:
-        if bins := calibration(report.shown, model):
-            total = sum(each["runs"] for each in bins)
-            points = [each | {"radius": 1.2 + 6 * math.sqrt(each["runs"] / total)} for each in bins]
-            auroc = report.figures["table3"][model]["auroc"]
-            yield {"name": report.name(model), "points": points, "auroc": auroc}
-
-
 class CostPoint(NamedTuple):
     name: str
     score: float
@@ -101,7 +46,110 @@ class CostChart(NamedTuple):
     ticks: dict[str, float]
 
 
-def cost(report: ScoredRuns) -> CostChart | None:
+class Charts(NamedTuple):
+    """What each chart shows. One with nothing to show is empty."""
+
+    leaderboard: Rows
+    tasks: Rows
+    closed_book: dict[str, Rows]
+    pairs: dict[str, Rows]
+    confidence: Rows
+    cost: CostChart | None
+
+
+def all_charts(report: ScoredRuns, *, private: bool) -> Charts:
+    """Work out the charts. Unless they are `private`, none gives a reference away."""
+    is_discreet = tells_too_much(report, private=private)
+    bars = [
+        row
+        for row in _leaderboard(report)
+        if (row["overall"] is not None or row.get("progress"))
+        and not (is_discreet and row["kind"] == "baseline")
+    ]
+    return Charts(
+        leaderboard=bars,
+        tasks=[row for row in bars if any(score is not None for score in row["tasks"].values())],
+        closed_book=_closed_book(report),
+        pairs={} if is_discreet else _pairs(report),
+        confidence=list(_confidence(report)),
+        cost=_cost(report),
+    )
+
+
+def is_synthetic(report: ScoredRuns) -> bool:
+    return any(question.get("synthetic") for question in report.shown.questions.values())
+
+
+def tells_too_much(report: ScoredRuns, *, private: bool) -> bool:
+    """Say whether baselines and pairs must be left out.
+
+    On a few chosen questions, a baseline's score or a held pair tells what the reference is.
+    """
+    return report.is_subset and not private
+
+
+def _leaderboard(report: ScoredRuns) -> Rows:
+    """List the bars, best first, with the published ones if the models can be ranked."""
+    table, rows = report.figures["table2"], []
+    for model in report.models:
+        progress = report.shown.standing(model, report.shown.answerable)
+        kind = "published" if model in report.sources.published else "own"
+        figures = table["models"][model]
+        sites = report.figures["robustness"][model]["site_interval"]
+        rows.append(
+            {
+                "name": report.name(model),
+                "kind": kind,
+                "sites": with_width(sites),
+                "progress": progress,
+                **figures,
+                "interval": with_width(figures["interval"]),
+            }
+        )
+    can_be_ranked = not any(found.obstacles for found in report.footings.values())
+    if can_be_ranked and not report.sources.published:
+        rows += [row | {"kind": "published"} for row in published_figures()["models"]]
+    rows.sort(key=lambda row: math.inf if row["overall"] is None else -row["overall"])
+    return rows + [{"name": n, "kind": "baseline", **row} for n, row in table["baselines"].items()]
+
+
+def _closed_book(report: ScoredRuns) -> dict[str, Rows]:
+    table, panels = report.figures["table4"]["models"], {}
+    for name in ("computable", "recognition"):
+        rows = [
+            {"name": report.name(model), **table[model][name]}
+            for model in report.models
+            if any(score is not None for score in table[model][name].values())
+        ]
+        if rows:
+            panels[f"{name} ({len(report.shown.ids(name))})"] = rows
+    return panels
+
+
+def _pairs(report: ScoredRuns) -> dict[str, Rows]:
+    results = report.shown
+
+    def row(model: str, version: str, ids: list[str]) -> dict[str, Any]:
+        found = Counter(results.pair_case(model, question, version) for question in ids)
+        return {"name": report.name(model), "cases": {c: found[c] for c in CASES if found[c]}}
+
+    return {
+        f"{title} ({len(ids)})": [row(model, version, ids) for model in report.models]
+        for version, title in (("altered", "One satellite altered"), ("placebo", "Placebo"))
+        if (ids := results.pair_versions(version))
+    }
+
+
+def _confidence(report: ScoredRuns) -> Iterator[dict[str, Any]]:
+    for model in report.models:
+        if bins := calibration(report.shown, model):
+            total = sum(each["runs"] for each in bins)
+            points = [each | {"radius": 1.2 + 6 * math.sqrt(each["runs"] / total)} for each in bins]
+            auroc = report.figures["table3"][model]["auroc"]
+            yield {"name": report.name(model), "points": points, "auroc": auroc}
+
+
+def _cost(report: ScoredRuns) -> CostChart | None:
     """Place the models by score and cost: in dollars if all have them, else tokens or time."""
     table = report.figures["table2"]["models"]
     scores = {m: table[m]["overall"] for m in report.models if table[m]["overall"] is not None}

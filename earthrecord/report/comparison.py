@@ -67,6 +67,7 @@ class Comparison:
                 for task, pair in [("All", whole), *self.tasks.items()]
             ],
             note="The tests by task are not corrected for their number.",
+            name="comparison",
         )
         for name, ids in ((self.a, whole.only_a), (self.b, whole.only_b)):
             yield f"Solved by {name} alone ({len(ids)}): {', '.join(ids) or 'none'}"

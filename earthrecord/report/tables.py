@@ -5,6 +5,7 @@ from typing import Any
 
 from earthrecord.analysis import REPORTS, STEPS, PassScore
 from earthrecord.analysis.results import PASSES
+from earthrecord.analysis.tables import counts_null_as_zero, runs_on
 from earthrecord.engine.endings import ending_tables
 from earthrecord.render.blocks import (
     MISSING,
@@ -14,20 +15,49 @@ from earthrecord.render.blocks import (
     format_interval,
     format_number,
     format_signed,
+    with_width,
+    without_rows_of_dashes,
 )
 from earthrecord.report.coded import MODEL_LABELLED
+from earthrecord.report.methods import describe_prices, methods_table
 from earthrecord.report.ranking import published_figures
 from earthrecord.report.scored_runs import ScoredRuns
 from earthrecord.support.formatting import format_dollars, pluralize
 from earthrecord.views.published import why_not_published
 
 NOT_RUN = "not run"
+UNKNOWN = "unknown"
 FEW_QUESTIONS = 30
 
+TABLES = {
+    "coverage": "a model's runs are incomplete",
+    "scores": "the benchmark has answerable questions",
+    "ranking": "a model ran under the published conditions",
+    "behaviour": "a model has runs",
+    "endings": "the runs come from a study folder",
+    "attempts": "the runs come from a study folder",
+    "controls": "a model has runs",
+    "references": "the questions name the source of their references, and a model has a score",
+    "pairs": "a model has run the pairs",
+    "no-image": "a model has run without the viewer",
+    "failure-steps": "wrong runs have been labelled",
+    "sensor-reports": "runs on altered data have been labelled",
+    "robustness": "a model has runs",
+    "costs": "all of a model's runs have a price",
+    "methods": "a model has runs",
+}
+"""The names of the tables, each with what must be true for a report to have it."""
+
 _CLASSES = ("computable", "recognition")
+_EFFORT = ("tool_calls", "working_time_s", "image_views")
 
 
 def report_blocks(report: ScoredRuns) -> Iterator[Block]:
+    """Give the paragraphs and tables of a report, in order."""
+    return without_rows_of_dashes(_all_blocks(report))
+
+
+def _all_blocks(report: ScoredRuns) -> Iterator[Block]:
     if warnings := list(report.warnings()):
         yield "\n".join(warnings)
     yield from coverage(report)
@@ -37,6 +67,7 @@ def report_blocks(report: ScoredRuns) -> Iterator[Block]:
     yield from endings(report)
     yield controls(report)
     yield from further_tables(report)
+    yield methods_table(report)
 
 
 def further_tables(report: ScoredRuns) -> Iterator[Table]:
@@ -71,6 +102,7 @@ def coverage(report: ScoredRuns) -> Iterator[Table]:
             "Incomplete: pass^3 is unavailable",
             "A question with fewer than three runs is neither solved nor dropped. "
             "--ids reports on a subset.",
+            name="coverage",
         )
 
 
@@ -80,24 +112,32 @@ def scores(report: ScoredRuns) -> Table:
     tasks = table["task_order"]
 
     def row(name: str, figures: Mapping[str, Any]) -> list[str]:
-        interval = f" {format_interval(figures['interval'])}" if figures.get("interval") else ""
-        by_task = (format_number(figures["tasks"][task]) for task in tasks)
-        return [name, format_number(figures["overall"]) + interval, *by_task]
+        overall = format_number(figures["overall"])
+        if interval := with_width(figures.get("interval")):
+            overall += f" {format_interval(interval)}"
+        return [name, overall, *(format_number(figures["tasks"][task]) for task in tasks)]
 
     return Table(
         ["model", "overall", *(f"{task} ({table['task_questions'][task]})" for task in tasks)],
         [row(report.name(model), table["models"][model]) for model in report.models]
         + [row(name, figures) for name, figures in table["baselines"].items()],
         f"{report.measure} in percent, on {pluralize(table['questions'], 'answerable question')}",
-        interval_note(table["questions"]),
+        interval_note(report),
+        name="scores",
     )
 
 
-def interval_note(questions: int) -> str:
-    note = "The 95% interval resamples questions."
-    if questions < FEW_QUESTIONS:
-        note += " With so few, it is too narrow."
-    return note
+def interval_note(report: ScoredRuns) -> str:
+    """Say how the intervals of the scores were made, and why one is left out."""
+    table, sentences = report.figures["table2"], []
+    intervals = [row["interval"] for row in table["models"].values() if row["interval"]]
+    if any(map(with_width, intervals)):
+        sentences.append("The 95% interval resamples questions.")
+        if table["questions"] < FEW_QUESTIONS:
+            sentences.append("With so few, it is too narrow.")
+    if not all(map(with_width, intervals)):
+        sentences.append("A score has no interval if resampling the questions does not change it.")
+    return " ".join(sentences)
 
 
 def ranking(report: ScoredRuns) -> Iterator[Block]:
@@ -137,6 +177,7 @@ def _ranks(report: ScoredRuns, models: list[str]) -> Table:
         rows,
         "Among the published figures",
         "Those are from Zhang et al. (2026), arXiv:2611.12934.",
+        name="ranking",
     )
 
 
@@ -153,10 +194,15 @@ def behaviour(report: ScoredRuns) -> Table:
             format_number(figures["auroc"], 2),
             format_number(figures["recognition_abstention"]),
             abstentions,
-            format_number(figures["tool_calls"]),
-            format_number(figures["minutes"]),
-            format_number(figures["image_views"], 2),
+            effort(model, figures["tool_calls"], 1),
+            effort(model, figures["minutes"], 1),
+            effort(model, figures["image_views"], 2),
         ]
+
+    def effort(model: str, mean: float | None, digits: int) -> str:
+        if mean is None and runs_on(report.shown, model, report.shown.answerable):
+            return UNKNOWN
+        return format_number(mean, digits)
 
     return Table(
         (
@@ -166,8 +212,31 @@ def behaviour(report: ScoredRuns) -> Table:
         [row(model, report.figures["table3"][model]) for model in report.models],
         "Behaviour, over the runs that exist",
         "Right 1-2: questions with one or two right runs. AUROC: of the stated confidence. "
-        "Abstains: percent of recognition runs. No evidence: right abstentions.",
+        "Abstains: percent of recognition runs. No evidence: right abstentions."
+        + "".join(_notes_on_unknown_effort(report)),
+        name="behaviour",
     )
+
+
+def _notes_on_unknown_effort(report: ScoredRuns) -> Iterator[str]:
+    """Say what the means make of runs whose tool calls, time or images are not known."""
+    left_out = as_zero = 0
+    for model in report.models:
+        runs = runs_on(report.shown, model, report.shown.answerable)
+        recorded = [name for name in _EFFORT if any(run.get(name) is not None for run in runs)]
+        for run in runs:
+            if any(run.get(name) is None for name in recorded):
+                if counts_null_as_zero(run):
+                    as_zero += 1
+                else:
+                    left_out += 1
+    if left_out:
+        yield f" The means leave out what is unknown of {pluralize(left_out, 'run')}."
+    if as_zero:
+        yield (
+            f" What is unknown of {pluralize(as_zero, 'run')} in the authors' format counts as 0, "
+            "as in their paper."
+        )
 
 
 def endings(report: ScoredRuns) -> Iterator[Table]:
@@ -220,6 +289,7 @@ def controls(report: ScoredRuns) -> Table:
         "longer solved once a satellite was altered; held, if still solved, but the closed book "
         "or 'no change' solves it too; beyond, if still solved, and guessing does not explain "
         "that.",
+        name="controls",
     )
 
 
@@ -233,6 +303,7 @@ def _reference_types(report: ScoredRuns) -> Iterator[Table]:
                 for m in report.models
             ],
             f"{report.measure} by the source of the reference",
+            name="references",
         )
 
 
@@ -256,9 +327,10 @@ def _pair_groups(report: ScoredRuns) -> Iterator[Table]:
                 format_count(counts["beyond"]),
             )
             for group, counts in pairs["groups"].items()
+            if moved(counts) != MISSING  # none was solved, so nothing could move or hold
         ]
         header = ("alteration", "moved", "held", "beyond")
-        yield Table(header, rows, "Pairs, pooled over the models", note)
+        yield Table(header, rows, "Pairs, pooled over the models", note, name="pairs")
 
 
 def _no_image(report: ScoredRuns) -> Iterator[Table]:
@@ -274,6 +346,7 @@ def _no_image(report: ScoredRuns) -> Iterator[Table]:
                 if m in table
             ],
             "Recognition questions solved without the viewer",
+            name="no-image",
         )
 
 
@@ -293,6 +366,7 @@ def _coded(report: ScoredRuns) -> Iterator[Table]:
             ],
             "Where wrong runs first go astray",
             credit(report.coded.failures),
+            name="failure-steps",
         )
     if sensors := report.figures["sensor_reports"]:
         counts = sensors["counts"]
@@ -311,6 +385,7 @@ def _coded(report: ScoredRuns) -> Iterator[Table]:
             "report the break, and "
             f"{format_number(sensors['moved_runs_attributing_it_to_the_instrument'])} blame the "
             f"instrument. {credit(report.coded.sensors)}",
+            name="sensor-reports",
         )
 
 
@@ -342,20 +417,27 @@ def _robustness(report: ScoredRuns) -> Iterator[Table]:
         "only through those rules of the scorer. Format: wrong runs whose submits were all "
         "refused. The rest: wrong runs that met that limit. In "
         f"brackets, the points of {report.measure} had those runs gone the other way.",
+        name="robustness",
     )
 
 
 def _costs(report: ScoredRuns) -> Iterator[Table]:
-    rows = []
+    rows, prices = [], []
     for model in report.models:
         figures = report.figures["robustness"][model]
         if figures["cost_usd"]:
             rate = figures["cost_per_solved_usd"]
             per_solved = MISSING if rate is None else format_dollars(rate)
             rows.append((report.name(model), format_dollars(figures["cost_usd"]), per_solved))
+            prices.append(f"{report.name(model)}: {describe_prices(report, model)}.")
     if rows:
-        header = ("model", "cost", "per solved question")
-        yield Table(header, rows, "Cost of the runs on answerable questions")
+        yield Table(
+            ("model", "cost", "per solved question"),
+            rows,
+            "Cost of the runs on answerable questions",
+            " ".join(prices),
+            name="costs",
+        )
 
 
 def format_score(score: PassScore) -> str:

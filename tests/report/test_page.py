@@ -50,7 +50,7 @@ def test_the_page_draws_the_figures_and_filters_the_questions(opened, golden_stu
     page = opened(
         load_report(golden_study, data_dir=golden_study), viewport={"width": 390, "height": 800}
     )
-    assert page.locator("section").count() == 8
+    assert page.locator("section").count() == 9
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert page.locator("#leaderboard .value").first.inner_text() == "78.8 [73.5, 84.1]"
     track, bar = (
