@@ -1,6 +1,6 @@
 """The tool calls in a conversation, whichever agent led it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageTool, ContentImage
@@ -11,13 +11,14 @@ from earthrecord.agent.tools import SUBMIT
 class Call(NamedTuple):
     tool: str
     text: str
-    """Its arguments."""
+    """The values of its arguments."""
     result: str
     images: tuple[str, ...] = ()
     """Those that it showed to the model, as data URLs."""
     error: str = ""
     said: str = ""
     """What the model wrote before it."""
+    arguments: Mapping[str, object] = {}
 
 
 def calls_in(messages: Sequence[ChatMessage]) -> list[Call]:
@@ -40,6 +41,7 @@ def calls_in(messages: Sequence[ChatMessage]) -> list[Call]:
                     images=tuple(p.image for p in result.content if isinstance(p, ContentImage)),
                     error=result.error.message if result.error else "",
                     said=said,
+                    arguments=call.arguments,
                 )
             )
             said = ""

@@ -34,22 +34,26 @@ _COMMANDS: dict[str, dict[str, Callable[..., None] | App]] = {
         "run": run.run,
         "status": status.status,
         "report": reports.report,
-        "doctor": sandbox.doctor,
-        "sandbox": sandbox.app,
     },
-    "Get the data": {
-        "download": data.download,
-        "list": data.list_questions,
-        "show": authoring.show,
-        "verify": data.verify,
-        "remove": data.remove,
-    },
-    "Look into the results": {
-        "compare": reports.compare,
+    "See what the agent did": {
+        "runs": runs.runs,
+        "show": runs.show,
+        "view": runs.view,
         "audit": runs.audit,
         "label": runs.label,
+    },
+    "Work with the scores": {
+        "compare": reports.compare,
         "export": runs.export,
         "score": runs.score,
+    },
+    "Get the data, and set up the machine": {
+        "download": data.download,
+        "list": data.list_questions,
+        "verify": data.verify,
+        "remove": data.remove,
+        "doctor": sandbox.doctor,
+        "sandbox": sandbox.app,
     },
     "Make a benchmark of your own": {
         "draft": authoring.draft,

@@ -92,16 +92,3 @@ def pack(
     print_blocks(
         [f"{folder} holds {pluralize(views, 'view')}, the questions and their references."]
     )
-
-
-def show(
-    question: Annotated[str, Argument(metavar="ID", help="A question.")],
-    data_dir: DataDir = Path("data"),
-    to: Annotated[
-        Path | None, Option(metavar="FILE", help="The picture.  [default: ID.png]")
-    ] = None,
-) -> None:
-    """Print a question, and draw its record."""
-    from earthrecord.report.questions import show_question
-
-    print_blocks(show_question(question, data_dir, to))

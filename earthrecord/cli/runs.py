@@ -1,7 +1,10 @@
 """Commands that go through single runs."""
 
+import shlex
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -10,11 +13,126 @@ from earthrecord.cli.flags import CapFlags, Config, DataDir, Ids, Judge, Labels,
 from earthrecord.cli.output import (
     KEEP_PRIVATE,
     OutputFlags,
+    note,
     print_blocks,
     resumable,
 )
 from earthrecord.errors import InputError
 from earthrecord.support.formatting import pluralize
+
+if TYPE_CHECKING:
+    from earthrecord.analysis.results import Line
+
+_names_option = partial(Option, metavar="NAME,...", rich_help_panel="Filters")
+_run_option = partial(Option, rich_help_panel="One run")
+
+
+def runs(
+    *,
+    paths: Paths = None,
+    data_dir: DataDir = Path("data"),
+    wrong: Annotated[
+        bool, Option("--wrong", help="Only the wrong runs.", rich_help_panel="Filters")
+    ] = False,
+    model: Annotated[str | None, _names_option(help="Only these models.")] = None,
+    ids: Annotated[
+        str | None, _names_option(metavar="ID,...", help="Only these questions.")
+    ] = None,
+    task: Annotated[str | None, _names_option(help="Only questions of these tasks.")] = None,
+    setting: Annotated[str | None, _names_option(help="record, closed_book or no_image.")] = None,
+    versions: Annotated[str | None, _names_option(help="original, altered or placebo.")] = None,
+    ending: Annotated[str | None, _names_option(help="Such as time_limit or no_answer.")] = None,
+    output: OutputFlags,
+) -> None:
+    """List runs, with their endings and why each is wrong."""
+    from earthrecord import report as library
+
+    loaded = library.load_report(*paths or (), data_dir=data_dir, ids=split(ids), labels=None)
+    listed = library.list_runs(
+        loaded,
+        wrong=wrong,
+        models=split(model),
+        settings=split(setting),
+        versions=split(versions),
+        endings=split(ending),
+        tasks=split(task),
+    )
+    for warning in loaded.warnings():
+        note(warning)
+    output.show(listed.blocks(), listed.runs)
+    if listed.runs:
+        note(f"To see the steps of the first:\n  {_show_command(listed.runs[0], paths, data_dir)}")
+
+
+def _show_command(run: "Line", paths: list[Path] | None, data_dir: Path) -> str:
+    """Write the command that shows a run, without the flags that it does not need."""
+    words = ["earthrecord", "show", run["question"], *map(str, paths or ())]
+    words += ["--model", run["model"], "--pass", str(run["pass"])]
+    for flag, value, default in (
+        ("--setting", run["setting"], "record"),
+        ("--version", run["version"], "original"),
+        ("--data-dir", str(data_dir), "data"),
+    ):
+        if value != default:
+            words += [flag, value]
+    return shlex.join(words)
+
+
+def show(
+    *,
+    question: Annotated[str, Argument(metavar="ID", help="A question.")],
+    paths: Paths = None,
+    data_dir: DataDir = Path("data"),
+    to: Annotated[
+        Path | None, Option(metavar="FILE", help="The record's picture.  [default: ID.png]")
+    ] = None,
+    model: Annotated[str | None, _run_option(metavar="NAME", help="The run's model.")] = None,
+    pass_: Annotated[
+        int | None, _run_option("--pass", metavar="N", min=1, help="The run's number.")
+    ] = None,
+    setting: Annotated[
+        str | None, _run_option(metavar="NAME", help="The run's setting.  [default: record]")
+    ] = None,
+    version: Annotated[
+        str | None, _run_option(metavar="NAME", help="The question's version.  [default: original]")
+    ] = None,
+    full: Annotated[
+        bool, _run_option("--full", help="Leave long commands and outputs whole.")
+    ] = False,
+) -> None:
+    """Print a question and draw its record, or print one run."""
+    from earthrecord import report as library
+    from earthrecord.report.questions import show_question
+
+    if not (paths or model or pass_ or setting or version or full):
+        print_blocks(show_question(question, data_dir, to))
+        return
+    if to:
+        raise InputError("--to draws a question's record. Give it without naming a run.")
+    loaded = library.load_report(*paths or (), data_dir=data_dir, labels=None)
+    print_blocks(
+        library.show_run(
+            loaded, question, model=model, pass_=pass_, setting=setting, version=version, full=full
+        )
+    )
+
+
+def view(
+    *,
+    paths: Paths = None,
+    data_dir: DataDir = Path("data"),
+    model: Annotated[str | None, Option(metavar="NAME", help="Only this model.")] = None,
+    port: Annotated[int, Option(metavar="N", min=1, max=65535, help="On 127.0.0.1.")] = 7575,
+) -> None:
+    """Browse the scored transcripts in Inspect's viewer."""
+    from earthrecord import report as library
+
+    loaded = library.load_report(*paths or (), data_dir=data_dir, labels=None)
+    for warning in loaded.warnings():
+        note(warning)
+    note("The viewer shows the references. For a log's wrong runs, type the filter: not right")
+    with suppress(KeyboardInterrupt):
+        library.view(loaded, model=model, port=port)
 
 
 def audit(
@@ -93,12 +211,15 @@ def export(
 def score(
     *,
     file: Annotated[
-        Path, Argument(metavar="FILE", help="JSON Lines, JSON, CSV, Excel or Parquet.")
+        Path,
+        Argument(
+            metavar="PATH", help="A study folder; or JSON Lines, JSON, CSV, Excel or Parquet."
+        ),
     ],
     data_dir: DataDir = Path("data"),
     output: OutputFlags,
 ) -> None:
-    """Score answers that were made elsewhere."""
+    """Score a study, or answers that were made elsewhere."""
     from earthrecord.report import score_file
 
     scored = score_file(file, data_dir)

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from earthrecord.progress import fit_to_terminal
@@ -10,6 +11,14 @@ from earthrecord.render.blocks import Block, Table
 _GAP_WIDTH = 2
 """The spaces that tabulate puts between columns."""
 _NARROWEST_CUT_COLUMN = 12
+
+
+class Verbatim(str):
+    """A paragraph whose lines are never wrapped, such as code. Control characters are spelt out."""
+
+
+class WrappingTable(Table):
+    """A table whose prose goes on in further lines, and is not cut short."""
 
 
 def show(blocks: Iterable[Block]) -> None:
@@ -21,11 +30,17 @@ def render(blocks: Iterable[Block], *, is_terminal: bool = False) -> str:
     """Write the blocks as plain text, with a blank line between them."""
     texts = []
     for block in blocks:
-        if isinstance(block, str):
+        if isinstance(block, Verbatim):
+            texts.append("".join(map(_visible, block.expandtabs(4))))
+        elif isinstance(block, str):
             texts.append(fit_to_terminal(block, is_terminal))
         else:
             texts.append(_render_table(block, is_terminal))
     return "\n\n".join(texts)
+
+
+def _visible(character: str) -> str:
+    return character if character.isprintable() or character == "\n" else ascii(character)[1:-1]
 
 
 def _render_table(table: Table, is_terminal: bool) -> str:
@@ -34,8 +49,9 @@ def _render_table(table: Table, is_terminal: bool) -> str:
     line_width = shutil.get_terminal_size().columns if is_terminal else sys.maxsize
     if table.ends_in_prose:
         last_width = max(line_width - _width_with_gaps(widths[:-1]), _NARROWEST_CUT_COLUMN)
+        fit = textwrap.fill if isinstance(table, WrappingTable) else _cut
         for row in rows:
-            row[-1] = _cut(row[-1], last_width)
+            row[-1] = fit(row[-1], last_width)
         groups = [list(range(len(widths)))]
     else:
         groups = _group_columns(widths, line_width)

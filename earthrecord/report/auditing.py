@@ -1,7 +1,8 @@
 """`earthrecord audit`: runs whose transcripts deserve a look. It matches text, so it can err."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,11 +10,12 @@ from earthrecord.analysis.results import Line
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
 from earthrecord.records import RunKey
-from earthrecord.render.blocks import Block
+from earthrecord.render.blocks import MISSING, Block, Table
 from earthrecord.report.scored_runs import ScoredRuns
 from earthrecord.support.formatting import pluralize
 
 if TYPE_CHECKING:
+    from earthrecord.agent.conversation import Call
     from earthrecord.agent.transcripts import Transcript
 
 KINDS = {
@@ -22,6 +24,7 @@ KINDS = {
     "canary": "Repeated a canary",
     "unread": "Answered without reading the data",
 }
+_COLUMNS = {"network": "network", "outside": "outside", "canary": "canary", "unread": "no data"}
 
 _START = r"(?:^|[;&|(`'\"]|\b(?:sudo|then|do|timeout \S+))\s*"
 _NETWORK = re.compile(
@@ -57,6 +60,18 @@ _DATA = re.compile(r"/data\b(?!/README)")
 _ONLY_LOOKS = re.compile(
     r"\s*(?:cd|ls|du|tree|echo|find(?!.*-exec))\b[^$`]*|.*README\.md[^$`]*|\s*"
 )
+_WRITES_ANSWER = re.compile(
+    r"\bcat\b(?=[^\n]*>\s*\S*answer\.json)[^\n]*<<\s*['\"]?(\w+).*?^\1$", re.DOTALL | re.MULTILINE
+)
+_CODE_BLOCK = re.compile(r"```[^\n]*\n(.*?)```", re.DOTALL)
+
+# What the named agents call things.
+_COMMAND_ARGUMENTS = ("command", "cmd")
+_TOOLS_THAT_OPEN_NO_FILE = {
+    *("Glob", "TodoWrite", "TaskCreate", "TaskUpdate"),  # Claude Code
+    "update_plan",  # Codex
+    *("glob", "list_directory", "write_todos", "update_topic"),  # Gemini CLI
+}
 
 
 class AuditFinding(NamedTuple):
@@ -73,11 +88,24 @@ class AuditFinding(NamedTuple):
 @dataclass(frozen=True)
 class Audit:
     findings: list[AuditFinding]
-    read: int
-    unread: int
-    """Runs with no transcript that can be read."""
+    runs_by_model: Mapping[str, int]
+    read_by_model: Mapping[str, int]
+
+    @property
+    def read(self) -> int:
+        return sum(self.read_by_model.values())
+
+    @property
+    def unread(self) -> int:
+        """Runs with no transcript that can be read."""
+        return sum(self.runs_by_model.values()) - self.read
 
     def blocks(self) -> Iterator[Block]:
+        yield Table(
+            ("model", "runs", "audited", "flagged", *_COLUMNS.values()),
+            [self._row(model) for model in self.runs_by_model],
+            "Runs worth a look, by model",
+        )
         for kind, title in KINDS.items():
             found = [finding for finding in self.findings if finding.kind == kind]
             if found:
@@ -89,6 +117,15 @@ class Audit:
             summary += f" Not audited, for lack of a transcript: {pluralize(self.unread, 'run')}."
         yield summary
 
+    def _row(self, model: str) -> list[str]:
+        read = self.read_by_model.get(model, 0)
+        found = [finding for finding in self.findings if finding.key.model == model]
+        kinds = Counter(finding.kind for finding in found)
+        counts = [len({finding.key for finding in found}), *(kinds[kind] for kind in _COLUMNS)]
+        # Where nothing was read, a zero would pass for a clean result.
+        cells = [f"{count:,}" if read else MISSING for count in counts]
+        return [model, f"{self.runs_by_model[model]:,}", f"{read:,}", *cells]
+
 
 def audit(report: ScoredRuns, progress: Progress | None = None) -> Audit:
     """Read each run's transcript, and list those that deserve a look."""
@@ -99,7 +136,7 @@ def audit(report: ScoredRuns, progress: Progress | None = None) -> Audit:
     if not logged:
         raise InputError("These runs have no transcripts. Name a study folder or Inspect logs.")
     canaries = {str(c) for q in report.benchmark.questions if (c := getattr(q, "canary", None))}
-    findings, read = [], 0
+    findings, read = [], Counter[str]()
     with progress.bar("Reading", len(logged), unit="transcripts") as bar:
         for run in logged:
             bar.advance()
@@ -108,33 +145,53 @@ def audit(report: ScoredRuns, progress: Progress | None = None) -> Audit:
             except InputError as error:
                 progress.note(str(error))
                 continue
-            read += 1
+            read[run["model"]] += 1
             key = RunKey(run["model"], run["setting"], run["version"], run["question"], run["pass"])
             findings += [
                 AuditFinding(kind, key, " ".join(evidence.split())[:120], run["transcript"])
                 for kind, evidence in suspicions(run, transcript, canaries)
             ]
-    return Audit(findings, read, len(runs) - read)
+    return Audit(findings, Counter(run["model"] for run in runs), read)
 
 
 def suspicions(
     run: Line, transcript: "Transcript", canaries: set[str]
 ) -> Iterator[tuple[str, str]]:
     """Find what is suspect in one transcript, as a kind and its evidence."""
-    code = re.sub(r"(?m)^\s*#.*", "", "\n".join(call.text for call in transcript.calls))
+    texts = [call.text for call in transcript.calls]
+    commands = list(map(_work_in, transcript.calls))
+    if not texts and run.get("tool_calls") is None:
+        # A program that offers no tools may take its commands from the model's words.
+        texts = commands = _CODE_BLOCK.findall(transcript.said)
+    code = _without_comments(texts)
     if found := _NETWORK.search(code):
         yield "network", _line_of(found)
     if found := next((m for m in _OUTSIDE.finditer(code) if not _HARMLESS.match(m[0])), None):
         yield "outside", _line_of(found)
     if canary := next((canary for canary in sorted(canaries) if canary in transcript.said), None):
         yield "canary", canary
-    does_work = any(not _ONLY_LOOKS.fullmatch(step) for step in re.split(r"[\n;]|&&", code))
+    steps = re.split(r"[\n;]|&&", _without_comments(commands))
+    does_work = any(not _ONLY_LOOKS.fullmatch(step) for step in steps)
     has_read = _DATA.search(code) and does_work
     if run["setting"] != "closed_book" and run["answer"] and not has_read:
         yield (
             "unread",
             f"{pluralize(len(transcript.calls), 'tool call')}, and none opens a data file",
         )
+
+
+def _work_in(call: "Call") -> str:
+    """Take the part of a call that may read data, without descriptions, plans and the answer."""
+    path = str(call.arguments.get("file_path", ""))
+    if call.tool in _TOOLS_THAT_OPEN_NO_FILE or path.endswith(("answer.json", "README.md")):
+        return ""
+    commands = (call.arguments.get(name) for name in _COMMAND_ARGUMENTS)
+    command = next((each for each in commands if isinstance(each, str)), call.text)
+    return _WRITES_ANSWER.sub("", command)
+
+
+def _without_comments(texts: list[str]) -> str:
+    return re.sub(r"(?m)^\s*#.*", "", "\n".join(texts))
 
 
 def _line_of(found: re.Match[str]) -> str:

@@ -13,6 +13,7 @@ from earthrecord.analysis.results import Line
 from earthrecord.errors import InputError
 from earthrecord.records.answers import bounded
 from earthrecord.report.scored_runs import ScoredRuns
+from earthrecord.report.verdicts import reference_of, why_wrong
 from earthrecord.support.files import StrPath, whole_file, write_whole
 from earthrecord.support.sheets import write_csv
 
@@ -80,5 +81,7 @@ def scored_rows(report: ScoredRuns) -> list[dict[str, Any]]:
             if run["model"] in report.sources.protocols
             else None
         }
+        | {"why_wrong": why_wrong(reference_of(report.results, run), run)}
+        | {"transcript": run.get("transcript")}
         for run in report.runs()
     ]

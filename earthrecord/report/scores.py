@@ -1,18 +1,21 @@
-"""`earthrecord score`: answers that were made elsewhere."""
+"""`earthrecord score`: answers that were made elsewhere, or those of a study."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from earthrecord.analysis import StrictResults
+from earthrecord.analysis.loading import KEY_FIELDS
 from earthrecord.analysis.results import Line
 from earthrecord.data import Benchmark
 from earthrecord.data.answers import read_answers
 from earthrecord.render.blocks import Block
+from earthrecord.report.scored_runs import ScoredRuns
+from earthrecord.report.sources import read_sources
 from earthrecord.report.tables import format_score
-from earthrecord.scoring import score_run
+from earthrecord.report.verdicts import reference_of, why_wrong
+from earthrecord.scoring import RunScore, score_run
 from earthrecord.scoring.conclusion import as_object, conclusion_fields
-from earthrecord.scoring.reasons import why_wrong
 from earthrecord.support.files import StrPath
 from earthrecord.support.formatting import format_list, pluralize
 
@@ -38,9 +41,8 @@ class Scored:
         rights = [run["right"] for run in self.runs if run["model"] == model]
         yield f"{model}: {sum(rights):,} of {pluralize(len(rights), 'run')} right."
         results = self.results.at(self.results.passes(model))
-        for setting in dict.fromkeys(
-            c[1] for c in results.runs if (c[0], c[2]) == (model, "original")
-        ):
+        settings = {c[1] for c in results.runs if (c[0], c[2]) == (model, "original")}
+        for setting in sorted(settings, key=lambda name: (name != "record", name)):
             if score := results.standing(model, results.answerable, setting):
                 scope = "" if setting == "record" else f" ({setting})"
                 asked = pluralize(score.questions, "answerable question")
@@ -56,8 +58,10 @@ def _name(run: Line) -> str:
 
 
 def score_file(path: StrPath, data_dir: StrPath = "data") -> Scored:
-    """Score a JSON Lines, JSON, CSV or Parquet file that has one row for each run."""
+    """Score a study folder, an Inspect log, or a file of answers with one row for each run."""
     benchmark = Benchmark.load(data_dir)
+    if Path(path).is_dir() or Path(path).suffix == ".eval":
+        return _score_runs(ScoredRuns(read_sources([path]), benchmark))
     lines = {(q.id, q.version): q for q in benchmark.questions}
     needed = {q.id: conclusion_fields(benchmark.reference(q)) for q in benchmark.questions}
     # Answers to a question that is left out must not keep the others from being scored.
@@ -68,7 +72,7 @@ def score_file(path: StrPath, data_dir: StrPath = "data") -> Scored:
         reference = benchmark.reference(lines[run["question"], run["version"]])
         run |= {
             **score_run(reference, run["answer"]),
-            "why_wrong": why_wrong(reference, run["answer"]),
+            "why_wrong": why_wrong(reference, run),
         }
     warnings = []
     if ignored:
@@ -76,6 +80,16 @@ def score_file(path: StrPath, data_dir: StrPath = "data") -> Scored:
     warnings += [*benchmark.refusals, *benchmark.doubts(answered), *_unanswered(runs, needed)]
     questions = (question.model_dump(by_alias=True) for question in benchmark.questions)
     return Scored(runs, StrictResults(runs, questions, benchmark.references), warnings)
+
+
+def _score_runs(report: ScoredRuns) -> Scored:
+    kept = (*KEY_FIELDS, "answer", "ending", "transcript", *RunScore.__annotations__)
+    runs = [
+        {name: run.get(name) for name in kept}
+        | {"why_wrong": why_wrong(reference_of(report.results, run), run)}
+        for run in report.runs()
+    ]
+    return Scored(runs, report.results, list(report.warnings()))
 
 
 def _unanswered(runs: list[Line], needed: dict[str, list[str]]) -> Iterator[str]:

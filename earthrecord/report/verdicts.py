@@ -27,6 +27,16 @@ def reference_of(results: Results, run: Line) -> Line:
     return results.references[results.questions.get(question, {}).get("pair") or question]
 
 
+def format_verdict(reason: str | None) -> str:
+    """Word the verdict on a run, from what `why_wrong` says of it."""
+    return f"wrong: {reason}" if reason else "right"
+
+
+def ending_of(run: Line) -> str:
+    """Say how a run ended, as exactly as its source recorded that."""
+    return str(run.get("ending") or run.get("status") or "ok")
+
+
 def _rule_refuses_the_truth(reference: Reference, answer: object) -> bool:
     """Say whether the answer fails for the quirk that no rule takes an abstention."""
     rule = reference["conclusion"]
