@@ -62,6 +62,7 @@ install_apptainer() {
 start_components() {
     command -v bwrap >/dev/null || apt_install bubblewrap
     command -v chromium >/dev/null || apt_install chromium fonts-liberation
+    command -v npm >/dev/null || apt_install npm
     [ -e /usr/share/wordnet/index.sense ] || apt_install wordnet-base wordnet-sense-index
     install_apptainer
     start_docker

@@ -44,8 +44,17 @@ class AgentChoice:
 
     @property
     def identity(self) -> str:
-        """What must be the same on each machine. For a named agent, NAME@VERSION comes first."""
+        """What must be the same on each machine."""
         return f"{self.package} {self.package.sha256}" if self.package else self.name
+
+    @property
+    def exact_option(self) -> str | None:
+        """The value of `--agent` that names this very agent in another process."""
+        if self.package:
+            return str(self.package)
+        if self.own and self.own.file:
+            return f"{self.own.file}:{self.own.name}"
+        return None
 
     @property
     def protocol_fields(self) -> dict[str, str]:

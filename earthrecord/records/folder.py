@@ -19,8 +19,8 @@ from earthrecord.support.text import validated
 Record = TypeVar("Record", Run, FaultRecord)
 
 FORMAT_VERSION = 1
-OWN_FOLDERS = ("protocols", "runs", "transcripts", "work", "faults", "redone", "spending", "live")
 
+_OWN_FOLDERS = ("protocols", "runs", "transcripts", "work", "faults", "redone", "spending")
 _REMEDY = "Restore it from a copy, or move it away."
 # A leading dot marks a draft, or a file that a desktop added.
 _RECORD_NAMES = "[!.]*.json"
@@ -124,7 +124,7 @@ def studies_in(folder: Path) -> Iterator[StudyFolder]:
     if is_one:
         yield StudyFolder(folder)
     for entry in sorted(folder.iterdir()):
-        is_passed_over = entry.name.startswith(".") or (is_one and entry.name in OWN_FOLDERS)
+        is_passed_over = entry.name.startswith(".") or (is_one and entry.name in _OWN_FOLDERS)
         if entry.is_dir() and not entry.is_symlink() and not is_passed_over:
             yield from studies_in(entry)
 

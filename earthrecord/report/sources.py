@@ -10,7 +10,7 @@ from earthrecord.analysis.results import Line
 from earthrecord.errors import InputError, MissingDataError
 from earthrecord.records import StudyFolder
 from earthrecord.records.attempts import UnscoredAttempt, unscored_attempts
-from earthrecord.records.folder import OWN_FOLDERS, is_study
+from earthrecord.records.folder import is_study, studies_in
 from earthrecord.records.separation import Separation
 from earthrecord.report.pricing import Stored, StudySpending
 from earthrecord.support.files import StrPath
@@ -116,7 +116,7 @@ def _sources_in(path: Path) -> Iterator[Path]:
         yield path
         return
     if is_study(path):
-        yield from _studies_in(path)
+        yield from (study.path for study in studies_in(path) if not study.holds_other_work)
         return
     for name in _RUN_FILES:
         if (path / name).exists():
@@ -128,14 +128,3 @@ def _sources_in(path: Path) -> Iterator[Path]:
         is_folder = entry.is_dir() and not entry.is_symlink()
         if (is_log or is_folder) and not entry.name.startswith("."):
             yield from _sources_in(entry)
-
-
-def _studies_in(folder: Path) -> Iterator[Path]:
-    """Find EarthRecord's studies at any depth: those of shards may lie inside another."""
-    is_one = is_study(folder)
-    if is_one and not StudyFolder(folder).holds_other_work:
-        yield folder
-    for entry in sorted(folder.iterdir()):
-        is_passed_over = entry.name.startswith(".") or (is_one and entry.name in OWN_FOLDERS)
-        if entry.is_dir() and not entry.is_symlink() and not is_passed_over:
-            yield from _studies_in(entry)

@@ -298,14 +298,13 @@ class Coordinator:
 
 
 def _setup(state: StudyState) -> WorkerSetup:
-    options, own = state.options, state.work.agent.own
     options = replace(
-        options,
+        state.options,
         cluster=None,
-        data_dir=Path(options.data_dir).absolute(),
-        out=Path(options.out).absolute(),
-        agent=f"{own.file}:{own.name}" if own and own.file else None,
-        agent_dir=options.agent_dir and Path(options.agent_dir).absolute(),
+        data_dir=Path(state.options.data_dir).absolute(),
+        out=Path(state.options.out).absolute(),
+        agent=state.work.agent.exact_option,
+        agent_dir=state.options.agent_dir and Path(state.options.agent_dir).absolute(),
     )
     return WorkerSetup(
         f"earthrecord-{secrets.token_hex(8)}",

@@ -1,6 +1,6 @@
 """What passes between the coordinator and a worker. No reference and no key is among it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from earthrecord.agent.job import Job
 from earthrecord.agent.models import ModelEntry
@@ -17,18 +17,10 @@ class WorkerSetup:
     channel: str
     """The name of the Dask queue to the coordinator."""
     models: list[ModelEntry]
-    study_options: EngineOptions
+    options: EngineOptions
     agent_identity: str
     views: list[str]
     origin: Origin | None
-
-    @property
-    def options(self) -> EngineOptions:
-        """The study's, with a named agent at the very version that the coordinator has chosen."""
-        first_word = self.agent_identity.partition(" ")[0]
-        if "@" in first_word:
-            return replace(self.study_options, agent=first_word)
-        return self.study_options
 
 
 @dataclass(frozen=True)
