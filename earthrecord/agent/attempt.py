@@ -19,8 +19,8 @@ from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
 from earthrecord.agent.job import HostTool, Job
 from earthrecord.agent.meter import Meter, NoMoreRequests, current_meter
 from earthrecord.agent.phrasing import with_descriptions
-from earthrecord.agent.program import ANSWER_FILE
-from earthrecord.agent.program_loop import program_loop, traffic_for, written_answer
+from earthrecord.agent.program import ANSWER_FILE, standard_prompt
+from earthrecord.agent.program_loop import program_loop, written_answer
 from earthrecord.agent.provider_errors import without_keys
 from earthrecord.agent.suspends import SuspendDetector
 from earthrecord.agent.tools import make_tools, submit_tool, why_invalid
@@ -79,7 +79,10 @@ class Attempt:
         sandbox = current_sandbox() if self.job.sandbox else None
         self.conditions = sandbox.conditions if sandbox else None
         tolerated_s = min(_LONGEST_PAUSE_S, max(2, limits.working_time_s / 4))
-        caps = [working_limit(limits.working_time_s), message_limit(limits.messages)]
+        caps = [working_limit(limits.working_time_s)]
+        # Met inside the bridge, Inspect's limit would cancel the attempt and leave it no ending.
+        if not (self.job.agent and self.job.agent.is_program):
+            caps.append(message_limit(limits.messages))
         error, crash, limit = None, None, None
 
         def has_slept() -> bool:
@@ -158,9 +161,11 @@ class Attempt:
             generate,
         )
         if own and own.is_program:
-            job = self.job.model_copy(update={"brief": inputs.brief})
-            self.traffic = traffic_for(job, self._hosted)
-            return await program_loop(inputs, job, self.traffic, self._hosted)
+            commands = (self.host.tool_name,) if self.host else ()
+            self.traffic = BridgeTraffic(
+                standard_prompt(inputs.brief, commands), self.job, self.meter
+            )
+            return await program_loop(inputs, self.job, self.traffic, self._hosted)
         if not own:
             await loops.built_in_loop(inputs, self.job.limits.compact_at_tokens)
             return None

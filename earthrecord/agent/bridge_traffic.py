@@ -17,8 +17,9 @@ from inspect_ai.model import (
     ModelOutput,
 )
 from inspect_ai.tool import ToolChoice, ToolInfo
-from inspect_ai.util import LimitExceededError
 
+from earthrecord.agent.job import Job
+from earthrecord.agent.meter import Meter
 from earthrecord.agent.tools import SUBMIT
 
 _NO_IMAGES = "[Images cannot be shown to you in this task.]"
@@ -27,11 +28,10 @@ _NO_IMAGES = "[Images cannot be shown to you in this task.]"
 class BridgeTraffic:
     """The two filters of one attempt's bridge, and what they have seen."""
 
-    def __init__(
-        self, prompt: str, *, hides_images: bool = False, message_limit: int | None = None
-    ) -> None:
-        self.prompt = prompt
-        self._hides_images, self._message_limit = hides_images, message_limit
+    def __init__(self, prompt: str, job: Job, meter: Meter) -> None:
+        self.prompt, self._meter, self._message_limit = prompt, meter, job.limits.messages
+        self._is_named = bool(job.agent and job.agent.named)
+        self._hides_images = self._is_named and "view_image" not in job.brief.tools
         self.messages = 0
         """Of all its conversations together."""
         self.has_sent_prompt = False
@@ -66,17 +66,23 @@ class BridgeTraffic:
         tools: list[ToolInfo],
         tool_choice: ToolChoice | None,
         config: GenerateConfig,
-    ) -> GenerateInput | None:
+    ) -> GenerateInput | ModelOutput:
+        """Make a request fit for any provider, or answer it here if it is not for a model."""
+        if _asks_only_for_a_count(messages):
+            return ModelOutput.from_content(str(model), "")
         self.stop_tool_clock()
-        # Inspect's own limit is on one conversation, which an agent that compacts never reaches.
-        count, limit = self.messages + len(_new_messages(messages)), self._message_limit
-        if limit and count >= limit:
-            raise LimitExceededError("message", value=count, limit=limit)
+        # A named agent compacts its conversation, so no single one would reach the limit.
+        count = self.messages + len(_new_messages(messages)) if self._is_named else len(messages)
+        if count >= self._message_limit:
+            self._meter.stop_at("message")
         if self._hides_images:
-            return GenerateInput(list(map(_without_images, messages)), tools, tool_choice, config)
-        return None
+            messages = list(map(_without_images, messages))
+        return GenerateInput(_with_results_first(messages), tools, tool_choice, config)
 
     async def on_reply(self, model: Model, output: ModelOutput, request: GenerateInput) -> None:
+        """Count a reply, and what the model was newly told before it."""
+        if _asks_only_for_a_count(request.input):
+            return
         new = _new_messages(request.input)
         self.messages += len(new) + 1
         self.has_sent_prompt |= any(self.prompt in message.text for message in new)
@@ -96,6 +102,33 @@ class BridgeTraffic:
         if self._calling_since:
             self._tool_time_s += time.monotonic() - self._calling_since
             self._calling_since = None
+
+
+def _asks_only_for_a_count(messages: Sequence[ChatMessage]) -> bool:
+    """Recognise Gemini's `countTokens`, which the bridge takes for a request to generate.
+
+    It holds a tool's result without the call, so any provider would refuse it.
+    """
+    roles = {message.role for message in messages}
+    return "tool" in roles and not roles & {"assistant", "system"}
+
+
+def _with_results_first(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
+    """Put tools' results straight after their calls, as OpenAI and Anthropic require.
+
+    The bridge puts an image from Gemini CLI's tool between the two.
+    """
+    ordered: list[ChatMessage] = []
+    place = 0
+    for message in messages:
+        if message.role == "tool" and place:
+            ordered.insert(place, message)
+            place += 1
+        else:
+            ordered.append(message)
+        if message.role == "assistant":
+            place = len(ordered)
+    return ordered
 
 
 def _new_messages(messages: Sequence[ChatMessage]) -> Sequence[ChatMessage]:

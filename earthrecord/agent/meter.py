@@ -5,7 +5,7 @@ import time
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NoReturn, Protocol
 
 from inspect_ai.model import (
     ChatMessage,
@@ -35,6 +35,8 @@ from earthrecord.errors import EarthRecordError, Fault
 from earthrecord.records import RunKey, RunLimits
 from earthrecord.records.ledger import Spending
 from earthrecord.records.options import secrets_in
+
+Limit = Literal["message", "token", "cost"]
 
 FIRST_WAIT_S = 1.0
 RETRIES = 10
@@ -197,7 +199,7 @@ class Meter:
         self.unanswered: ProviderError | None = None
         """The error of the latest try, until a later one is answered."""
         self.is_over = False
-        self.reached_limit: Literal["token", "cost"] | None = None
+        self.reached_limit: Limit | None = None
         """The limit of the run for which a request was refused."""
         self.longest_cut_request_s = 0.0
         self.longest_answer_s = 0.0
@@ -259,6 +261,11 @@ class Meter:
             elif (rest := usage_beyond(usage, self._passed_to_inspect)).is_known:
                 self._enter(rest)
 
+    def stop_at(self, limit: Limit) -> NoReturn:
+        """Refuse this request and all later ones, because the run has reached a limit."""
+        self.reached_limit, self.is_over = self.reached_limit or limit, True
+        raise NoMoreRequests
+
     def _check_allowed(self) -> None:
         if self.is_over or self.model.setup.problem or not self.listener.allows_request():
             self.is_over = True
@@ -273,14 +280,12 @@ class Meter:
                 "can be held. Have it report its usage, or run without --token-limit and "
                 "--cost-limit."
             )
-        elif limits.tokens and sum(used.tokens) >= limits.tokens:
-            self.reached_limit = "token"
-        elif limits.cost_usd and round(used.cost_usd or 0, 9) >= limits.cost_usd:
-            self.reached_limit = "cost"
-        else:
-            return
-        self.is_over = True
-        raise NoMoreRequests
+            self.is_over = True
+            raise NoMoreRequests
+        if limits.tokens and sum(used.tokens) >= limits.tokens:
+            self.stop_at("token")
+        if limits.cost_usd and round(used.cost_usd or 0, 9) >= limits.cost_usd:
+            self.stop_at("cost")
 
     async def _request(
         self, messages: list[ChatMessage], *arguments: Any, **options: Any

@@ -23,20 +23,10 @@ from earthrecord.agent.program import (
     COMMAND_FOLDER,
     ENVIRON,
     set_up_program,
-    standard_prompt,
 )
 
 _LARGEST_ANSWER_BYTES = 1 << 20
 _AWAIT_BRIDGE = f"until true < /dev/tcp/127.0.0.1/{BRIDGE_PORT}; do sleep 0.05; done"
-
-
-def traffic_for(job: Job, hosted: HostedTool | None) -> BridgeTraffic:
-    """Make the bridge's filters. Those of a program of the user's own only count."""
-    prompt = standard_prompt(job.brief, (hosted.host.tool_name,) if hosted else ())
-    if not (job.agent and job.agent.named):
-        return BridgeTraffic(prompt)
-    hides_images = "view_image" not in job.brief.tools
-    return BridgeTraffic(prompt, hides_images=hides_images, message_limit=job.limits.messages)
 
 
 async def program_loop(

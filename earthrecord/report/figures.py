@@ -120,8 +120,9 @@ def _leaderboard(rows: Rows, measure: str) -> Figure:
     for y, row in enumerate(rows):
         if row["overall"] is None:
             low, high = row["progress"].percent_range
-            style = {"color": "white", "edgecolor": _GREY, "hatch": "////"}
-            keys["still possible"] = axes.barh(y, high - low, left=low, **style)
+            keys["still possible"] = axes.barh(
+                y, high - low, left=low, color="white", edgecolor=_GREY, hatch="////"
+            )
             _write_beside(axes, y, "incomplete")
             continue
         words, colour = _BARS[row["kind"]]

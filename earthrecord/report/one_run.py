@@ -27,7 +27,7 @@ from earthrecord.support.formatting import (
 if TYPE_CHECKING:
     from earthrecord.agent.conversation import Call
 
-_LINES_OF_A_COMMAND = 200
+_LINES_OF_A_COMMAND = 80
 _LINES_OF_AN_OUTPUT = 20
 _LONGEST_LINE = 1000
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")

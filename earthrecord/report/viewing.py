@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Mapping
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -115,5 +116,5 @@ def _scored_run(report: ScoredRuns, run: Line) -> "ScoredRun":
     )
 
 
-def _fields_as_text(values: Line, names: list[str]) -> str:
+def _fields_as_text(values: Mapping[str, object], names: list[str]) -> str:
     return ", ".join(f"{name}: {json.dumps(values[name])}" for name in names if name in values)

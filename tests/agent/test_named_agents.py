@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from earthrecord.errors import InputError, PrerequisiteError
-from earthrecord.records import StudyFolder
+from earthrecord.records import RunLimits, StudyFolder
 from earthrecord.records.protocol import read_protocol
 from earthrecord.sandbox.agents.registries import npm_cpu
 from earthrecord.sandbox.agents.table import recipes
@@ -225,3 +225,17 @@ def test_a_program_of_ones_own_can_take_the_standard_prompt(
         agent_command="python3 /agent/agent.py < $EARTHRECORD_PROMPT",
     )
     assert (run.answer, run.tool_calls) == (SEVEN, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_program_that_reaches_the_message_limit_has_an_ending(
+    scripted_run, named, model_server, tmp_path, is_named
+):
+    if not is_named:
+        (tmp_path / "mine").mkdir()
+        (tmp_path / "mine/agent.py").write_text(PROGRAM)
+        named |= {"agent": None, "agent_dir": tmp_path / "mine"}
+        named["agent_command"] = "python3 /agent/agent.py < $EARTHRECORD_PROMPT"
+    run = scripted_run(call("shell", command="true"), limits=RunLimits(messages=6), **named)
+    assert (run.ending, len(model_server.requests)) == ("message_limit", 3)

@@ -11,7 +11,6 @@ import pytest
 from earthrecord.records import RunLimits, StudyFolder
 from earthrecord.records.protocol import read_protocol
 from earthrecord.sandbox.agents.table import recipes
-from earthrecord.study import ModelEntry
 from earthrecord.verifier import VerifierOptions, make_task, run_task
 from support.cluster import running_cluster
 from support.coding_agents import all_text, finish, shell, view, write_answer
@@ -43,6 +42,7 @@ plt.imshow(water)
 plt.savefig("/work/water.png")
 print(f"area={water.sum() * 0.09:.2f}")
 END"""
+DRAW = "python3 -c \"from PIL import Image; Image.new('RGB', (9, 9)).save('/work/a.png')\""
 SEVEN = NOTES | {"count": 7}
 MAKERS_MODELS = {
     "claude-code": "anthropic/claude-opus-4-6",
@@ -104,7 +104,7 @@ def test_it_computes_from_real_pixels_views_an_image_and_is_scored(
     shown = earthrecord("show", "meke-1", out, "--data-dir", data).stdout
     assert "Verdict: right." in shown
     assert "It looks at 1 image." in shown
-    assert "1 run audited" in earthrecord("audit", out, "--data-dir", data).stdout
+    assert "worth a look: 0" in earthrecord("audit", out, "--data-dir", data).stdout
 
 
 def test_it_works_with_its_makers_model(agent, agent_run, providers, model_server):
@@ -112,6 +112,29 @@ def test_it_works_with_its_makers_model(agent, agent_run, providers, model_serve
     run = agent_run(*replies, name=MAKERS_MODELS[agent])
     assert (run.answer, model_server.refusals) == (SEVEN, [])
     assert "7" in model_server.requests[-1].results[0]
+
+
+def test_its_image_reaches_a_model_in_any_dialect(agent, agent_run, providers, model_server):
+    other = "openai/gpt-5" if agent == "claude-code" else "anthropic/claude-opus-4-6"
+    run = agent_run(shell(agent, DRAW), view(agent, "/work/a.png"), finish(agent), name=other)
+    assert (run.image_views, run.replies, model_server.refusals) == (1, 3, [])
+    assert len(model_server.requests[-1].images) == 1
+
+
+def test_codex_runs_the_javascript_that_its_makers_newer_models_write(
+    scripted_run, providers, model_server, require_backend
+):
+    code = 'text((await tools.exec_command({cmd: "echo n=$(cat /data/count.txt)"})).output)'
+    item = {"type": "custom_tool_call", "call_id": "call_1", "name": "exec", "input": code}
+    run = scripted_run(
+        Reply(changes={"output": [item | {"id": "ctc_1", "namespace": "functions"}]}),
+        Reply(json.dumps(SEVEN)),
+        name="openai/gpt-6.1-sol",
+        agent="codex",
+        sandbox=require_backend("bubblewrap"),
+    )
+    assert "n=7" in model_server.requests[-1].results[0]
+    assert (run.answer, run.tool_calls) == (SEVEN, 1)
 
 
 def test_a_final_message_is_an_answer(agent, agent_run):
@@ -129,27 +152,21 @@ def test_it_has_no_key_and_in_the_closed_book_no_data(agent, agent_run, model_se
 
 
 def test_without_the_image_viewer_no_image_reaches_the_model(agent, agent_run, model_server):
-    draw = "python3 -c \"from PIL import Image; Image.new('RGB', (9, 9)).save('/work/a.png')\""
-    replies = shell(agent, draw), view(agent, "/work/a.png"), finish(agent)
+    replies = shell(agent, DRAW), view(agent, "/work/a.png"), finish(agent)
     run = agent_run(*replies, setting="no_image")
     assert (run.image_views, model_server.requests[-1].images) == (0, [])
 
 
 @pytest.mark.parametrize(
     ("limits", "ending"),
-    [({"messages": 12}, "message_limit"), ({"tokens": 300}, "token_limit")],
+    [({"messages": 10}, "message_limit"), ({"tokens": 300}, "token_limit")],
 )
 def test_it_stops_at_a_limit_and_its_file_still_counts(agent, agent_run, limits, ending):
     def busy(request):
         return shell(agent, f"echo {request.turn}")
 
     assert agent_run(busy, limits=RunLimits(**limits)).ending == ending
-    written = agent_run(
-        write_answer(agent, SEVEN),
-        busy,
-        limits=RunLimits(**limits),
-        name=ModelEntry(name="writer", model=MODEL),
-    )
+    written = agent_run(write_answer(agent, SEVEN), busy, limits=RunLimits(**limits), ids=["q-2"])
     assert written.answer == SEVEN
 
 

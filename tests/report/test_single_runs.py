@@ -92,7 +92,7 @@ def test_a_run_is_shown_with_its_commands_and_the_models_text_stays_text(report)
 def test_show_says_what_is_left_to_choose(report):
     with pytest.raises(InputError, match=r"with --pass \(1, 2\)"):
         show_run(report, "q-1")
-    with pytest.raises(InputError, match="has the pass 3. Choose from: 1, 2"):
+    with pytest.raises(InputError, match=r"has the pass 3\. Choose from: 1, 2"):
         show_run(report, "q-1", pass_=3)
 
 

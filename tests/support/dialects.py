@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import re
+from types import MappingProxyType
 
 from PIL import Image
 
@@ -38,8 +39,12 @@ class Chat:
     def read(self, body, size_bytes):
         require(size_bytes <= self.most_request_bytes, "Request too large.", 413)
         chat = self.as_chat(body)
+        roles = [message["role"] for message in chat["messages"]]
+        for before, role in zip([None, *roles], roles, strict=False):
+            require(role != "tool" or before in ("assistant", "tool"), "A result has no call.")
         for tool in chat.get("tools", ()):
-            self.check_tool(tool["function"])
+            if tool["function"].get("type", "function") == "function":  # the others have no schema
+                self.check_tool(tool["function"])
         parts = [
             p for m in chat["messages"] if isinstance(m["content"], list) for p in m["content"]
         ]
@@ -125,12 +130,15 @@ def image_part(address):
 
 
 class Responses(Chat):
+    roles = MappingProxyType(
+        dict.fromkeys(("function_call", "custom_tool_call"), "assistant")
+        | dict.fromkeys(("function_call_output", "custom_tool_call_output"), "tool")
+    )
+
     def as_chat(self, body):
         messages = []
         for item in body["input"]:
-            role = {"function_call": "assistant", "function_call_output": "tool"}.get(
-                item.get("type")
-            )
+            role = self.roles.get(item.get("type"))
             content = item.get("content") or item.get("output") or ""
             if not isinstance(content, str):
                 content = [
@@ -182,9 +190,10 @@ class Anthropic(Chat):
         for message in body["messages"]:
             blocks = self._blocks(message["content"])
             results = [block for block in blocks if block["type"] == "tool_result"]
+            require(blocks[: len(results)] == results, "Results must come first.")
             messages += [{"role": "tool", "content": self._parts(r["content"])} for r in results]
-            if not results:
-                messages.append({"role": message["role"], "content": self._parts(blocks)})
+            if others := blocks[len(results) :]:
+                messages.append({"role": message["role"], "content": self._parts(others)})
         tools = [
             {"name": tool["name"], "parameters": tool.get("input_schema", {"type": "object"})}
             for tool in body.get("tools", ())
