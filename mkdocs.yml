@@ -44,7 +44,9 @@ nav:
       - guides/cost.md
       - guides/small-disk.md
       - guides/cluster.md
+      - guides/coding-agents.md
       - guides/agents.md
+      - guides/runs.md
       - guides/reports.md
       - guides/audit.md
       - guides/answers.md

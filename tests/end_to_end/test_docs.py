@@ -36,6 +36,7 @@ STAND_INS = {
     "A,B": f"{MODEL},{MODEL}2",
     "openai-api/local/MODEL": MODEL,
     "ID": "a14-5 -c true",
+    "QUESTION": "a14-5",
     "plain-1": "a14-5",
     "$SLURM_ARRAY_TASK_ID/8": "1/8",
 }
@@ -47,10 +48,11 @@ OTHER_PROGRAMS_FLAGS = {
 # Each needs what a page cannot set up, and has a test of its own.
 ONLY_PARSED = re.compile(
     r"--cluster|--prompts-from|published|compare my-model|sandbox (build|clean)|^draft|dir mine"
+    r"|--agent codex|^view"
 )
 PAGES_WITH_A_TEST_OF_THEIR_OWN = {"guides/answers", "guides/draft", "guides/tutorial"}
 PAGES_THAT_DOWNLOAD = {"README", "quickstart", "guides/download", "guides/small-disk"}
-PAGES_THAT_READ_A_STUDY = {"guides/audit", "guides/reports"}
+PAGES_THAT_READ_A_STUDY = {"guides/audit", "guides/reports", "guides/runs"}
 
 
 def text_of(page):
