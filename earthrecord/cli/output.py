@@ -1,7 +1,6 @@
 """How commands print and write their results, and what they say when they are stopped."""
 
 import json
-import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -73,9 +72,6 @@ def print_blocks(blocks: Iterable["Block"], form: str = "text") -> None:
 
     if form != "text":
         print(as_markup(blocks, form))
-    elif sys.stdout.isatty():
-        width = shutil.get_terminal_size().columns
-        show(block if isinstance(block, str) else block.wrapped(width) for block in blocks)
     else:
         show(blocks)
 

@@ -2,14 +2,11 @@
 
 import html
 import re
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 
 MISSING = "-"
 
-_GAP_WIDTH = 2
 _FIGURE = re.compile(r"[-+$]?[\d,.]*\d.*|-|")
 
 
@@ -35,33 +32,6 @@ class Table:
             column > 0 and all(_FIGURE.fullmatch(row[column]) for row in self.rows)
             for column in range(len(self.header))
         ]
-
-    def column_widths(self, characters: int) -> list[int]:
-        """Measure the columns. If they may wrap, narrow the widest until all fit in a line."""
-        columns = zip(self.header, *self.rows, strict=True)
-        widths = [max(1, min(characters, max(map(len, column)))) for column in columns]
-        while self.wraps and sum(widths) > max(characters, len(widths)):
-            # The last column has the most to say, so it may be twice as wide as another.
-            excess = [*widths[:-1], widths[-1] / 2]
-            widths[excess.index(max(excess))] -= 1
-        return widths
-
-    def wrap_row(self, row: Sequence[str], widths: Sequence[int]) -> list[Sequence[str]]:
-        """Break a row into the lines that it takes in columns of these widths."""
-        if not self.wraps:
-            return [row]
-        cells = [
-            textwrap.wrap(cell, width, break_on_hyphens=False)
-            for cell, width in zip(row, widths, strict=True)
-        ]
-        return list(zip_longest(*cells, fillvalue=""))
-
-    def wrapped(self, line_width: int) -> "Table":
-        """Make a table with a row for each line, so that it fits a terminal."""
-        widths = self.column_widths(line_width - _GAP_WIDTH * len(self.header))
-        return replace(
-            self, rows=[line for row in self.rows for line in self.wrap_row(row, widths)]
-        )
 
     def _repr_html_(self) -> str:
         classes = ["figure" if is_figure else "text" for is_figure in self.are_figures]

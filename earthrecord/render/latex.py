@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from earthrecord.render.blocks import Block, Table, printable_line
+from earthrecord.render.wrapping import column_widths, wrap_row
 
 _ESCAPES = {
     "\\": r"\textbackslash{}",
@@ -59,9 +60,9 @@ def _pages(table: Table) -> Iterator[list[Sequence[str]]]:
     """Divide the rows among pages, since LaTeX lets a long float run off the paper."""
     page: list[Sequence[str]] = []
     lines = 0
-    widths = table.column_widths(_LINE_CHARACTERS)
+    widths = column_widths(table, _LINE_CHARACTERS)
     for row in table.rows:
-        height = len(table.wrap_row(row, widths))
+        height = len(wrap_row(row, widths)) if table.wraps else 1
         if page and lines + height > _MOST_LINES_ON_A_PAGE:
             yield page
             page, lines = [], 0
@@ -91,13 +92,13 @@ def _float(table: Table, rows: Sequence[Sequence[str]], caption: str, name: str)
 def _columns(table: Table) -> str:
     if not table.wraps:
         return "".join("r" if is_figure else "l" for is_figure in table.are_figures)
-    widths = table.column_widths(_LINE_CHARACTERS)
+    widths = column_widths(table, _LINE_CHARACTERS)
     return "".join(f"p{{{_CHARACTER_EM * (width + 1):.1f}em}}" for width in widths)
 
 
 def _header_lines(table: Table) -> list[Sequence[str]]:
     """Break the headings of a wide table into lines, so that it need not shrink as much."""
-    if sum(table.column_widths(_LINE_CHARACTERS)) <= _LINE_CHARACTERS:
+    if sum(column_widths(table, _LINE_CHARACTERS)) <= _LINE_CHARACTERS:
         return [table.header]
     headings = []
     for heading, *cells in zip(table.header, *table.rows, strict=True):

@@ -2,11 +2,11 @@
 
 import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Sequence
 
 from earthrecord.progress import fit_to_terminal
 from earthrecord.render.blocks import Block, Table
+from earthrecord.render.wrapping import column_widths, wrap_row
 
 _GAP_WIDTH = 2
 """The spaces that tabulate puts between columns."""
@@ -15,10 +15,6 @@ _NARROWEST_CUT_COLUMN = 12
 
 class Verbatim(str):
     """A paragraph whose lines are never wrapped, such as code. Control characters are spelt out."""
-
-
-class WrappingTable(Table):
-    """A table whose prose goes on in further lines, and is not cut short."""
 
 
 def show(blocks: Iterable[Block]) -> None:
@@ -44,14 +40,17 @@ def _visible(character: str) -> str:
 
 
 def _render_table(table: Table, is_terminal: bool) -> str:
-    rows = [list(map(_on_one_line, row)) for row in (table.header, *table.rows)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     line_width = shutil.get_terminal_size().columns if is_terminal else sys.maxsize
+    body = table.rows
+    if table.wraps and is_terminal:
+        widths = column_widths(table, line_width - _GAP_WIDTH * len(table.header))
+        body = [line for row in body for line in wrap_row(row, widths)]
+    rows = [list(map(_on_one_line, row)) for row in (table.header, *body)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     if table.ends_in_prose:
         last_width = max(line_width - _width_with_gaps(widths[:-1]), _NARROWEST_CUT_COLUMN)
-        fit = textwrap.fill if isinstance(table, WrappingTable) else _cut
         for row in rows:
-            row[-1] = fit(row[-1], last_width)
+            row[-1] = _cut(row[-1], last_width)
         groups = [list(range(len(widths)))]
     else:
         groups = _group_columns(widths, line_width)

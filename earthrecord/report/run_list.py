@@ -12,8 +12,7 @@ from earthrecord.data.answers import SETTINGS
 from earthrecord.data.questions import VERSIONS
 from earthrecord.records.answers import bounded
 from earthrecord.records.run import Ending
-from earthrecord.render.blocks import Block
-from earthrecord.render.terminal import WrappingTable
+from earthrecord.render.blocks import Block, Table
 from earthrecord.report.scored_runs import ScoredRuns
 from earthrecord.report.verdicts import ending_of, format_verdict, reference_of, why_wrong
 from earthrecord.support.checks import unknown_name_error
@@ -38,7 +37,7 @@ class RunList:
         for (model, setting), group in groupby(self.runs, itemgetter("model", "setting")):
             lines = [run | {"verdict": format_verdict(run["why_wrong"])} for run in group]
             rows = [[str(line[name]) for name in header] for line in lines]
-            yield WrappingTable(header, rows, f"{model}, {setting}", ends_in_prose=True)
+            yield Table(header, rows, f"{model}, {setting}", wraps=True)
         wrong = sum(not run["right"] for run in self.runs)
         if self.runs:
             yield (
