@@ -3,32 +3,32 @@
 import json
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import anyio
 from inspect_ai.solver import Generate, TaskState
-from inspect_ai.util import LimitExceededError, apply_limits, message_limit, working_limit
+from inspect_ai.util import Limit, LimitExceededError, apply_limits, message_limit, working_limit
 
 from earthrecord.agent import loops
 from earthrecord.agent.bridge_traffic import BridgeTraffic
 from earthrecord.agent.hosted import HostedTool
-from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
+from earthrecord.agent.inspect_sandbox import current_sandbox
 from earthrecord.agent.job import HostTool, Job
 from earthrecord.agent.meter import Meter, NoMoreRequests, current_meter
-from earthrecord.agent.phrasing import with_descriptions
 from earthrecord.agent.program import ANSWER_FILE, standard_prompt
 from earthrecord.agent.program_loop import program_loop, written_answer
 from earthrecord.agent.provider_errors import without_keys
 from earthrecord.agent.suspends import SuspendDetector
-from earthrecord.agent.tools import make_tools, submit_tool, why_invalid
+from earthrecord.agent.tools import why_invalid
 from earthrecord.errors import Fault
 from earthrecord.records import Conditions
 from earthrecord.records.answers import bounded, bounded_reply
 from earthrecord.records.run import Ending
 from earthrecord.sandbox import Sandbox
+from earthrecord.support.threads import in_thread
 
 TICK_S = 0.25
 
@@ -79,7 +79,7 @@ class Attempt:
         sandbox = current_sandbox() if self.job.sandbox else None
         self.conditions = sandbox.conditions if sandbox else None
         tolerated_s = min(_LONGEST_PAUSE_S, max(2, limits.working_time_s / 4))
-        caps = [working_limit(limits.working_time_s)]
+        caps: list[Limit] = [working_limit(limits.working_time_s)]
         # Met inside the bridge, Inspect's limit would cancel the attempt and leave it no ending.
         if not (self.job.agent and self.job.agent.is_program):
             caps.append(message_limit(limits.messages))
@@ -148,22 +148,14 @@ class Attempt:
                 self.answer = {"text": text, "cut": output.stop_reason == "max_tokens"}
                 self.answer_shortened, self.meter.is_over = text != output.completion, True
             return None
-        prompt = _relocated(brief.system_prompt, sandbox.moved if sandbox else {})
-        descriptions, timeout_s = self.job.descriptions, self.job.limits.tool_timeout_s
-        tools = make_tools(brief.tools, timeout_s, descriptions, self._tool_failures.append)
-        schema = with_descriptions(brief.answer_schema, descriptions)
-        inputs = loops.LoopInputs(
-            brief.model_copy(update={"system_prompt": prompt, "answer_schema": schema}),
-            self.meter.model,
-            [*tools, self._hosted.as_tool()] if self._hosted else tools,
-            submit_tool(schema, descriptions, self._accept),
-            state,
-            generate,
-        )
+        equipment = loops.equip(self.job, sandbox, self._accept, self._tool_failures.append)
+        if self._hosted:
+            equipment.tools.append(self._hosted.as_tool())
+        inputs = loops.LoopInputs(equipment, self.meter.model, state, generate)
         if own and own.is_program:
             commands = (self.host.tool_name,) if self.host else ()
             self.traffic = BridgeTraffic(
-                standard_prompt(inputs.brief, commands), self.job, self.meter
+                standard_prompt(equipment.brief, commands), self.job, self.meter
             )
             return await program_loop(inputs, self.job, self.traffic, self._hosted)
         if not own:
@@ -334,8 +326,3 @@ def _unfenced(text: str) -> str:
     """Take away a Markdown code fence that surrounds the whole text."""
     fenced = re.fullmatch(r"```(?:json)?(.*)```", text.strip(), re.DOTALL | re.IGNORECASE)
     return fenced[1] if fenced else text
-
-
-def _relocated(prompt: str, moved: Mapping[str, str]) -> str:
-    """Put the real paths into a prompt, where the sandbox could not mount /data and /work."""
-    return re.sub(r"(?<![\w/])/\w+", lambda path: moved.get(path[0], path[0]), prompt)

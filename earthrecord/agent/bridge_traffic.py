@@ -20,6 +20,7 @@ from inspect_ai.tool import ToolChoice, ToolInfo
 
 from earthrecord.agent.job import Job
 from earthrecord.agent.meter import Meter
+from earthrecord.agent.ordering import with_results_first
 from earthrecord.agent.tools import SUBMIT
 
 _NO_IMAGES = "[Images cannot be shown to you in this task.]"
@@ -77,7 +78,8 @@ class BridgeTraffic:
             self._meter.stop_at("message")
         if self._hides_images:
             messages = list(map(_without_images, messages))
-        return GenerateInput(_with_results_first(messages), tools, tool_choice, config)
+        # The bridge puts an image from Gemini CLI's tool between the call and its result.
+        return GenerateInput(with_results_first(messages), tools, tool_choice, config)
 
     async def on_reply(self, model: Model, output: ModelOutput, request: GenerateInput) -> None:
         """Count a reply, and what the model was newly told before it."""
@@ -111,24 +113,6 @@ def _asks_only_for_a_count(messages: Sequence[ChatMessage]) -> bool:
     """
     roles = {message.role for message in messages}
     return "tool" in roles and not roles & {"assistant", "system"}
-
-
-def _with_results_first(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
-    """Put tools' results straight after their calls, as OpenAI and Anthropic require.
-
-    The bridge puts an image from Gemini CLI's tool between the two.
-    """
-    ordered: list[ChatMessage] = []
-    place = 0
-    for message in messages:
-        if message.role == "tool" and place:
-            ordered.insert(place, message)
-            place += 1
-        else:
-            ordered.append(message)
-        if message.role == "assistant":
-            place = len(ordered)
-    return ordered
 
 
 def _new_messages(messages: Sequence[ChatMessage]) -> Sequence[ChatMessage]:

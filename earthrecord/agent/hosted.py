@@ -8,11 +8,11 @@ from typing import Any
 import anyio
 from inspect_ai.tool import Tool, ToolDef, ToolError, ToolParam, ToolParams
 
-from earthrecord.agent.inspect_sandbox import in_thread
 from earthrecord.agent.job import HostTool
 from earthrecord.agent.program import COMMAND_FOLDER
 from earthrecord.errors import Fault
 from earthrecord.sandbox import Sandbox
+from earthrecord.support.threads import in_thread
 
 _LARGEST_REQUEST_BYTES = 1 << 16
 _CLIENT = """#!/usr/bin/env python3

@@ -1,12 +1,11 @@
 """Our sandboxes, as Inspect's tools expect them."""
 
 import errno
-import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, overload
 
 import anyio
 from inspect_ai.util import (
@@ -26,10 +25,9 @@ from earthrecord.agent.job import Job
 from earthrecord.sandbox import Sandbox, SandboxSpec, start_sandbox
 from earthrecord.sandbox.session import MAX_OUTPUT_BYTES
 from earthrecord.sandbox.spec import USER_ID
+from earthrecord.support.threads import in_thread
 
 PROVIDER = "earthrecord"
-
-T = TypeVar("T")
 
 # A model is shown 16 KiB of it, and the transcript keeps this much.
 _SHELL_OUTPUT_BYTES = 1 << 16
@@ -45,13 +43,6 @@ def closing_sandboxes() -> Iterator[None]:
     finally:
         while _open:
             _open.pop().close()
-
-
-async def in_thread(call: Callable[[], T]) -> T:
-    # Commands wait for up to half an hour each, so they must not share a bounded pool.
-    return await anyio.to_thread.run_sync(
-        call, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(math.inf)
-    )
 
 
 def sandbox_of(job: Job) -> SandboxEnvironmentSpec | None:

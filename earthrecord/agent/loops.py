@@ -2,61 +2,95 @@
 
 import importlib.util
 import inspect
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from inspect_ai.agent import AgentPrompt, AgentState, AgentSubmit, is_agent, react
+from inspect_ai.agent import Agent, AgentPrompt, AgentState, AgentSubmit, is_agent, react
 from inspect_ai.model import ChatMessageSystem, Model
 from inspect_ai.solver import Generate, TaskState
 from inspect_ai.tool import Tool, ToolDef
 
 from earthrecord.agent.compaction import NoSummary, summary_at
-from earthrecord.agent.job import Brief, OwnAgent
+from earthrecord.agent.job import Brief, Job, OwnAgent
+from earthrecord.agent.phrasing import with_descriptions
+from earthrecord.agent.tools import make_tools, submit_tool
 from earthrecord.errors import InputError
+from earthrecord.sandbox import Sandbox
 from earthrecord.support.checks import unknown_name_error
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What an agent is told and given, fitted to its sandbox."""
+
+    brief: Brief
+    tools: list[Tool]
+    submit: ToolDef
 
 
 @dataclass(frozen=True)
 class LoopInputs:
     """What a loop is given. It leaves the conversation in `state`."""
 
-    brief: Brief
+    equipment: Equipment
     model: Model
-    tools: list[Tool]
-    submit: ToolDef
     state: TaskState
     generate: Generate
 
 
-async def built_in_loop(inputs: LoopInputs, compact_at_tokens: int | None) -> None:
-    """Run Inspect's ReAct agent, without any words of Inspect's own in the prompt."""
+def equip(
+    job: Job,
+    sandbox: Sandbox | None,
+    accept: Callable[[dict[str, Any]], None],
+    on_tool_failure: Callable[[Exception], None],
+) -> Equipment:
+    """Make a job's prompt and tools. `accept` gets each answer that fits the schema."""
+    brief, descriptions = job.brief, job.descriptions
+    prompt = _relocated(brief.system_prompt, sandbox.moved if sandbox else {})
+    schema = with_descriptions(brief.answer_schema or {}, descriptions)
+    return Equipment(
+        brief.model_copy(update={"system_prompt": prompt, "answer_schema": schema}),
+        make_tools(brief.tools, job.limits.tool_timeout_s, descriptions, on_tool_failure),
+        submit_tool(schema, descriptions, accept),
+    )
+
+
+def react_agent(
+    equipment: Equipment, model: Model | Agent, compact_at_tokens: int | None = None
+) -> Agent:
+    """Make Inspect's ReAct agent, without any words of Inspect's own in the prompt."""
     prompt = AgentPrompt(
-        instructions=inputs.brief.system_prompt,
+        instructions=equipment.brief.system_prompt,
         handoff_prompt=None,
         assistant_prompt=None,
         submit_prompt=None,
     )
-    submit = AgentSubmit(tool=inputs.submit, answer_only=True, keep_in_messages=True)
-    agent = react(
+    return react(
         prompt=prompt,
-        tools=inputs.tools,
-        submit=submit,
-        model=inputs.model,
+        tools=equipment.tools,
+        submit=AgentSubmit(tool=equipment.submit, answer_only=True, keep_in_messages=True),
+        model=model,
         compaction=summary_at(compact_at_tokens) if compact_at_tokens else None,
     )
+
+
+async def built_in_loop(inputs: LoopInputs, compact_at_tokens: int | None) -> None:
+    """Run the ReAct agent with the study's model."""
     with suppress(NoSummary):  # the meter's last output gives the ending
-        await _converse(inputs, agent)
+        await _converse(inputs, react_agent(inputs.equipment, inputs.model, compact_at_tokens))
 
 
 async def own_loop(inputs: LoopInputs, own: OwnAgent) -> None:
     """Run the user's Inspect agent or solver."""
-    tools = [*inputs.tools, inputs.submit.as_tool()]
-    inputs.state.messages.insert(0, ChatMessageSystem(content=inputs.brief.system_prompt))
+    equipment = inputs.equipment
+    tools = [*equipment.tools, equipment.submit.as_tool()]
+    inputs.state.messages.insert(0, ChatMessageSystem(content=equipment.brief.system_prompt))
     inputs.state.tools = tools
     loop = load_agent(own)
     if not _is_async(loop):
@@ -87,6 +121,11 @@ async def _converse(inputs: LoopInputs, agent: Callable[[AgentState], Any]) -> N
             list(conversation.messages),
             conversation.output,
         )
+
+
+def _relocated(prompt: str, moved: Mapping[str, str]) -> str:
+    """Put the real paths into a prompt, where the sandbox could not mount /data and /work."""
+    return re.sub(r"(?<![\w/])/\w+", lambda path: moved.get(path[0], path[0]), prompt)
 
 
 def _is_async(function: Callable[..., Any]) -> bool:

@@ -22,8 +22,8 @@ from tenacity import RetryCallState
 from tenacity.wait import wait_base
 
 from earthrecord.agent.images import ImageFitter
-from earthrecord.agent.inspect_sandbox import in_thread
 from earthrecord.agent.models import ModelEntry, Price
+from earthrecord.agent.ordering import with_images_after_results
 from earthrecord.agent.provider_errors import ProviderError, error_in_exception, without_keys
 from earthrecord.agent.replies import Reply, call_left_in_text, with_text_if_empty
 from earthrecord.agent.sending import ProviderGenerate, ProviderResult, send
@@ -35,6 +35,7 @@ from earthrecord.errors import EarthRecordError, Fault
 from earthrecord.records import RunKey, RunLimits
 from earthrecord.records.ledger import Spending
 from earthrecord.records.options import secrets_in
+from earthrecord.support.threads import in_thread
 
 Limit = Literal["message", "token", "cost"]
 
@@ -218,6 +219,8 @@ class Meter:
         while True:
             if any(not isinstance(message.content, str) for message in messages):
                 fitted = await in_thread(partial(self.images.fit, messages))
+                if not self.model.api.tool_result_images():
+                    fitted = with_images_after_results(fitted)
             else:
                 fitted = messages
             self._check_allowed()

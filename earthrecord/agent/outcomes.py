@@ -16,6 +16,7 @@ from inspect_ai.log import (
     EvalSpec,
     EvalStats,
     condense_sample,
+    resolve_sample_attachments,
     write_eval_log_async,
 )
 
@@ -143,6 +144,16 @@ def _shortened(cause: str) -> str:
     return cause[:_MAX_CAUSE_CHARACTERS].rsplit(" ", 1)[0] + " ..."
 
 
+def _without_images(sample: EvalSample) -> EvalSample:
+    """Leave out the images, and the raw requests, in which Inspect does not always find them."""
+    sample = resolve_sample_attachments(sample, "full")
+    events = [
+        event.model_copy(update={"call": None}) if isinstance(event, ModelEvent) else event
+        for event in sample.events
+    ]
+    return condense_sample(sample.model_copy(update={"events": events}), log_images=False)
+
+
 def _without_keys(sample: EvalSample, secrets: Collection[str]) -> EvalSample:
     """Remove keys from a sample. Providers quote a bad one, and requests show the options."""
     events = [
@@ -165,7 +176,7 @@ async def write_transcript(path: Path, sample: EvalSample, attempt: Attempt) -> 
     if has_failed or any(secrets_in([model.entry.model_args, model.entry.generate])):
         sample = _without_keys(sample, model.secrets)
     if attempt.job.brief.images:  # they are the dataset's, and many items share each
-        sample = condense_sample(sample, log_images=False)
+        sample = _without_images(sample)
     started_at = sample.started_at or datetime.now(UTC).isoformat()
     log = EvalLog(
         status="error" if sample.error else "success",

@@ -14,7 +14,7 @@ from inspect_ai.util import sandbox as environment
 
 from earthrecord.agent.bridge_traffic import BridgeTraffic
 from earthrecord.agent.hosted import HostedTool
-from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
+from earthrecord.agent.inspect_sandbox import current_sandbox
 from earthrecord.agent.job import Job
 from earthrecord.agent.loops import LoopInputs
 from earthrecord.agent.program import (
@@ -24,6 +24,7 @@ from earthrecord.agent.program import (
     ENVIRON,
     set_up_program,
 )
+from earthrecord.support.threads import in_thread
 
 _LARGEST_ANSWER_BYTES = 1 << 20
 _AWAIT_BRIDGE = f"until true < /dev/tcp/127.0.0.1/{BRIDGE_PORT}; do sleep 0.05; done"
@@ -35,7 +36,7 @@ async def program_loop(
     """Run the job's program in the sandbox. If it fails, give what it said last."""
     assert job.agent
     agent, sandbox, timeout_s = job.agent, current_sandbox(), job.limits.tool_timeout_s
-    facts = (agent, inputs.brief, traffic.prompt, str(inputs.model), timeout_s)
+    facts = (agent, inputs.equipment.brief, traffic.prompt, str(inputs.model), timeout_s)
     command = await in_thread(partial(set_up_program, sandbox, *facts))
     if hosted:
         await in_thread(hosted.install_command)

@@ -21,7 +21,6 @@ from earthrecord.agent.attempt import TICK_S, Attempt
 from earthrecord.agent.inspect_sandbox import (
     close_sandbox,
     closing_sandboxes,
-    in_thread,
     keep_sandbox_open,
     sandbox_of,
 )
@@ -36,6 +35,7 @@ from earthrecord.records.ledger import Spending
 from earthrecord.records.live import BEAT_S
 from earthrecord.sandbox import Sandbox
 from earthrecord.support.temp_folders import temp_folder
+from earthrecord.support.threads import in_thread
 
 _NOTE_AGAIN_AFTER_S = 20.0
 

@@ -11,7 +11,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from earthrecord.agent.attempt import Attempt, json_object
 from earthrecord.agent.connect import metered
-from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
+from earthrecord.agent.inspect_sandbox import current_sandbox
 from earthrecord.agent.job import Job
 from earthrecord.agent.meter import Meter
 from earthrecord.agent.models import ModelEntry
@@ -20,6 +20,7 @@ from earthrecord.agent.work_archive import save_work
 from earthrecord.records.answers import bounded
 from earthrecord.records.folder import file_name
 from earthrecord.records.ledger import Spending
+from earthrecord.support.threads import in_thread
 
 
 class NoStudy:

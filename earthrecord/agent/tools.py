@@ -23,10 +23,11 @@ from inspect_ai.util import LimitExceededError, SandboxTimeoutError
 from jsonschema import Draft7Validator
 
 from earthrecord.agent.images import why_unreadable
-from earthrecord.agent.inspect_sandbox import current_sandbox, in_thread
+from earthrecord.agent.inspect_sandbox import current_sandbox
 from earthrecord.agent.job import ToolName
 from earthrecord.agent.phrasing import OUR_DESCRIPTIONS
 from earthrecord.errors import Fault
+from earthrecord.support.threads import in_thread
 
 SUBMIT = "submit"
 MAX_IMAGE_BYTES = 8 * 1024 * 1024

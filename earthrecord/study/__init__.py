@@ -6,6 +6,7 @@ from earthrecord.study.options import StudyOptions
 from earthrecord.study.result import StudyResult
 from earthrecord.study.running import preview_study, run_models, run_study
 from earthrecord.study.shell import open_sandbox
+from earthrecord.study.status import study_status
 
 __all__ = [
     "ModelEntry",
@@ -17,4 +18,5 @@ __all__ = [
     "preview_study",
     "run_models",
     "run_study",
+    "study_status",
 ]

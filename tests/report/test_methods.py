@@ -39,7 +39,7 @@ def methods_of(study_dir, data_dir):
 def test_the_methods_say_what_a_study_recorded(scripted_study, model_server, data_dir, study_dir):
     def script(request):
         if len(model_server.requests) == 1:
-            return HttpError(404)
+            return HttpError(400, "Odd.")
         reply = seven(request)
         reply.changes = {"model": "player-0601" if "q-1" in request.question else "player-0901"}
         return reply

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -273,7 +274,8 @@ def test_a_terminal_of_80_columns_gets_every_figure(golden_study, monkeypatch):
     blocks = load_report(golden_study, data_dir=golden_study).blocks()
     narrow = render(blocks, is_terminal=True)
     assert max(map(len, narrow.splitlines())) <= 80
-    assert set(narrow.split()) == set(render(blocks).split())
+    rules = re.compile("--+")  # a wrapped column has a shorter one
+    assert set(rules.sub("", narrow).split()) == set(rules.sub("", render(blocks)).split())
 
 
 def test_exports_hold_the_same_runs_and_no_formula(

@@ -27,7 +27,8 @@ def run(model_server, patches, study_dir):
 
 
 def done_and_to_do(dry_run):
-    (row,) = [line for line in dry_run.stdout.splitlines() if SUITE in line]
+    table = dry_run.stdout.partition("\n\n")[0]
+    (row,) = [line for line in table.splitlines() if SUITE in line]
     return row.split()[2:4]
 
 
