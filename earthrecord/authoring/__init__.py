@@ -3,6 +3,7 @@
 from typing import Any
 
 from earthrecord.authoring.building import BuildResult, build
+from earthrecord.authoring.harbor.packing import pack_harbor
 from earthrecord.authoring.packing import pack
 from earthrecord.authoring.pairs.alterations import Alteration, write_altered_view
 from earthrecord.authoring.pairs.placebo import write_placebo_view
@@ -12,6 +13,7 @@ __all__ = [
     "BuildResult",
     "build",
     "pack",
+    "pack_harbor",
     "write_altered_view",
     "write_placebo_view",
     "write_sample",

@@ -12,6 +12,7 @@ from earthrecord.progress import Progress
 from earthrecord.support.files import StrPath, whole_file, write_whole
 from earthrecord.views.checksums import Checksums, hash_files, pack_checksums, scan, without_clutter
 from earthrecord.views.opening import View, open_views
+from earthrecord.views.published import gated_terms
 from earthrecord.views.store import Store
 
 _PATTERNS = ("sites/*.tar", "altered/*.tar", "altered/*.removed.txt", "checksums/*.jsonl.gz")
@@ -25,16 +26,13 @@ def pack(folder: StrPath, data_dir: StrPath = "data", progress: Progress | None 
     folder = Path(folder)
     store = Store(data_dir)
     progress = progress or Progress()
-    benchmark = Benchmark.load(data_dir)
-    if benchmark.bad_lines:
-        problems = [bad_line.problem for bad_line in benchmark.bad_lines]
-        raise InputError("\n".join([f"Mend these lines in {data_dir} first:", *problems]))
-    questions = benchmark.questions
-    benchmark.check_scorable(questions)
+    questions = load_whole_benchmark(data_dir).questions
     is_a_pack = (folder / "checksums").is_dir() and not (folder / "views").exists()
     if any(folder.glob("[!.]*")) and not is_a_pack:
         raise InputError(f"{folder} holds something other than a pack. Name a new or empty folder.")
 
+    if terms := gated_terms(data_dir, questions):
+        progress.note(terms)
     sites = sites_of(questions, questions)
     with open_views(data_dir, sites, progress) as views:
         (folder / "checksums").mkdir(parents=True, exist_ok=True)
@@ -44,7 +42,7 @@ def pack(folder: StrPath, data_dir: StrPath = "data", progress: Progress | None 
         in_order = sorted(sites, key=lambda view: (sites[view], view != sites[view]))
         with progress.bar("Packing", len(sites), unit="views") as bar:
             for name in in_order:
-                checksums = _checksums(store, views[name])
+                checksums = checksums_of(store, views[name])
                 if name == sites[name]:
                     site_checksums = checksums
                     paths = list(checksums)
@@ -61,6 +59,16 @@ def pack(folder: StrPath, data_dir: StrPath = "data", progress: Progress | None 
     return len(sites)
 
 
+def load_whole_benchmark(data_dir: StrPath) -> Benchmark:
+    """Read a benchmark that is to be passed on, and so may have no bad line."""
+    benchmark = Benchmark.load(data_dir)
+    if benchmark.bad_lines:
+        problems = [bad_line.problem for bad_line in benchmark.bad_lines]
+        raise InputError("\n".join([f"Mend these lines in {data_dir} first:", *problems]))
+    benchmark.check_scorable(benchmark.questions)
+    return benchmark
+
+
 def _remove_other_views(folder: Path, sites: Mapping[str, str]) -> None:
     """Remove what an earlier pack wrote for any view that is not a key of `sites`."""
     wanted = set()
@@ -72,7 +80,7 @@ def _remove_other_views(folder: Path, sites: Mapping[str, str]) -> None:
                 path.unlink()
 
 
-def _checksums(store: Store, view: View) -> Checksums:
+def checksums_of(store: Store, view: View) -> Checksums:
     known = store.checksums(view.name) if view.verified else None
     return known or dict(hash_files(view.folder, without_clutter(scan(view.folder))))
 

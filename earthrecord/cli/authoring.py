@@ -1,12 +1,16 @@
 """Commands for a benchmark of one's own."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
-from earthrecord.cli.flags import DataDir
+from earthrecord.cli.flags import DataDir, split
 from earthrecord.cli.output import note, print_blocks, resumable
+from earthrecord.errors import InputError
+
+_harbor_option = partial(Option, rich_help_panel="For Harbor")
 
 
 def draft(
@@ -81,14 +85,41 @@ def build(
 
 
 def pack(
+    *,
     folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write it.")],
     data_dir: DataDir = Path("data"),
+    form: Annotated[
+        Literal["hub", "harbor"],
+        Option("--format", help="The hub's layout, or a Harbor task for each question."),
+    ] = "hub",
+    ids: Annotated[str | None, _harbor_option(metavar="ID,...", help="Only these.")] = None,
+    sites: Annotated[
+        str | None, _harbor_option(metavar="NAME,...", help="Only the questions about these.")
+    ] = None,
+    versions: Annotated[
+        str | None, _harbor_option(metavar="NAME,...", help="Only these.  [default: all]")
+    ] = None,
+    image_name: Annotated[
+        str | None,
+        _harbor_option(metavar="NAME", help="Of the images.  [default: earthrecord-site]"),
+    ] = None,
 ) -> None:
-    """Write a data folder in the hub's layout, to be shared."""
+    """Write a data folder to be shared, or as Harbor tasks."""
     from earthrecord import authoring
     from earthrecord.support.formatting import pluralize
 
-    views = authoring.pack(folder, data_dir)
-    print_blocks(
-        [f"{folder} holds {pluralize(views, 'view')}, the questions and their references."]
+    chosen: dict[str, Any] = {"ids": split(ids), "sites": split(sites), "versions": split(versions)}
+    chosen["image_name"] = image_name
+    given = {name: value for name, value in chosen.items() if value is not None}
+    if form == "hub":
+        if given:
+            raise InputError(f"--{min(given).replace('_', '-')} goes with --format harbor.")
+        views = pluralize(authoring.pack(folder, data_dir), "view")
+        print_blocks([f"{folder} holds {views}, the questions and their references."])
+        return
+    packed = authoring.pack_harbor(folder, data_dir, **given)
+    done = (
+        f"{folder / 'tasks'} holds {pluralize(packed.tasks, 'task')}, with their references. "
+        f"Run {folder / 'build-images.sh'} to build their {pluralize(packed.images, 'image')}."
     )
+    print_blocks([done, *packed.warnings])

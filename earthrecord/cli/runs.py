@@ -4,7 +4,7 @@ import shlex
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -185,18 +185,47 @@ def label(
 
 def export(
     to: Annotated[
-        Path, Option(metavar="FILE", help=".jsonl(.gz); or with scores, .csv or .parquet.")
+        Path,
+        Option(
+            metavar="PATH",
+            help="A .jsonl(.gz); with scores, a .csv or .parquet; for every-eval-ever, a folder.",
+        ),
     ],
     paths: Paths = None,
     data_dir: DataDir = Path("data"),
+    form: Annotated[
+        Literal["runs", "every-eval-ever"],
+        Option("--format", help="Single runs, or each model's scores for Every Eval Ever."),
+    ] = "runs",
+    organization: Annotated[
+        str, Option(metavar="NAME", help="Who ran the study, for Every Eval Ever.")
+    ] = "unknown",
+    developer: Annotated[
+        str, Option(metavar="NAME", help="Who made the model, if its provider does not tell.")
+    ] = "unknown",
 ) -> None:
-    """Write runs to one file."""
+    """Write runs to one file, or scores for Every Eval Ever."""
     from earthrecord import report as library
     from earthrecord.report.export import has_scores
     from earthrecord.report.sources import read_sources
 
     if any(path.resolve() == to.resolve() for path in paths or ()):
         raise InputError(f"{to} is one of the files to be read. Name another.")
+    if form == "every-eval-ever":
+        loaded = library.load_report(*paths or (), data_dir=data_dir, labels=None)
+        files = library.export_every_eval_ever(
+            loaded, to, organization=organization, developer=developer
+        )
+        lines = [
+            *loaded.warnings(),
+            f"Wrote the scores of {pluralize(len(files), 'model')} to {to}.",
+        ]
+        if left_out := len(loaded.models) - len(files):
+            lines.append(f"Left out, for lack of runs: {pluralize(left_out, 'model')}.")
+        if any(path.parents[1].name == "unknown" for path in files):
+            lines.append("Every Eval Ever wants each model's developer. Name it with --developer.")
+        print_blocks(["\n".join(lines)])
+        return
     if has_scores(to):
         loaded = library.load_report(*paths or (), data_dir=data_dir, labels=None)
         notes, ending = list(loaded.warnings()), f"with their scores. {KEEP_PRIVATE}"

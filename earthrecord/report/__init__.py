@@ -2,6 +2,7 @@
 
 from earthrecord.report.auditing import audit
 from earthrecord.report.comparison import compare
+from earthrecord.report.every_eval_ever import export_every_eval_ever
 from earthrecord.report.export import export_runs, export_scores
 from earthrecord.report.labelling import label
 from earthrecord.report.one_run import show_run
@@ -16,6 +17,7 @@ __all__ = [
     "audit",
     "check_published",
     "compare",
+    "export_every_eval_ever",
     "export_runs",
     "export_scores",
     "label",

@@ -17,7 +17,7 @@ from support.shared import CHECKOUT
 RELEASED = CHECKOUT / "tests" / "released"
 PACKAGES = [
     *("scoring", "data", "analysis", "records", "download", "study"),
-    *("authoring", "drafting", "report", "suites", "verifier"),
+    *("authoring", "drafting", "episodes", "report", "suites", "verifier"),
 ]
 OTHER_NAMES = {
     "": ["open_view"],

@@ -10,12 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import tomli_w
 from jinja2 import StrictUndefined, Template
 
+from earthrecord.authoring.harbor.layout import task_config, write_task
 from earthrecord.errors import InputError
 from earthrecord.progress import Progress
-from earthrecord.records.folder import file_name
 from earthrecord.sandbox.image import image_tag
 from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath, open_to_all, whole_folder
@@ -100,8 +99,8 @@ def make_task(
             max_calls=options.max_calls,
         )
         rules = check_labels(rules, draft)
-        _write_texts(draft, dataset, rules, facts)
-        (draft / "task.toml").write_text(tomli_w.dumps(_config(layout, facts, options)), "utf-8")
+        (split_folder(draft, "pool") / "inputs").mkdir(parents=True, exist_ok=True)
+        write_task(draft, _config(layout, facts, options), _texts(draft, dataset, rules, facts))
         _fit_starter(draft / AGENT_DATA_FOLDER, rules)
         open_to_all(draft)
         Task.load(draft)  # so that an invalid task never takes the folder's name
@@ -142,13 +141,13 @@ def _extra_files(extra: StrPath | None, source: StrPath | None) -> dict[str, Pat
     }
 
 
-def _write_texts(task: Path, dataset: Dataset, rules: Rules, facts: TaskInfo) -> None:
-    """Write the instruction, the metric's rules, and the files that Harbor expects."""
+def _texts(task: Path, dataset: Dataset, rules: Rules, facts: TaskInfo) -> dict[str, str]:
+    """Make the instruction, the metric's rules, and the files that Harbor expects."""
     template = Template(
         (_HERE / "instruction.md").read_text("utf-8"), undefined=StrictUndefined, trim_blocks=True
     )
     has_extra = (task / AGENT_DATA_FOLDER / "extra").exists()
-    texts = {
+    return {
         "instruction.md": template.render(
             dataset=dataset, rules=rules, facts=facts, has_extra=has_extra
         ),
@@ -160,11 +159,6 @@ def _write_texts(task: Path, dataset: Dataset, rules: Rules, facts: TaskInfo) ->
         f"{TESTS_FOLDER}/test.sh": _TEST_SCRIPT,
         "solution/solve.sh": _SOLVE_SCRIPT,
     }
-    (split_folder(task, "pool") / "inputs").mkdir(parents=True, exist_ok=True)
-    for name, text in texts.items():
-        (task / name).parent.mkdir(exist_ok=True)
-        (task / name).write_text(text.rstrip() + "\n", "utf-8")
-        (task / name).chmod(0o755 if name.endswith(".sh") else 0o644)
 
 
 def _config(layout: str, facts: TaskInfo, options: MakeOptions) -> dict[str, Any]:
@@ -172,27 +166,10 @@ def _config(layout: str, facts: TaskInfo, options: MakeOptions) -> dict[str, Any
     made = {"layout": layout, "seed": options.seed}
     if options.few:
         made["few"] = options.few
-    offline = {"network_mode": "no-network"}
-    return {
-        "schema_version": "1.4",
-        "artifacts": ["/work/pipeline"],
-        "task": {"name": f"earthrecord/{file_name(facts.name).replace('+', '-')}"},
-        "metadata": {"earthrecord": facts.model_dump(exclude_none=True) | made},
-        "agent": {"timeout_sec": options.budget_s},
-        "verifier": {
-            "timeout_sec": options.pipeline_timeout_s,
-            "environment_mode": "separate",
-            "environment": offline,
-        },
-        "environment": {
-            "cpus": 4,
-            "memory_mb": 24 << 10,
-            "storage_mb": 50 << 10,
-            "gpus": 0,
-            "workdir": "/work",
-            **offline,
-        },
-    }
+    metadata = facts.model_dump(exclude_none=True) | made
+    return task_config(
+        facts.name, metadata, "/work/pipeline", options.budget_s, options.pipeline_timeout_s
+    )
 
 
 def _fit_starter(agent_data: Path, rules: Rules) -> None:
