@@ -53,6 +53,7 @@ nav:
       - guides/tutorial.md
       - guides/draft.md
       - guides/own-benchmark.md
+      - guides/other-stacks.md
       - guides/suites.md
       - guides/verifier.md
       - guides/authors-tool.md

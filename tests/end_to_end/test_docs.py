@@ -52,7 +52,7 @@ ONLY_PARSED = re.compile(
 )
 PAGES_WITH_A_TEST_OF_THEIR_OWN = {"guides/answers", "guides/draft", "guides/tutorial"}
 PAGES_THAT_DOWNLOAD = {"README", "quickstart", "guides/download", "guides/small-disk"}
-PAGES_THAT_READ_A_STUDY = {"guides/audit", "guides/reports", "guides/runs"}
+PAGES_THAT_READ_A_STUDY = {"guides/audit", "guides/reports", "guides/runs", "guides/other-stacks"}
 
 
 def text_of(page):
