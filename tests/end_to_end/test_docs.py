@@ -66,9 +66,8 @@ def blocks(page, language):
 def commands(page):
     """List the arguments of each `earthrecord` command in the page's shell blocks."""
     lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    return [
-        shlex.split(line, comments=True)[1:] for line in lines if line.startswith("earthrecord ")
-    ]
+    ours = [line.partition(" > ")[0] for line in lines if line.startswith("earthrecord ")]
+    return [shlex.split(line, comments=True)[1:] for line in ours]
 
 
 def command_of(words):
