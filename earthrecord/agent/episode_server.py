@@ -13,8 +13,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 
 import anyio
-import inspect_ai
-from inspect_ai import SampleSource, Task, enqueue_sample
+from inspect_ai import SampleSource, enqueue_sample
 from inspect_ai.agent import AgentState
 from inspect_ai.dataset import Sample
 from inspect_ai.log import EvalSample
@@ -26,11 +25,12 @@ from inspect_ai.model import (
     ModelOutput,
     messages_from_openai,
 )
-from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.solver import Generate, TaskState
 from inspect_ai.tool import Tool, ToolDef
 from inspect_ai.util import LimitExceededError, apply_limits, working_limit
 
 from earthrecord.agent.episode_messages import Close, Closed, Json, Open, Reply, Turn
+from earthrecord.agent.evaluation import evaluate
 from earthrecord.agent.inspect_sandbox import closing_sandboxes, current_sandbox, sandbox_of
 from earthrecord.agent.job import Job
 from earthrecord.agent.loops import equip, react_agent
@@ -138,7 +138,7 @@ class _Episodes(SampleSource):
         self._has_begun = True
         return [Sample(id=_LISTENER, input=_LISTENER)]
 
-    async def play(self, state: TaskState) -> None:
+    async def play(self, state: TaskState, generate: Generate) -> None:
         if state.sample_id == _LISTENER:
             await self._listen()
             return
@@ -204,27 +204,7 @@ def serve(connection: Connection) -> None:
     """Run episodes until the connection ends, and then remove what a killed caller has left."""
     with temp_folder() as scratch, SuspendDetector.watching() as suspends, closing_sandboxes():
         episodes = _Episodes(connection, suspends)
-
-        @solver
-        def earthrecord_episode() -> Solver:
-            async def solve(state: TaskState, generate: Generate) -> TaskState:
-                await episodes.play(state)
-                return state
-
-            return solve
-
-        inspect_ai.eval(
-            Task(name="earthrecord", dataset=episodes, solver=earthrecord_episode()),
-            model=None,
-            max_samples=_MOST_AT_ONCE,
-            fail_on_error=False,
-            display="none",
-            log_level="critical",
-            log_dir=str(scratch),
-            log_samples=False,
-            log_realtime=False,
-            ctl_server=False,
-        )
+        evaluate(episodes, episodes.play, None, _MOST_AT_ONCE, scratch)
     for data_dir in episodes.data_dirs:
         clean(data_dir, containers=False)
 

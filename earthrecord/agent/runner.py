@@ -9,15 +9,15 @@ from functools import partial
 from pathlib import Path
 
 import anyio
-import inspect_ai
-from inspect_ai import SampleSource, Task, enqueue_sample
+from inspect_ai import SampleSource, enqueue_sample
 from inspect_ai.dataset import Sample
 from inspect_ai.log import EvalSample, transcript
 from inspect_ai.model import ChatMessage, ChatMessageUser, Content, ContentImage, ContentText
-from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.solver import Generate, TaskState
 
 from earthrecord.agent.activity import activity_of
 from earthrecord.agent.attempt import TICK_S, Attempt
+from earthrecord.agent.evaluation import evaluate
 from earthrecord.agent.inspect_sandbox import (
     close_sandbox,
     closing_sandboxes,
@@ -51,19 +51,7 @@ def run_jobs(
     with temp_folder() as scratch, SuspendDetector.watching() as suspends, closing_sandboxes():
         source = _JobSource(feed, models, at_once, scratch, suspends, host)
         try:
-            logs = inspect_ai.eval(
-                Task(name="earthrecord", dataset=source, solver=_play(source)),
-                model=next(iter(models.values())),
-                max_samples=at_once,
-                fail_on_error=False,
-                display="none",
-                log_level="critical",
-                log_dir=str(scratch),
-                # Each run gets a log of its own when it ends, so that none waits on the others.
-                log_samples=False,
-                log_realtime=False,
-                ctl_server=False,
-            )
+            logs = evaluate(source, source.play, next(iter(models.values())), at_once, scratch)
         finally:
             source.rescue()
     if source.error:
@@ -247,15 +235,3 @@ def _opening(brief: Brief) -> str | list[ChatMessage]:
         return brief.user_message
     images: list[Content] = [ContentImage(image=address) for address in brief.images]
     return [ChatMessageUser(content=[*images, ContentText(text=brief.user_message)])]
-
-
-def _play(source: _JobSource) -> Solver:
-    @solver
-    def earthrecord_agent() -> Solver:
-        async def solve(state: TaskState, generate: Generate) -> TaskState:
-            await source.play(state, generate)
-            return state
-
-        return solve
-
-    return earthrecord_agent()
