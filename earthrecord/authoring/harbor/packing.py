@@ -74,7 +74,10 @@ def pack_harbor(
     if not re.fullmatch(r"([\w.-]+(:\d+)?/)?[a-z0-9]([a-z0-9._/-]*[a-z0-9])?", image_name):
         raise InputError(f"{image_name!r} is no name of an image. Use lower case, and no tag.")
     benchmark = load_whole_benchmark(data_dir)
-    chosen = _of_sites(benchmark, benchmark.select(ids, versions), sites)
+    selected = benchmark.select(ids, versions)
+    site_of_view = sites_of(selected, benchmark.questions)  # refuses a pair with no original
+    site_of = {q.id: q.view for q in benchmark.questions if q.version == "original"}
+    chosen = _of_sites(selected, site_of, sites)
     solutions = {(q.id, q.version): _right_answer(q, benchmark.reference(q)) for q in chosen}
     questions = [each for each in chosen if solutions[each.id, each.version]]
     warnings = [
@@ -84,11 +87,13 @@ def pack_harbor(
     ]
     if not questions:
         raise InputError(" ".join(warnings) or "None of those questions is about those sites.")
-    warnings += _split_sites(benchmark, questions)
+    warnings += _split_sites(questions, site_of)
     terms = gated_terms(data_dir, benchmark.questions)
 
     with whole_folder(folder) as draft:
-        images = _write_images(draft, benchmark, questions, image_name, progress)
+        images = _write_images(
+            draft, benchmark.folder, questions, site_of_view, image_name, progress
+        )
         rows = []
         for question in questions:
             # Some stacks show the agent this name, so it is made without the version.
@@ -96,7 +101,7 @@ def pack_harbor(
             name = hashlib.sha256(ascii((question.id, image[-16:])).encode()).hexdigest()[:12]
             solution = solutions[question.id, question.version]
             _write_task(draft / "tasks" / name, question, benchmark, image, solution)
-            site = _site_of(question, benchmark)
+            site = site_of[question.id]
             rows.append(
                 {"task": name, "question": question.id, "version": question.version, "site": site}
             )
@@ -106,29 +111,23 @@ def pack_harbor(
     return HarborPack(len(rows), len(set(images.values())), [*warnings, *filter(None, [terms])])
 
 
-def _site_of(question: Question, benchmark: Benchmark) -> str:
-    """Name a question's site by the view of its original version."""
-    return next(iter(sites_of([question], benchmark.questions).values()))
-
-
 def _of_sites(
-    benchmark: Benchmark, questions: list[Question], sites: Sequence[str] | None
+    questions: list[Question], site_of: Mapping[str, str], sites: Sequence[str] | None
 ) -> list[Question]:
     if sites is None:
         return questions
-    known = sorted({each.view for each in benchmark.questions if each.version == "original"})
+    known = sorted(set(site_of.values()))
     for site in sites:
         if site not in known:
             raise unknown_name_error("site", site, known)
-    return [each for each in questions if _site_of(each, benchmark) in sites]
+    return [each for each in questions if site_of[each.id] in sites]
 
 
-def _split_sites(benchmark: Benchmark, questions: list[Question]) -> Iterator[str]:
+def _split_sites(questions: list[Question], site_of: Mapping[str, str]) -> Iterator[str]:
     """Warn if the questions that stay behind would be no fair test after training on these."""
     packed = {each.id for each in questions}
-    originals = [each for each in benchmark.questions if each.version == "original"]
-    here = {each.view for each in originals if each.id in packed}
-    if both := sorted(here & {each.view for each in originals if each.id not in packed}):
+    here = {site for name, site in site_of.items() if name in packed}
+    if both := sorted(here & {site for name, site in site_of.items() if name not in packed}):
         yield (
             f"Other questions about {format_list(both)} are not in this pack. To keep a test "
             "unseen, split by whole sites with --sites."
@@ -151,18 +150,22 @@ def _right_answer(question: Question, reference: Mapping[str, Any]) -> dict[str,
 
 
 def _write_images(
-    pack: Path, benchmark: Benchmark, questions: list[Question], name: str, progress: Progress
+    pack: Path,
+    data_dir: Path,
+    questions: list[Question],
+    site_of_view: Mapping[str, str],
+    name: str,
+    progress: Progress,
 ) -> dict[str, str]:
     """Write what the images are built from, and give each view's image."""
-    site_of = sites_of(questions, benchmark.questions)
     by_site = defaultdict(list)
     for view in dict.fromkeys(question.view for question in questions):
-        by_site[site_of[view]].append(view)
-    writer, store = ImageWriter(pack, name), Store(benchmark.folder)
+        by_site[site_of_view[view]].append(view)
+    writer, store = ImageWriter(pack, name), Store(data_dir)
     images: dict[str, str] = {}
     needed = [view for views in by_site.values() for view in views]
     with (
-        open_views(benchmark.folder, needed, progress) as opened,
+        open_views(data_dir, needed, progress) as opened,
         progress.bar("Packing", len(by_site), unit="sites") as bar,
     ):
         for views in by_site.values():
