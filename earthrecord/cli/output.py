@@ -70,10 +70,10 @@ def print_blocks(blocks: Iterable["Block"], form: str = "text") -> None:
     from earthrecord.render.markup import as_markup
     from earthrecord.render.terminal import show
 
-    if form != "text":
-        print(as_markup(blocks, form))
-    else:
+    if form == "text":
         show(blocks)
+    else:
+        print(as_markup(blocks, form))
 
 
 def save_json(path: Path | None, value: object) -> None:

@@ -90,6 +90,8 @@ class DetailsFolder:
             for number, image in enumerate(images, start=1)
         }
         shown = [step._asdict() | {"images": [files[i] for i in step.images]} for step in steps]
+        for step_shown in shown:
+            del step_shown["arguments"]  # the page shows them as `text`
         # Last, so that a script that exists has all its images.
         write_whole(path, f"document.currentScript.steps = {json.dumps(shown)};\n", flush=False)
         return Detail(self._url(path))
