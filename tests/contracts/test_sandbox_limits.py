@@ -95,6 +95,19 @@ def test_going_over_the_process_limit_in_the_background_does_not_lock_the_agent_
     assert sleepers(small_sandbox) == 0
 
 
+def test_processes_that_are_slow_to_die_are_gone_before_the_agent_is_told(small_sandbox):
+    # Freeing many small mappings takes the kernel far longer than starting a command.
+    code = (
+        "import mmap, os, time\n"
+        "held = [mmap.mmap(-1, 1) for _ in range(6_000)]\n"
+        "while os.fork(): pass\n"
+        "time.sleep(600)"
+    )
+    sh(small_sandbox, f"python3 -c '{code}' &> /dev/null &")
+    eventually(lambda: small_sandbox.notices.met_a_limit, within_s=20)
+    assert b"python3" not in sh(small_sandbox, "cat /proc/[0-9]*/comm").stdout
+
+
 @pytest.mark.parametrize(
     "writer",
     [

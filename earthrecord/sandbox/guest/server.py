@@ -27,6 +27,8 @@ from earthrecord.sandbox.guest.wire import HEARTBEAT_S, Header, pack, unpack
 
 _LINGER_S = 0.25
 """How long a call waits for a background job that holds its pipes."""
+_DYING_S = 2.0
+"""How long killed processes are waited for. One that is stuck in the kernel may never end."""
 _CHUNK_BYTES = 1 << 20
 
 
@@ -147,7 +149,7 @@ class Server:
             elif "more_input" not in request:
                 self.environ.update(request.get("env", {}))
                 if request.get("limits"):
-                    self.watch = Watch(request["limits"])
+                    self.watch = Watch(request["limits"], self.end_processes)
                 self.send({"id": request["id"]})
             for call in self.calls.values():
                 if call.id == request["id"]:
@@ -216,6 +218,19 @@ class Server:
             self.has_children = True
         except ChildProcessError:
             self.has_children = False
+
+    def end_processes(self) -> None:
+        """Kill every process, and wait briefly until all are gone.
+
+        A killed process counts towards the limit until it is reaped, so the next command could
+        otherwise be refused its forks.
+        """
+        kill_all()
+        deadline = time.monotonic() + _DYING_S
+        self.reap()
+        while self.has_children and time.monotonic() < deadline:
+            time.sleep(0.002)
+            self.reap()
 
     def stop_overdue_commands(self) -> None:
         for call in self.calls.values():

@@ -4,11 +4,11 @@ import os
 import resource
 import signal
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 
 from earthrecord.sandbox.guest.folders import Folder
-from earthrecord.sandbox.guest.processes import kill_all, other_pids, send_signal
+from earthrecord.sandbox.guest.processes import other_pids, send_signal
 from earthrecord.sandbox.guest.wire import Header
 
 _INTERVAL_S = 0.05
@@ -22,9 +22,10 @@ _REFUSED_FORKS = ("max", "pids.events", "pids/pids.events")
 class Watch:
     """Polls the sandbox's processes and folders, and stops what goes over a limit."""
 
-    def __init__(self, limits: Header) -> None:
+    def __init__(self, limits: Header, end_processes: Callable[[], None]) -> None:
         """Take the host's message. Its `polled` names the limits that the kernel does not hold."""
         self._limits = limits
+        self._end_processes = end_processes
         self._folders = [Folder(path, size) for path, size in limits["folders"].items()]
         # Where the kernel does not hold a limit for us, the cgroup in sight may be a shared one.
         counters = {"memory_bytes": _MEMORY_KILLS, "processes": _REFUSED_FORKS}
@@ -104,8 +105,9 @@ class Watch:
                 yield {"event": "host_disk", "path": folder.path}
 
     def _kill_all(self) -> None:
-        kill_all()
+        self._end_processes()
         self._killed = set(other_pids())
+        self._increase(_REFUSED_FORKS)  # those of the dying must not end the next command too
 
     def _increase(self, counter: tuple[str, str, str]) -> int:
         """Say how much a counter of the kernel's has grown since it was last read."""
