@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import anyio
+from inspect_ai.model import ModelOutput
 from inspect_ai.solver import Generate, TaskState
 from inspect_ai.util import Limit, LimitExceededError, apply_limits, message_limit, working_limit
 
@@ -21,6 +22,7 @@ from earthrecord.agent.meter import Meter, NoMoreRequests, current_meter
 from earthrecord.agent.program import ANSWER_FILE, standard_prompt
 from earthrecord.agent.program_loop import program_loop, written_answer
 from earthrecord.agent.provider_errors import without_keys
+from earthrecord.agent.served_loop import ServedLoop
 from earthrecord.agent.suspends import SuspendDetector
 from earthrecord.agent.tools import why_invalid
 from earthrecord.errors import Fault
@@ -66,6 +68,7 @@ class Attempt:
     """What a program wrote as its answer, if that did not fit the schema."""
     traffic: BridgeTraffic | None = None
     """What passed between a program and the model."""
+    served_loop: ServedLoop | None = None
     _tool_failures: list[Exception] = field(default_factory=list)
     _hosted: HostedTool | None = None
 
@@ -140,13 +143,14 @@ class Attempt:
     ) -> str | None:
         """Run the agent. If it is not the built-in one and crashes, give what it said."""
         brief, own = self.job.brief, self.job.agent
+        if self.job.served_tools:
+            self.served_loop = ServedLoop(self.job.served_tools, self.job.limits.tool_timeout_s)
+            await self.served_loop.run(state, self.meter, self._accept_reply)
+            return None
         if brief.answer_schema is None:
             state.output = output = await self.meter.model.generate(state.messages)
             state.messages.append(output.message)
-            if output.stop_reason not in _STOP_ENDINGS:
-                text = bounded_reply(output.completion)
-                self.answer = {"text": text, "cut": output.stop_reason == "max_tokens"}
-                self.answer_shortened, self.meter.is_over = text != output.completion, True
+            self._accept_reply(output)
             return None
         equipment = loops.equip(self.job, sandbox, self._accept, self._tool_failures.append)
         if self._hosted:
@@ -198,6 +202,15 @@ class Attempt:
             self._keep(answer)
             self.meter.is_over = True
 
+    def _accept_reply(self, output: ModelOutput) -> None:
+        """Take a reply's text as the answer, unless it is a refusal or an overflow."""
+        if output.stop_reason in _STOP_ENDINGS:
+            return
+        self._check_nothing_else_is_to_blame(crash=None)  # it may be a call that was not parsed
+        text = bounded_reply(output.completion)
+        self.answer = {"text": text, "cut": output.stop_reason == "max_tokens"}
+        self.answer_shortened, self.meter.is_over = text != output.completion, True
+
     def _keep(self, answer: dict[str, Any] | None) -> None:
         self.answer = bounded(answer)
         self.answer_shortened = self.answer is not answer
@@ -242,7 +255,7 @@ class Attempt:
         if limit:
             self.ending = _LIMIT_ENDINGS[limit]
             # The text of an overflow or a refusal can be the provider's error, in JSON.
-            if output and not (stopped or output.error or self.traffic):
+            if output and not (stopped or output.error or self.traffic or self.served_loop):
                 self._keep(json_object(output.completion))
         elif stopped:
             self.ending = stopped

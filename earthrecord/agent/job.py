@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel, Field
 
+from earthrecord.agent.served_tools import ServedTools
 from earthrecord.records import FaultRecord, Run, RunKey, RunLimits
 from earthrecord.records.ledger import Spending
 from earthrecord.records.live import Activity
@@ -69,6 +70,7 @@ class Job(BaseModel, frozen=True):
     limits: RunLimits = RunLimits()
     sandbox: SandboxSpec | None = None
     agent: OwnAgent | None = None
+    served_tools: ServedTools | None = None
     keep_work: bool = False
     needs_answer: bool = False
     """An ending without a valid answer is a fault, as it is for a judge."""

@@ -56,7 +56,7 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
     refused: list[object] = [e.arguments for e in events if e.function == SUBMIT and e.error]
     if attempt.refused_file is not None:
         refused.append(attempt.refused_file)
-    schema = job.brief.answer_schema
+    schema, served = job.brief.answer_schema, attempt.served_loop
     has_usage = any(usage.tokens) or not usage.unknown_replies
     return Run(
         **job.key._asdict(),
@@ -88,6 +88,8 @@ def record_of(attempt: Attempt, sample: EvalSample) -> Run | FaultRecord:
             for event in sample.events
         ),
         called_tools=meter.called_tools,
+        offered_tools=served.offered if served else None,
+        calls=tuple(served.calls) if served else None,
         refused_submits=len(refused),
         quoted_submits=sum(is_only_quoted(each, schema) for each in refused) if schema else 0,
         served_models=tuple(sorted(meter.served_models)),

@@ -27,6 +27,7 @@ from earthrecord.agent.inspect_sandbox import current_sandbox
 from earthrecord.agent.job import ToolName
 from earthrecord.agent.phrasing import OUR_DESCRIPTIONS
 from earthrecord.errors import Fault
+from earthrecord.rasters.stretching import as_8_bit_png, is_16_bit_png
 from earthrecord.support.threads import in_thread
 
 SUBMIT = "submit"
@@ -100,8 +101,12 @@ def _view_image(descriptions: Mapping[str, str]) -> Tool:
             if content.startswith(signature, offset):
                 if problem := await in_thread(partial(why_unreadable, content)):
                     raise ToolError(f"{path} {problem}.")
+                caption = path
+                if is_16_bit_png(content):
+                    content = await in_thread(partial(as_8_bit_png, content))
+                    caption += " (16-bit, stretched between its 2nd and 98th percentiles)"
                 address = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-                return [ContentText(text=path), ContentImage(image=address)]
+                return [ContentText(text=caption), ContentImage(image=address)]
         raise ToolError(f"{path} is not a PNG, JPEG, GIF or WebP image.")
 
     words = {**OUR_DESCRIPTIONS, **descriptions}

@@ -15,6 +15,7 @@ from earthrecord.cli.flags import (
     Model,
     ModelFlags,
     Out,
+    SandboxFlags,
     ScheduleFlags,
     key_values,
     model_option,
@@ -31,6 +32,14 @@ Name = Annotated[str, Argument(metavar="NAME", help="As in `earthrecord suite li
 DataDir = Annotated[
     Path | None, Option(metavar="FOLDER", help="The dataset's folder.  [default: data/NAME]")
 ]
+Ids = Annotated[str | None, Option(metavar="ID,...", help="Only these items.  [default: all]")]
+Limit = Annotated[
+    int | None, Option(metavar="N", min=1, help="Only N items, drawn the same way each time.")
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--option", "-O", metavar="KEY=VALUE", help="A setting from `suite list`."),
+]
 
 
 @dataclass(frozen=True)
@@ -38,16 +47,9 @@ class ItemFlags:
     """Which items to score, and how."""
 
     data_dir: DataDir = None
-    ids: Annotated[
-        str | None, Option(metavar="ID,...", help="Only these items.  [default: all]")
-    ] = None
-    limit: Annotated[
-        int | None, Option(metavar="N", min=1, help="Only N items, drawn the same way each time.")
-    ] = None
-    option: Annotated[
-        list[str] | None,
-        Option("--option", "-O", metavar="KEY=VALUE", help="A setting from `suite list`."),
-    ] = None
+    ids: Ids = None
+    limit: Limit = None
+    option: Settings = None
     judge: Judge = None
 
     def options(self, out: Path) -> "SuiteOptions":
@@ -93,12 +95,16 @@ def fetch(
     source: Annotated[
         str | None, Option(metavar="REPO", help="A Hugging Face dataset in the suite's layout.")
     ] = None,
+    ids: Ids = None,
+    limit: Limit = None,
+    option: Settings = None,
 ) -> None:
-    """Fetch a dataset, or say how to."""
+    """Fetch a dataset and what a run of it needs, or say how to."""
     from earthrecord.suites import fetch_suite
 
     with resumable():
-        items = fetch_suite(name, data_dir, source)
+        settings = key_values(option, "--option")
+        items = fetch_suite(name, data_dir, source, ids=split(ids), limit=limit, settings=settings)
     print_blocks([f"{name} is here, with {pluralize(items, 'item')}."])
 
 
@@ -117,6 +123,7 @@ def run(
     ] = None,
     caps: CapFlags,
     schedule: ScheduleFlags,
+    sandbox: SandboxFlags,
     output: PageFlags,
     predictions: Annotated[
         Path | None,
@@ -132,7 +139,7 @@ def run(
     entry = model_flags.entry(model)
     if reply_tokens:
         entry = entry.changed(entry.name, generate=entry.generate | {"max_tokens": reply_tokens})
-    groups = (model_flags, caps, schedule)
+    groups = (model_flags, caps, schedule, sandbox)
     options = with_groups(items.options(out), *(group.options() for group in groups))
     if schedule.dry_run:
         print_blocks(preview_summary(preview_suite(suite, entry, options)))
@@ -150,7 +157,10 @@ def score(
     *,
     suite: Name,
     predictions: Annotated[
-        Path, Argument(metavar="PREDICTIONS", help="A file; for earth-bench, a run's folder.")
+        Path,
+        Argument(
+            metavar="PREDICTIONS", help="A file, or the folder of a run of the authors' code."
+        ),
     ],
     items: ItemFlags,
     out: Annotated[

@@ -21,7 +21,13 @@ def local_executor(
     work, options = state.work, state.options
     needs_sandbox = any(map(work.needs_sandbox, state.missing))
     machine = prepare_machine(
-        state.unfinished_models, options, work.agent, views, progress, needs_sandbox=needs_sandbox
+        state.unfinished_models,
+        options,
+        work.agent,
+        views,
+        progress,
+        needs_sandbox=needs_sandbox,
+        served_tools=work.served_tools,
     )
     with ExitStack() as stack:
         schedule = Schedule(state, machine.spec, views)

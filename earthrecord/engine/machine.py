@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from earthrecord.agent.job import Feed, HostTool
 from earthrecord.agent.models import ModelEntry
+from earthrecord.agent.served_tools import ServedTools
 from earthrecord.engine.options import EngineOptions
 from earthrecord.engine.own_agent import AgentChoice
 from earthrecord.engine.sandboxes import prepare_sandbox, runs_at_once
+from earthrecord.engine.tool_servers import prepare_servers
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions
 from earthrecord.sandbox import SandboxSpec
@@ -39,6 +42,7 @@ def prepare_machine(
     progress: Progress,
     *,
     needs_sandbox: bool,
+    served_tools: ServedTools | None = None,
 ) -> Machine:
     """Connect the models, without a request, and choose a sandbox if one is needed."""
     from earthrecord.agent.connect import connect
@@ -49,8 +53,10 @@ def prepare_machine(
         load_agent(agent.own)
     are_baselines = not agent.own and all(entry.is_baseline for entry in entries)
     choice = None
-    if needs_sandbox or agent.needs_sandbox:
+    if needs_sandbox or agent.needs_sandbox or served_tools:
         choice = prepare_sandbox(options, views, progress, agent.mounts, trusted_code=are_baselines)
+        if served_tools:
+            prepare_servers(served_tools, choice.spec, Path(options.data_dir), progress)
     at_once = runs_at_once(options.max_samples, choice, progress, is_baseline=are_baselines)
     spec, conditions = (choice.spec, choice.conditions) if choice else (None, None)
     return Machine(models, spec, conditions, at_once)

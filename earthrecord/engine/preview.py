@@ -85,7 +85,8 @@ def preview(
                 others = (run for run in other_runs() if run.key.setting == setting)
                 estimate = from_other_runs(model, others, to_do, limits)
             parts.append(_part(model, setting, done, len(to_do), estimate))
-    choice, problem = _try_sandbox(state.options) if state.view_states else (None, None)
+    needs_sandbox = state.view_states or state.work.served_tools
+    choice, problem = _try_sandbox(state.options) if needs_sandbox else (None, None)
     asked, quiet = state.options.max_samples, Progress(quiet=True)
     return Preview(
         parts,

@@ -7,6 +7,7 @@ from typing import Any
 
 from earthrecord.agent.job import HostTool, Job
 from earthrecord.agent.models import ModelEntry
+from earthrecord.agent.served_tools import ServedTools
 from earthrecord.engine.own_agent import AgentChoice
 from earthrecord.records import Conditions, Run, RunKey
 from earthrecord.records.options import holds_headers
@@ -26,6 +27,8 @@ class Work(ABC):
     is_earthrecord = False
     """`earthrecord report` passes over the study folders of any other work."""
     agent = AgentChoice()
+    served_tools: ServedTools | None = None
+    """The MCP servers that its runs use, with only the files that all of them see."""
 
     @abstractmethod
     def keys(self, model: ModelEntry) -> Iterable[RunKey]:
@@ -70,7 +73,7 @@ class Work(ABC):
         return {}
 
     def needs_sandbox(self, key: RunKey) -> bool:
-        return bool(self.view_of(key)) or self.agent.needs_sandbox
+        return bool(self.view_of(key) or self.served_tools) or self.agent.needs_sandbox
 
     def host_tool(
         self, sandbox: SandboxSpec | None, conditions: Conditions | None

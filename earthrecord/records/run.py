@@ -77,6 +77,13 @@ class Conditions(BaseModel, frozen=True):
     """The limits held by polling and not by the kernel. They can be overshot for a moment."""
 
 
+class ToolCall(BaseModel, frozen=True):
+    """One call that a model made of a suite's tools."""
+
+    name: str
+    arguments: Any
+
+
 class Keyed(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
     model: str
     setting: str
@@ -129,6 +136,10 @@ class Run(Keyed, frozen=True):
     """How often Inspect shortened the conversation."""
     called_tools: bool | None = None
     """Whether any reply held a tool call. None if no tool was offered."""
+    offered_tools: tuple[str, ...] | None = Field(default=None, exclude_if=_is_unset)
+    """Only where a suite's servers gave the tools."""
+    calls: tuple[ToolCall, ...] | None = Field(default=None, exclude_if=_is_unset)
+    """Likewise. They are kept since they are scored."""
     refused_submits: int | None = None
     """Answers that did not fit the schema."""
     quoted_submits: int = 0

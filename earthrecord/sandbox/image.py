@@ -8,14 +8,17 @@ from earthrecord.sandbox.spec import SYSTEM_PATH
 from earthrecord.support.places import bundled
 
 PREFIX = "/opt/conda"
-ENVIRON = {
-    "PATH": f"{PREFIX}/bin:{SYSTEM_PATH}",
-    "PROJ_DATA": f"{PREFIX}/share/proj",
-    "GDAL_DATA": f"{PREFIX}/share/gdal",
-}
-"""As in the Dockerfile."""
 
 _PACKAGE_FILES = ("environment.yml", "pins.txt")
+
+
+def environ_for(prefix: str) -> dict[str, str]:
+    """Make the variables that put an environment to use, as the Dockerfile sets them."""
+    return {
+        "PATH": f"{prefix}/bin:{SYSTEM_PATH}",
+        "PROJ_DATA": f"{prefix}/share/proj",
+        "GDAL_DATA": f"{prefix}/share/gdal",
+    }
 
 
 @cache

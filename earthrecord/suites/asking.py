@@ -15,10 +15,12 @@ from earthrecord.progress import Progress
 from earthrecord.records.attempts import unscored_attempts
 from earthrecord.suites.grading import Selection, SuiteOptions, select_items
 from earthrecord.suites.predictions import Predictions
-from earthrecord.suites.registry import open_suite
+from earthrecord.suites.registry import download_instructions, open_suite
 from earthrecord.suites.result import SuiteResult
 from earthrecord.suites.suite import AskedSuite
-from earthrecord.suites.work import SuiteWork
+from earthrecord.suites.tool_suite import ToolSuite
+from earthrecord.suites.tool_work import ToolWork
+from earthrecord.suites.work import ItemWork, ReplyWork
 from earthrecord.support.formatting import pluralize
 from earthrecord.support.sheets import Row
 
@@ -40,12 +42,12 @@ def run_suite(
 
     predictions, lines = Predictions(), []
     for key in study.keys:
-        item_id = key.question
-        answer = study.runs[key].answer or {}
-        cells = work.suite.read_reply(work.items[item_id], answer.get("text", ""))
-        predictions.rows[item_id] = Row(f"The reply to {item_id}", cells)
-        lines.append({work.suite.id_columns[0]: item_id, **cells})
-    return selection.add_figures(replace(result, predictions=lines), predictions)
+        cells = work.row_of(study.runs[key])
+        predictions.rows[key.question] = Row(f"The reply to {key.question}", cells)
+        lines.append({work.suite.id_columns[0]: key.question, **cells})
+    result.warnings.extend(work.notes(study.runs.values()))
+    grading = selection.grade(predictions)
+    return selection.add_figures(replace(result, predictions=lines), predictions, grading)
 
 
 def preview_suite(
@@ -56,30 +58,40 @@ def preview_suite(
     A dataset that is missing is fetched, since its items must be counted. A judge's verdicts are
     not counted.
     """
-    _, _, study = _open_study(name, model, options or SuiteOptions(), Progress())
-    return study.preview()
+    _, work, study = _open_study(name, model, options or SuiteOptions(), Progress())
+    preview = study.preview()
+    if problem := work.missing_data(study.missing):
+        preview.caveats.append(f"{problem} {download_instructions(work.suite)}")
+    return preview
 
 
 def _open_study(
     name: str, model: str | ModelEntry, options: SuiteOptions, progress: Progress
-) -> tuple[Selection, SuiteWork, Study]:
+) -> tuple[Selection, ItemWork, Study]:
     """Load the suite, and read what its study folder already holds of the model."""
     entry, *others = resolve_models([model], options.config)
     if others or entry.is_baseline:
         raise InputError("A suite is put to one model at a time, and not to a baseline.")
-    if entry.model.startswith("hf/"):
-        raise InputError(
-            "Inspect's hf provider takes no images. Serve the model, as with vLLM, and name it "
-            "as openai-api/SERVICE/MODEL."
-        )
     suite = open_suite(name, options.data_dir, options.settings, progress)
-    if not isinstance(suite, AskedSuite):
+    work: ItemWork
+    if isinstance(suite, ToolSuite):
+        if options.sandbox == "none":
+            raise InputError(f"{name} needs a sandbox, which keeps its tools from the gold files.")
+        selection = select_items(name, suite, options, progress)
+        work = ToolWork(name, suite, selection.items, selection.judge)
+    elif isinstance(suite, AskedSuite):
+        if entry.model.startswith("hf/"):
+            raise InputError(
+                "Inspect's hf provider takes no images. Serve the model, as with vLLM, and name it "
+                "as openai-api/SERVICE/MODEL."
+            )
+        selection = select_items(name, suite, options, progress)
+        work = ReplyWork(name, suite, selection.items, selection.judge)
+    else:
         raise InputError(
             f"{name} can only be scored here, since its tools and data live elsewhere. "
             f"Run it with the authors' code, then: earthrecord suite score {name} PREDICTIONS"
         )
-    selection = select_items(name, suite, options, progress)
-    work = SuiteWork(name, suite, selection.items, selection.judge)
     entry = entry.with_defaults(**suite.generate)
     return selection, work, Study(work, [entry], selection.study_options)
 

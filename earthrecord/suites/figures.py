@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,10 @@ class Grading:
     missing_rule: str = "counted as wrong"
     """What becomes of missing predictions. It ends the sentence "They are ..."."""
     notes: list[str] = field(default_factory=list)
+    partly_read: set[str] = field(default_factory=set)
+    """Unreadable items of whose row something else was read, such as its tool calls."""
+    details: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Why an item scored as it did, by its id. It must fit into JSON."""
 
 
 def ratio_of(part: str, whole: str, scale: float = 1) -> Metric:

@@ -11,6 +11,7 @@ from earthrecord.engine.options import (
     CapOptions,
     EngineOptions,
     ModelOptions,
+    SandboxOptions,
     ScheduleOptions,
     with_groups,
 )
@@ -30,7 +31,7 @@ from earthrecord.support.formatting import format_list, pluralize
 
 
 @dataclass(frozen=True, kw_only=True)
-class SuiteOptions(ModelOptions, CapOptions, ScheduleOptions):
+class SuiteOptions(ModelOptions, CapOptions, ScheduleOptions, SandboxOptions):
     """Where a suite's data are, which items to use, and which model judges them."""
 
     data_dir: StrPath | None = None
@@ -84,17 +85,25 @@ class Selection:
             warnings=warnings,
         )
 
-    def add_figures(self, result: SuiteResult, predictions: Predictions) -> SuiteResult:
-        """Grade the predictions, and return a copy of `result` with their figures."""
+    def grade(self, predictions: Predictions) -> Grading:
         if not self.items:  # a shard may be empty, and its job has not failed
-            return replace(result, is_complete=True)
-        grading = self.suite.grade(self.items, predictions, self.judge)
+            return Grading({}, {})
+        return self.suite.grade(self.items, predictions, self.judge)
+
+    def add_figures(
+        self, result: SuiteResult, predictions: Predictions, grading: Grading
+    ) -> SuiteResult:
+        """Return a copy of `result` with the figures of the graded predictions."""
         missing = [item.id for item in self.items if item.id not in predictions.rows]
         overall = _figures(grading, self.items)
         known = {name: grading.metrics[name] for name in overall if overall[name] is not None}
         scenes = _grouped((_scene_of(item), item) for item in self.items).values()
         scene_sums = [_sum_counts(grading, scene) for scene in scenes]
-        gap_warnings = self._gap_warnings(grading, missing)
+        notes = [
+            *self._gap_warnings(grading, missing),
+            *grading.notes,
+            *self.suite._prompts.notes(),
+        ]
         return replace(
             result,
             overall=overall,
@@ -103,9 +112,10 @@ class Selection:
             broken_down=grading.broken_down,
             missing=missing,
             unreadable=grading.unreadable,
+            details=grading.details,
             judge=self.judge.model.name if self.judge and self.judge.was_asked else None,
             is_complete=not grading.awaiting_judge,
-            warnings=[*result.warnings, *predictions.notes, *gap_warnings, *grading.notes],
+            warnings=[*result.warnings, *predictions.notes, *notes],
         )
 
     def _gap_warnings(self, grading: Grading, missing: list[str]) -> Iterator[str]:
@@ -129,13 +139,13 @@ def select_items(
 ) -> Selection:
     """Load a suite's items, fetching its dataset if need be, and choose those of the options."""
     out = Path(options.out, "suites", file_name(name))
-    study_options = with_groups(EngineOptions(out=out), options)
+    study_options = with_groups(EngineOptions(out=out, data_dir=suite.folder), options)
     judge = None
     if options.judge:
         entry = resolve_models([options.judge], options.config)[0]
         judge = Judge(entry, study_options, progress)
     all_items = load_items(suite)
-    items = _choose(all_items, options, suite.folder)
+    items = choose_items(all_items, options, suite.folder)
     return Selection(name, suite, all_items, items, judge, study_options)
 
 
@@ -153,10 +163,37 @@ def score_suite(
     suite = open_suite(name, options.data_dir, options.settings, progress)
     selection = select_items(name, suite, options, progress)
     read = suite.read_predictions(path, selection.all_items)
-    return selection.add_figures(selection.empty_result(path.resolve().name), read)
+    grading = selection.grade(read)
+    _check_some_row_is_read(path, read, grading, selection)
+    return selection.add_figures(selection.empty_result(path.resolve().name), read, grading)
 
 
-def _choose(items: Sequence[Item], options: SuiteOptions, folder: Path) -> list[Item]:
+def _check_some_row_is_read(
+    path: Path, predictions: Predictions, grading: Grading, selection: Selection
+) -> None:
+    """Refuse a file in which no row can be read: its form is more likely wrong than its model."""
+
+    def has_read_a_row(graded: Grading) -> bool:
+        unread = set(graded.unreadable) - graded.partly_read
+        return any(name in predictions.rows and name not in unread for name in graded.counts)
+
+    if has_read_a_row(grading):
+        return
+    predicted = [item for item in selection.all_items if item.id in predictions.rows]
+    unchosen = [item for item in predicted if item.id not in grading.counts]
+    if not predicted or (
+        unchosen and has_read_a_row(selection.suite.grade(unchosen, predictions, None))
+    ):
+        return
+    first = predictions.rows[predicted[0].id]
+    raise InputError(
+        f"No row of {path} can be read, so there is no score. {first.place} has "
+        f"{first.cells!r:.200}\n`earthrecord suite sample {selection.name}` writes a file in the "
+        "right form."
+    )
+
+
+def choose_items(items: Sequence[Item], options: SuiteOptions, folder: Path) -> list[Item]:
     """Apply `ids`, then `limit`, then `shard`. The items keep the dataset's order."""
     by_id = _grouped((item.id, item) for item in items)
     if repeated := [item_id for item_id, found in by_id.items() if len(found) > 1]:

@@ -11,7 +11,7 @@ from earthrecord.engine.judging import Name, judge, judge_brief
 from earthrecord.engine.options import EngineOptions
 from earthrecord.progress import Progress
 
-_SAME_MEANING = (
+SAME_MEANING = (
     "You compare an answer with the reference answer to a question about Earth observation. "
     "Decide whether they mean the same. Wording, order and units may differ; facts may not. "
     "An answer that hedges between possibilities does not mean the same."
@@ -54,11 +54,13 @@ class Judge:
         self.lacking += len(briefs) - len(given)
         return given if len(given) == len(briefs) else None
 
-    def same_meaning(self, answers: Mapping[Name, OpenAnswer]) -> dict[Name, bool] | None:
+    def same_meaning(
+        self, answers: Mapping[Name, OpenAnswer], instruction: str = SAME_MEANING
+    ) -> dict[Name, bool] | None:
         """Ask whether each answer means what its reference does. None if a verdict is lacking."""
         schema = {"reason": {"type": "string"}, "is_same_meaning": {"type": "boolean"}}
         briefs = {
-            name: judge_brief(_SAME_MEANING, answer._asdict(), **schema)
+            name: judge_brief(instruction, answer._asdict(), **schema)
             for name, answer in answers.items()
         }
         verdicts = self.verdicts(briefs)

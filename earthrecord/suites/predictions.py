@@ -94,9 +94,14 @@ def read_rows(path: Path, id_columns: Sequence[str]) -> tuple[list[tuple[str, Ro
             rows.append((as_id(value), row))
     if not rows:
         raise InputError(" ".join([f"{path} holds no prediction.", *problems[:1]]))
+    return rows, damage_notes(problems, "row")
+
+
+def damage_notes(problems: Sequence[str], unit: str) -> list[str]:
+    """Say how many rows or files were left out, if any were."""
     if not problems:
-        return rows, []
-    return rows, [f"{pluralize(len(problems), 'row')} could not be read. The first: {problems[0]}"]
+        return []
+    return [f"{pluralize(len(problems), unit)} could not be read. The first: {problems[0]}"]
 
 
 def check_known(item_id: str, row: Row, known: Collection[str]) -> None:

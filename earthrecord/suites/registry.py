@@ -1,6 +1,5 @@
 """Suites by name, ours and those of other packages, and getting their data."""
 
-import os
 import shlex
 from collections.abc import Mapping, Sequence
 from importlib.metadata import EntryPoint, entry_points
@@ -9,6 +8,7 @@ from typing import Any
 
 from earthrecord.errors import InputError, MissingDataError, PrerequisiteError
 from earthrecord.progress import Progress
+from earthrecord.suites import hub
 from earthrecord.suites.suite import Item, Suite
 from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath, write_whole
@@ -95,38 +95,12 @@ def download_instructions(suite: AnySuite) -> str:
     return suite.source.format(folder=shlex.quote(str(suite.folder)))
 
 
-def fetch_suite(
-    name: str,
-    data_dir: StrPath | None = None,
-    repository: str | None = None,
-    progress: Progress | None = None,
-) -> int:
-    """Fetch the dataset unless it is here, and give its number of items.
-
-    Raises MissingDataError, with what to do, for one that is not on the Hugging Face hub.
-    """
-    return len(load_items(open_suite(name, data_dir, progress=progress), repository))
-
-
 def _download(suite: AnySuite, repository: str) -> None:
-    from huggingface_hub import hf_hub_download, snapshot_download
-
     suite.progress.note(f"Fetching {repository} from the Hugging Face hub into {suite.folder}.")
-    hub_options: dict[str, Any] = {
-        "repo_type": "dataset",
-        "local_dir": suite.folder,
-        "endpoint": os.environ.get("HF_ENDPOINT"),
-    }
     try:
-        for file in suite.repository_files:
-            hf_hub_download(repository, file, **hub_options)
-        if not suite.repository_files:
-            snapshot_download(repository, **hub_options)
-    except Exception as error:  # the hub's library has its own kinds, and its HTTP client's
-        cause = " ".join(str(error).split())[:300]
-        raise MissingDataError(
-            f"Cannot fetch {repository}: {cause}\n{download_instructions(suite)}"
-        ) from error
+        hub.download(repository, suite.folder, suite.repository_files)
+    except MissingDataError as error:
+        raise MissingDataError(f"{error}\n{download_instructions(suite)}") from error
 
 
 def write_suite_sample(name: str, data_dir: StrPath) -> Path:

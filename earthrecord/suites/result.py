@@ -67,6 +67,8 @@ class SuiteResult:
     """A model's replies, as rows that `score_suite` reads."""
     endings: Endings | None = None
     """How the requests for them ended. None for predictions that were made elsewhere."""
+    details: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    """Why an item scored as it did, by its id, where the suite can say."""
 
     def to_dict(self) -> dict[str, Any]:
         """Give the result as `--json` writes it."""
@@ -90,6 +92,7 @@ class SuiteResult:
             "endings": asdict(self.endings) if self.endings else None,
             "warnings": self.warnings,
             "conventions": list(self.conventions),
+            "details": dict(self.details),
         }
 
     def blocks(self) -> Iterator[Block]:
@@ -126,7 +129,9 @@ class SuiteResult:
         parts = [f"{self.subject}, {self.standing or pluralize(self.items, 'item')}."]
         if self.judge:
             parts.append(f"Judge: {self.judge}.")
-        options = [f"{name}={value}" for name, value in self.settings.items() if value is not None]
+        # The warnings say whose prompts were used, if any were.
+        shown = {name: value for name, value in self.settings.items() if name != "prompts"}
+        options = [f"{name}={value}" for name, value in shown.items() if value is not None]
         if options:
             parts.append(f"Options: {', '.join(options)}.")
         if self.endings:

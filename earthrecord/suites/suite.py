@@ -6,8 +6,9 @@ Shared code, not the suite, asks the model and keeps replies.
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel
 
@@ -16,6 +17,7 @@ from earthrecord.progress import Progress
 from earthrecord.suites.figures import Grading
 from earthrecord.suites.judge import Judge
 from earthrecord.suites.predictions import Predictions, read_predictions
+from earthrecord.suites.prompts import Prompts
 from earthrecord.support.formatting import format_size
 
 LARGEST_SENT_IMAGE_BYTES = 100_000_000
@@ -43,6 +45,13 @@ class Item:
 
 class Settings(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
     """A suite's own options. Each field, with its docstring, becomes an `--option`."""
+
+
+class PromptSettings(Settings, frozen=True):
+    """The settings of a suite whose authors have published their prompts."""
+
+    prompts: Literal["ours", "authors"] = "ours"
+    """Whose wording a model or a judge is given. The authors' is read from their clone."""
 
 
 ItemType = TypeVar("ItemType", bound=Item)
@@ -90,12 +99,28 @@ class Suite(ABC, Generic[ItemType, SettingsType]):
         """Read predictions that were made elsewhere. By default there is one row for each item."""
         return read_predictions(path, self.id_columns, {item.id for item in items})
 
+    def fetch_inputs(self, items: Sequence[ItemType], repository: str | None) -> None:
+        """Fetch large files that only a run of these items needs.
+
+        `suite fetch` calls this, and so does a run that lacks an image.
+
+        Args:
+            repository: The hub's dataset that the user named in place of the usual one.
+        """
+        return
+
     def find(self, pattern: str) -> Path:
         """Find a dataset's file in the folder, or in one just below it, as a clone has it."""
         for start in ("", "*/"):
             if found := sorted(self.folder.glob(start + pattern)):
                 return found[0]
         raise MissingDataError(f"{self.folder} has no {pattern}.")
+
+    @cached_property
+    def _prompts(self) -> Prompts:
+        settings = self.settings
+        are_authors = isinstance(settings, PromptSettings) and settings.prompts == "authors"
+        return Prompts(self.folder, are_authors=are_authors)
 
 
 class AskedSuite(Suite[ItemType, SettingsType]):

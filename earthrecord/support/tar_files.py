@@ -28,7 +28,8 @@ def plain_files(tar: tarfile.TarFile, most_entries: int) -> Iterator[ArchivedFil
     Raises:
         ArchiveTooLarge: It has more than `most_entries` entries of any kind.
     """
-    for number, member in enumerate(tar, start=1):
+    for number, member in enumerate(iter(tar.next, None), start=1):
+        tar.members.clear()  # type: ignore[attr-defined]  # it would keep millions of headers
         if number > most_entries:
             raise ArchiveTooLarge
         if member.isreg() and (content := tar.extractfile(member)):

@@ -1,9 +1,14 @@
 """What a model is told and given, and how its run ends, seen from the model's side of HTTP."""
 
+import base64
+import io
 import json
 
+import numpy as np
 import pytest
+import rasterio
 from inspect_ai.log import read_eval_log
+from PIL import Image
 
 from earthrecord.agent.briefs import answer_schema
 from earthrecord.data.questions import AnswerField
@@ -111,6 +116,24 @@ def test_the_viewer_goes_by_content_and_its_errors_are_the_agents_to_see(
     said = ["/work/a.txt", "not a PNG", "over 8 MiB", "No such file", "damaged"]
     assert all(part in result for part, result in zip(said, request.results[1:], strict=True))
     assert (run.image_views, run.tool_calls) == (5, 6)
+
+
+@pytest.mark.parametrize("bands", [1, 3])
+def test_the_viewer_stretches_a_16_bit_picture_without_its_nodata(
+    bands, scripted_run, model_server, tmp_path
+):
+    pixels = np.tile(np.linspace(500, 3000, 50), (bands, 10, 1)).astype("uint16")
+    pixels[:, :3] = 65535
+    with rasterio.open(
+        tmp_path / "a.png", "w", "PNG", 50, 10, bands, dtype="uint16", nodata=65535
+    ) as file:
+        file.write(pixels)
+    scripted_run(call("view_image", path=str(tmp_path / "a.png")), seven)
+    request = model_server.requests[-1]
+    seen = Image.open(io.BytesIO(base64.b64decode(request.images[0].partition(",")[2])))
+    grey = np.array(seen.convert("L"))  # as a server converts it
+    assert (grey[:3].max(), grey[5, [0, 25, 49]].tolist()) == (0, [0, 130, 255])
+    assert "16-bit, stretched" in request.results[0]
 
 
 def test_the_transcript_is_an_inspect_log_of_that_run(scripted_run, tmp_path):

@@ -14,8 +14,8 @@ import pytest
 from earthrecord.errors import InputError, PrerequisiteError
 from earthrecord.records import RunLimits, StudyFolder
 from earthrecord.records.protocol import read_protocol
-from earthrecord.sandbox.agents.registries import npm_cpu
 from earthrecord.sandbox.agents.table import recipes
+from earthrecord.sandbox.registries import npm_cpu
 from earthrecord.study import ModelEntry
 from support.command import earthrecord
 from support.model_server import MODEL, NOTES, Reply, call, steps

@@ -1,7 +1,12 @@
 import base64
 import io
 import json
+import os
 import random
+import tarfile
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pyarrow
@@ -14,8 +19,8 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from earthrecord.errors import InputError
-from earthrecord.suites import SuiteOptions, open_suite, run_suite
+from earthrecord.errors import InputError, MissingDataError
+from earthrecord.suites import SuiteOptions, fetch_suite, open_suite, run_suite
 from support.model_server import MODEL, HttpError, Reply, call, text_of
 from support.shared import shared
 from support.suites import QUIET, scored, shown_to_judge
@@ -100,15 +105,100 @@ def test_boxes_are_ordered_clipped_and_kept_in_the_denominator(tmp_path):
     }
 
 
-def test_another_scale_is_declared_and_never_guessed(tmp_path):
-    pairs = [("[100, 100, 500, 300]", "[0.1 0.1, 0.5 0.3]")]
-    guessed = figures(tmp_path, "bounding box", pairs)
-    assert guessed.overall["mIoU"] == 0
-    assert "box_scale" in " ".join(guessed.warnings)
-    assert (
-        figures(tmp_path, "bounding box", pairs, settings={"box_scale": 1000}).overall["mIoU"]
-        == 100
+@pytest.mark.parametrize(
+    ("reply", "settings"),
+    [
+        ('[{"bbox_2d": [100, 100, 500, 300]}]', {"box_scale": 1000}),
+        ('[{"box_2d": [100, 100, 300, 500]}]', {"box_scale": 1000, "box_order": "yx"}),
+        ("[0.1 0.1, 0.3 0.5]", {"box_order": "yx"}),
+        ("[12, 12, 60, 36]", {"box_scale": 120}),
+    ],
+)
+def test_another_convention_is_named_and_declared_but_never_guessed(reply, settings, tmp_path):
+    pairs = [(reply, "[0.1 0.1, 0.5 0.3]")]
+    undeclared = figures(tmp_path, "bounding box", pairs)
+    flags = " ".join(f"-O {name}={value}" for name, value in settings.items())
+    assert undeclared.overall["mIoU"] < 40
+    assert f"would be 100% with {flags}." in " ".join(undeclared.warnings)
+    declared = figures(tmp_path, "bounding box", pairs, settings=settings)
+    assert (declared.overall["mIoU"], declared.warnings) == (100, [])
+
+
+@pytest.mark.parametrize("settings", [{}, {"box_scale": 100}])
+def test_geochats_form_is_in_hundredths(settings, tmp_path):
+    pairs = [("{<64><0><100><71>}", "[0.64 0.0, 1.0 0.71]")]
+    assert figures(tmp_path, "bounding box", pairs, settings=settings).overall["mIoU"] == 100
+
+
+@pytest.fixture
+def archives(tmp_path):
+    """The real patch among others. What follows it in the optical archive is damaged."""
+    real, folder = shared("bigearthnet-txt"), tmp_path / "archives"
+    folder.mkdir()
+    noise = random.Random(0).randbytes(3_000_000)
+    for name in ("BigEarthNet-S1", "BigEarthNet-S2"):
+        with (
+            pyarrow.output_stream(folder / f"{name}.tar.zst") as stream,
+            tarfile.open(None, "w|", stream) as tar,
+        ):
+            for place in ("before", "after"):
+                other = tarfile.TarInfo(f"{name}/{place}/{place}_B04.tif")
+                other.size = len(noise)
+                tar.addfile(other, io.BytesIO(noise[::-1] if place == "after" else noise))
+                if place == "before":
+                    tar.add(real / name, name)
+    os.truncate(folder / "BigEarthNet-S2.tar.zst", 5_800_000)
+    return folder
+
+
+def test_a_run_takes_only_its_patches_from_an_archive(archives, tmp_path, model_server):
+    write_rows(archives, {"type": "binary", "output": "yes"})
+    model_server.script = lambda request: Reply("yes")
+    result = run_suite(NAME, MODEL, SuiteOptions(data_dir=archives, out=tmp_path / "out"), QUIET)
+    taken = list(archives.rglob("*.tif"))
+    assert (result.overall["binary_accuracy"], len(taken)) == (100, 10)
+    for path in taken:
+        assert (
+            path.read_bytes()
+            == (shared("bigearthnet-txt") / path.relative_to(archives)).read_bytes()
+        )
+
+
+def test_archives_are_streamed_from_the_web_across_a_broken_connection(archives, tmp_path):
+    folder, ranges = write_rows(tmp_path / "data", {"type": "binary", "output": "yes"}), []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            ranges.append(self.headers.get("Range"))
+            start = int((ranges[-1] or "bytes=0-")[6:-1])
+            content = (archives / self.path[1:]).read_bytes()[start:]
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            with suppress(OSError):
+                self.wfile.write(content if start else content[:1_500_000])
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        settings = {"archives": f"http://127.0.0.1:{server.server_port}/", "images": "rgb,sar"}
+        for _ in range(2):
+            fetch_suite(NAME, folder, progress=QUIET, settings=settings)
+        server.shutdown()
+    assert ranges == [None, "bytes=1500000-"] * 2
+    assert (len(list(folder.rglob("*.tif"))), list(folder.rglob("*.zst"))) == (12, [])
+
+
+def test_an_archive_that_is_cut_short_or_lacks_a_patch_is_named(archives, tmp_path):
+    folder = write_rows(
+        tmp_path / "data",
+        {"type": "binary", "output": "yes", "patch_id": "a_1_2", "s1_name": "b_1_2_3"},
     )
+    with pytest.raises(InputError, match=r"Cannot read .*S2\.tar\.zst to its end"):
+        fetch_suite(NAME, folder, progress=QUIET, settings={"archives": str(archives)})
+    with pytest.raises(MissingDataError, match="lacks 2 files, such as b_1_2_3_VH"):
+        fetch_suite(
+            NAME, folder, progress=QUIET, settings={"archives": str(archives), "images": "sar"}
+        )
 
 
 @pytest.mark.parametrize("seed", range(3))

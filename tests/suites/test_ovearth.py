@@ -15,6 +15,8 @@ from sklearn.metrics import matthews_corrcoef
 
 from earthrecord.errors import InputError
 from earthrecord.suites import SuiteOptions, run_suite, write_suite_sample
+from earthrecord.suites.ovearth.chat import resized
+from earthrecord.suites.ovearth.shapes import Size
 from earthrecord.support.coco_masks import checked_mask
 from support.model_server import MODEL, Reply, text_of
 from support.suites import QUIET, read_lines, scored
@@ -36,7 +38,7 @@ def first_pixels(pixels):
 def result(tmp_path):
     """Score pairs of a truth and a prediction. A truth of None is a negative query."""
 
-    def result(*pairs, task="open_vocabulary"):
+    def result(*pairs, task="open_vocabulary", **options):
         image = {"image_path": "1.tif", "height": SHAPE[0], "width": SHAPE[1]}
         other = {"segmentation": first_pixels(50), "bbox": [0, 0, 5, 5]}
         annotations = [{"id": n, **image, **(true or other)} for n, (true, _) in enumerate(pairs)]
@@ -47,7 +49,7 @@ def result(tmp_path):
         truth = {"annotations": annotations, "tasks": {task: queries}}
         (tmp_path / "ground_truth.json").write_text(json.dumps(truth))
         rows = [{"query_id": n, **row} for n, (_, row) in enumerate(pairs) if row is not None]
-        return scored("ovearth", rows, tmp_path, tmp_path)
+        return scored("ovearth", rows, tmp_path, tmp_path, **options)
 
     return result
 
@@ -191,5 +193,64 @@ def test_a_chat_models_outline_is_mapped_back_from_the_resized_image(tmp_path, m
     assert [overall[n] for n in ("ma-IoU", "MCC", "hbb_F1@0.5:0.95", "obb_F1@0.5:0.95")] == [1] * 4
     sent = base64.b64decode(model_server.requests[0].images[0].partition(",")[2])
     assert Image.open(io.BytesIO(sent)).size == (700, 450)
-    assert "another scale" in " ".join(ask(coordinates="1").warnings)
+    assert "with -O box_scale=pixels." in " ".join(ask(coordinates="1").warnings)
     assert len(model_server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("row", "settings"),
+    [
+        ({"response": '[{"bbox_2d": [100, 500, 400, 750]}]'}, {"box_scale": 1000}),
+        ({"box_2d": [500, 100, 750, 400]}, {"box_scale": 1000, "box_order": "yx"}),
+        ({"bbox": [[100, 500, 300, 250]]}, {"box_scale": 1000}),
+        ({"bbox": [[3, 10, 12, 15]]}, {"box_form": "corners"}),
+        (
+            {"bbox": [[0.5, 0.1, 0.75, 0.4]]},
+            {"box_scale": 1, "box_order": "yx", "box_form": "corners"},
+        ),
+    ],
+)
+def test_another_convention_is_named_and_declared_but_never_guessed(row, settings, result):
+    pair = ({"bbox": [[3, 10, 9, 5]]}, row)
+    undeclared = result(pair)
+    flags = " ".join(f"-O {name}={value}" for name, value in settings.items())
+    assert undeclared.overall["hbb_F1@0.5"] == 0
+    assert f"would be 100% with {flags}." in " ".join(undeclared.warnings)
+    declared = result(pair, settings=settings)
+    assert (declared.overall["hbb_F1@0.5:0.95"], declared.warnings) == (1, [])
+
+
+def test_geochats_box_needs_no_option(result):
+    found = result(({"bbox": [[3, 10, 9, 5]]}, {"response": "{<10><50><40><75>|<0>}"}))
+    assert found.overall["hbb_F1@0.5:0.95"] == 1
+
+
+def test_a_runs_predictions_score_the_same_with_or_without_its_options(tmp_path, model_server):
+    folder = write_suite_sample("ovearth", tmp_path / "data").parent
+    model_server.script = lambda request: Reply('[{"box_2d": [167, 143, 611, 464]}]')
+    settings = {"box_scale": 1000, "box_order": "yx"}
+    options = SuiteOptions(data_dir=folder, out=tmp_path, ids=["pond-1"], settings=settings)
+    ran = run_suite("ovearth", MODEL, options, QUIET)
+    assert ran.overall["hbb_F1@0.5:0.95"] == 1
+    for again_with in (settings, {}):
+        again = scored(
+            "ovearth", ran.predictions, folder, tmp_path, ids=["pond-1"], settings=again_with
+        )
+        assert again.overall == ran.overall
+
+
+@pytest.mark.parametrize(
+    ("dtype", "nodata"), [("uint16", 65535), ("int16", -9999), ("float32", -3e38)]
+)
+def test_declared_nodata_is_left_out_of_the_stretch(dtype, nodata, tmp_path):
+    pixels = np.tile(np.linspace(500, 1500, 64), (3, 64, 1)).astype(dtype)
+    pixels[:, :16] = nodata
+    with rasterio.open(
+        tmp_path / "a.tif", "w", "GTiff", 64, 64, 3, dtype=dtype, nodata=nodata
+    ) as file:
+        file.write(pixels)
+    shown = np.array(
+        Image.open(io.BytesIO(resized(tmp_path / "a.tif", Size(64, 64), Size(32, 32))))
+    )
+    assert shown[:8].max() < 10
+    assert shown[20, [0, 16, 31], 0].tolist() == pytest.approx([0, 131, 255], abs=8)

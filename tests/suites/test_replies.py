@@ -53,7 +53,34 @@ OPTIONS = ["Spring", "mixed forest", "forest", "Cold, no dry season"]
         ("B/C", None),
         ("b, c", None),
         ("The answer is b or c.", None),
-        ("The answer is b. No, the answer is c.", None),
+        ("The answer is b. The answer is c.", None),
+        ("The answer is b. No, the answer is c.", "c"),
+        ("Answer: A\nWait, there is snow. Final answer: D", "d"),
+        ("B. Actually, it's C.", "c"),
+        ("The answer is b. Actually, option c is tempting, but wrong.", "b"),
+        ("The answer is b. Wait, the answer is c or d.", None),
+        ("Answer: C. That is my final answer.", "c"),
+        *[(reply, "b") for reply in ("\uff22", "\uff08\uff22\uff09", "\u3010B\u3011", "B\u3002")],
+        *[
+            (reply, "b")
+            for reply in ("答案\uff1aB", "正确答案是B\uff0c因为有树", "所以选B", "答えはBです")
+        ],
+        *[(reply, "b") for reply in ("정답: B", "La respuesta correcta es B.", "Ответ: B")],
+        ("答案是A因为有花", "a"),
+        ("答案是A。等等\uff0c答案是C", "c"),
+        ("答案是A或B", None),
+        ("选项A不对", None),
+        *[
+            (reply, "b")
+            for reply in ("B<|im_end|>", "<s>B</s>", "B<end_of_turn>", "B<\uff5cend\uff5c>")
+        ],
+        ("<|begin_of_box|>B<|end_of_box|>", "b"),
+        ("<|channel|>analysis<|message|>Answer: A<|end|><|channel|>final<|message|>B", "b"),
+        ("<|channel|>analysis<|message|>The answer is A, or", None),
+        ("Option A is too early.\n<Answer>C.forest<Answer>", "c"),
+        ("So: <|begin_of_box|>Answer>B<|end_of_box|>", "b"),
+        ("I cannot choose from the options (A, B, C, or D).", None),
+        ("It is in C.jpg", None),
         ("a) Spring, b) mixed forest, c) forest, d) Cold, no dry season", None),
         ("a) Spring\nb) mixed forest", None),
         ("Spring, in a forest", None),
@@ -73,11 +100,17 @@ def test_a_number_is_not_found_inside_another(reply, index):
     assert read_choice(reply, ["1", "2", "12"]) == index
 
 
+def test_letters_that_name_images_are_no_choice():
+    assert read_choice("<Answer>A > C > B<Answer>", ["A > B > C", "B > A > C", "A > C > B"]) == 2
+
+
 @pytest.mark.parametrize(
     ("reply", "word"),
     [
         ("Yes", "yes"),
         ("**No**.", "no"),
+        ("\uff39\uff45\uff53<|eot_id|>", "yes"),
+        ("是的\uff0c有水。", "yes"),
         ("Yes, there is no doubt.", "yes"),
         ("I would say no.", "no"),
         ("<think>yes?</think>No", "no"),
@@ -100,6 +133,8 @@ def test_yes_or_no(reply, word):
         ('[{"bbox_2d": [10, 20, 30, 40], "label": "lake"}]', (10, 20, 30, 40)),
         ("[[0.1, 0.2], [0.3, 0.4]]", (0.1, 0.2, 0.3, 0.4)),
         ("(0.1,0.2),(0.3,0.4)", (0.1, 0.2, 0.3, 0.4)),
+        ("<p>lake</p> {<64><0><100><71>}", (64, 0, 100, 71)),
+        ("{<40><30><60><70>|<90>}", (30, 40, 70, 60)),
         ("[0.1 0.2 0.3]", None),
         ("[1, 2, 3, 4, 5]", None),
         ("0.1 0.2 0.3 0.4", None),
@@ -118,6 +153,8 @@ def test_a_box(reply, box):
         ('{"objects": [{"label": "pond", "bbox_2d": [1, 2, 3, 4]}]}', [4]),
         ('1. {"box": [1, 2, 3, 4]}\n2. {"box": [5, 6, 7, 8]}\nSo [1, 2, 3, 4]', [4, 4]),
         ('{"notes": [], "objects": [{"polygon": null, "box": [1, 2, 3, 4]}]}', [4]),
+        ('[{"box_2d": [1, 2, 3, 4]}]', [4]),
+        ("{<1><2><3><4>|<30>}<delim>{<5><6><7><8>}", [4, 4]),
         ("No problem! It is in the north.", None),
         ("No runway is visible.", []),
         ("[]", []),
@@ -193,7 +230,9 @@ def test_no_reply_breaks_a_reader(reply):
     assert all(len(points) >= 3 for points in read_outlines(reply) or ())
 
 
-@pytest.mark.parametrize("piece", ["[", "[1 ", "a) ", " ", "answer ", "(", "1", "answer:\n", ", "])
+@pytest.mark.parametrize(
+    "piece", ["[", "[1 ", "a) ", " ", "answer ", "(", "1", "answer:\n", ", ", "answer>", "{<1>"]
+)
 def test_a_model_that_repeats_itself_is_read_in_good_time(piece):
     reply = piece * 300_000
     assert read_yes_no(reply) is None

@@ -6,7 +6,8 @@ import tarfile
 import pyarrow
 import pytest
 
-from earthrecord.suites import SuiteOptions, run_suite, write_suite_sample
+from earthrecord.errors import InputError
+from earthrecord.suites import SuiteOptions, run_suite, score_suite, write_suite_sample
 from earthrecord.suites.rsfaith.answer_functions import answer_of
 from earthrecord.suites.rsfaith.dataset import CELLS
 from earthrecord.suites.rsfaith.patterns import pattern_scores
@@ -87,7 +88,11 @@ def located(subject, cell, is_there):
     ("name", "claim", "cp", "fa"),
     [
         (COUNT, CHIMNEYS | {"quantity": "4", "quantity_kind": "exact"}, 1, 1),
-        (COUNT, CHIMNEYS | {"quantity": 3.5}, 1, 0),
+        (COUNT, CHIMNEYS | {"quantity": 3.5}, 0.5, 0),  # the authors cut it to 3
+        (COUNT, CHIMNEYS | {"quantity": "3.5"}, 1, 0),
+        (COUNT, CHIMNEYS | {"quantity": 9, "quantity_kind": "about"}, 1, 0),
+        (COUNT, CHIMNEYS | {"quantity": 4, "time": "T1"}, 1, 0),
+        (COUNT, {"type": "Existence", "subject": "chimney", "value": None}, 0.5, 0),
         (COUNT, {"type": "Counting", "subject": "unicorn", "quantity": 9}, 1, 0),
         (COUNT, CHIMNEYS | {"quantity": 4, "time": "t2"}, 1, 0),
         (
@@ -122,8 +127,71 @@ def located(subject, cell, is_there):
     ],
 )
 def test_the_last_claim_in_the_extractors_spelling(name, claim, cp, fa, gold, figures):
-    gold[name]["claims"][-1] = claim
+    gold[name]["claims"][-1] = {"time": "t1"} | claim if isinstance(claim, dict) else claim
     assert figures({name: gold[name]}, ids=[name])[1:3] == [cp, fa]
+
+
+@pytest.mark.parametrize(
+    ("file", "fa", "warning"),
+    [
+        ("gold", 1, "verdict on each claim"),
+        ("normalized_claims", 1, "verdict on each claim"),
+        ("no_time", 0, "without a `time`"),
+        ("lower_type", 0, "Its type is 'existence'"),
+    ],
+)
+def test_claims_are_taken_as_the_authors_take_them(file, fa, warning):
+    path = shared(f"suite-cases/rsfaith-claims/{file}.jsonl")
+    result = score_suite("rsfaith", path, SuiteOptions(data_dir=shared("rsfaith")), QUIET)
+    assert (result.overall["fa"], warning in " ".join(result.warnings)) == (fa, True)
+
+
+def test_the_verdict_on_each_claim_shows_which_one_failed(gold, tmp_path):
+    claims = gold[COUNT]["claims"]
+    claims[1]["value"] = 5
+    claims.append({"type": "Existence", "subject": "center"})  # a cell, and no object
+    rows = [{"question_id": COUNT, **gold[COUNT]}]
+    details = scored("rsfaith", rows, shared("rsfaith"), tmp_path).to_dict()["details"][COUNT]
+    assert [each["claim"] for each in details["claims"]] == claims
+    assert [each["verdict"] for each in details["claims"]] == ["support", "contradict", "unmapped"]
+    assert details["claims"][2]["reason"] == "'center' is not among the scene's objects."
+    assert (details["outcome"], details["unfilled_slots"]) == ("C-CUR", ["s_002"])
+
+
+def test_the_authors_three_prompts_are_read_from_their_code(sample, model_server, study_dir):
+    code = sample / "src/rsfaith_bench"
+    code.mkdir(parents=True)
+    (code / "prompts.py").write_text("import absent\nRESPONSE_INSTRUCTION = ('Look ' 'well.')")
+    (code / "claims.py").write_text(
+        'SPAN_IDENTIFICATION_PROMPT = """Split."""\nCLAIM_NORMALIZATION_PROMPT = open("key").read()'
+    )
+
+    def script(request):
+        if "tools" not in request.body:
+            assert text_of(request.messages[0]).endswith("Image: [image]\nLook well.")
+            return Reply("Evidence: 2 ships.\nAnswer: B")
+        shown = shown_to_judge(request)
+        if request.system.startswith("Split."):
+            assert shown["sentence"] == "<FOCUS>2 ships.</FOCUS>"
+            return call(
+                "submit", spans=[{"span": "2", "resolved_span": "", "label": "visual_perception"}]
+            )
+        assert (request.system[:5], "ship" in shown["labels"]["objects"]) == ("List.", True)
+        return call(
+            "submit", claims=[{"type": "Counting", "time": "t1", "subject": "ship", "quantity": 2}]
+        )
+
+    model_server.script = script
+    chosen = {"ids": ["SYN-Q2"], "judge": MODEL, "settings": {"prompts": "authors"}}
+    options = SuiteOptions(data_dir=sample, out=study_dir, **chosen)
+    with pytest.raises(InputError, match="must set CLAIM_NORMALIZATION_PROMPT once, to plain text"):
+        run_suite("rsfaith", MODEL, options, QUIET)
+    (code / "claims.py").write_text(
+        'SPAN_IDENTIFICATION_PROMPT = "Split."\nCLAIM_NORMALIZATION_PROMPT = "List."'
+    )
+    result = run_suite("rsfaith", MODEL, options, QUIET)
+    assert (result.overall["fa"], len(model_server.requests)) == (1, 3)
+    assert " ".join(result.warnings).count("is the authors', from src/rsfaith_bench/") == 3
 
 
 def test_claims_in_a_second_file_win_and_without_any_there_is_accuracy_alone(

@@ -1,6 +1,7 @@
 """What every suite shares: the study, the commands, the page, and other packages' suites."""
 
 import json
+import shutil
 import tarfile
 import zipfile
 
@@ -16,7 +17,7 @@ from earthrecord.suites.figures import intervals, mean_of
 from support.benchmarks import write_lines
 from support.command import earthrecord
 from support.hub_server import Hub
-from support.model_server import MODEL, HttpError, Reply, text_of
+from support.model_server import MODEL, HttpError, Reply, call, steps, text_of
 from support.shared import CHECKOUT
 from support.suites import QUIET, read_lines, scored
 
@@ -186,8 +187,31 @@ def test_a_file_that_does_not_fit_is_refused(rows, cause, patches, tmp_path):
         scored(BEN, rows, patches, tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("rsfaith", {"question_id": "SYN-Q1", "response": {"id": 7}}),
+        (BEN, {"ID": 1, "response": ""}),
+        ("ovearth", {"query_id": "pond-1", "bbox": "somewhere"}),
+        ("earth-bench", {"question_id": "1", "answer": ""}),
+        ("eo-gym", {"uid": "ships-2:traj0", "conversations": [{"role": "user", "content": "2"}]}),
+        ("univearth", {"UID": 1, "stdout": "Done"}),
+        ("univearth", {"UID": 1, "code": "import ee", "printed": "A", "exit_code": 0}),
+    ],
+)
+def test_a_file_in_which_no_row_can_be_read_is_refused(name, row, tmp_path):
+    folder = write_suite_sample(name, tmp_path / "data").parent
+    with pytest.raises(InputError, match=r"No row .*predictions\.jsonl"):
+        scored(name, [row], folder, tmp_path)
+
+
+def test_an_unreadable_row_is_scored_alone_if_its_file_has_readable_ones(patches, tmp_path):
+    rows = [{"ID": 1, "response": "Hard to say."}, {"ID": 2, "response": "a"}]
+    assert scored(BEN, rows, patches, tmp_path, ids=["1"]).unreadable == ["1"]
+
+
 def test_the_reference_beside_an_empty_reply_is_not_taken_for_it(patches, tmp_path):
-    rows = [{"ID": 1, "output": "yes", "response": None}]
+    rows = [{"ID": 1, "output": "yes", "response": None}, {"ID": 2, "response": "a"}]
     assert scored(BEN, rows, patches, tmp_path).overall["binary_accuracy"] == 0
 
 
@@ -213,15 +237,37 @@ def test_intervals_widen_when_the_items_of_an_image_agree():
     assert wide_high - wide_low > 3 * (high - low)
 
 
-def test_another_package_adds_a_suite_through_an_entry_point(model_server, tmp_path, monkeypatch):
+@pytest.fixture
+def installed_examples(tmp_path, monkeypatch):
     info = tmp_path / "site" / "lab_suites-1.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: lab-suites\nVersion: 1\n")
     (info / "entry_points.txt").write_text(
-        "[earthrecord.suites]\nclouds = cloud_suite:Clouds\nbroken = absent_module:Suite\n"
+        "[earthrecord.suites]\nclouds = cloud_suite:Clouds\ngauges = gauge_suite:Gauges\n"
+        "broken = absent_module:Suite\n"
     )
     monkeypatch.syspath_prepend(info.parent)
     monkeypatch.syspath_prepend(CHECKOUT / "examples")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="micromamba is not installed")
+def test_another_packages_suite_brings_its_own_server_and_packages(
+    installed_examples, model_server, require_backend, tmp_path
+):
+    model_server.script = steps(
+        call("highest_level", path="levels.txt"),
+        lambda request: Reply("yes" if float(request.results[0]) > 3 else "no"),
+    )
+    write_suite_sample("gauges", tmp_path / "data")
+    sandbox = require_backend("docker")
+    options = SuiteOptions(data_dir=tmp_path / "data", out=tmp_path / "out", sandbox=sandbox)
+    assert run_suite("gauges", MODEL, options, QUIET).overall == {"accuracy": 1, "calls": 1}
+
+
+def test_another_package_adds_a_suite_through_an_entry_point(
+    installed_examples, model_server, tmp_path
+):
     model_server.script = lambda request: Reply("**Yes**")
     write_suite_sample("clouds", tmp_path / "data")
     options = SuiteOptions(data_dir=tmp_path / "data", out=tmp_path / "out")

@@ -6,6 +6,7 @@ from earthrecord.errors import PrerequisiteError
 from earthrecord.render.blocks import Block
 from earthrecord.suites.registry import suite_names, suite_type
 from earthrecord.suites.suite import AskedSuite
+from earthrecord.suites.tool_suite import ToolSuite
 
 
 def listing() -> Iterator[Block]:
@@ -16,7 +17,7 @@ def listing() -> Iterator[Block]:
         except PrerequisiteError as error:
             yield f"{name}: {error}"
             continue
-        does = "run and score" if issubclass(suite_class, AskedSuite) else "score only"
+        does = "run and score" if issubclass(suite_class, AskedSuite | ToolSuite) else "score only"
         lines = [f"{name}: {suite_class.title} ({does})"]
         for key, field in suite_class.settings_type.model_fields.items():
             default = "..." if field.default is None else field.default

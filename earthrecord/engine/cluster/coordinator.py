@@ -313,4 +313,5 @@ def _setup(state: StudyState) -> WorkerSetup:
         state.work.agent.identity,
         sorted(state.needed_views),
         state.origin,
+        state.work.served_tools,
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from earthrecord.agent.job import Job
 from earthrecord.agent.models import ModelEntry
+from earthrecord.agent.served_tools import ServedTools
 from earthrecord.download.fetcher import Origin
 from earthrecord.engine.options import EngineOptions
 from earthrecord.records import Conditions, FaultRecord, Run
@@ -21,6 +22,7 @@ class WorkerSetup:
     agent_identity: str
     views: list[str]
     origin: Origin | None
+    served_tools: ServedTools | None = None
 
 
 @dataclass(frozen=True)

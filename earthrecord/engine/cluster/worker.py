@@ -27,6 +27,7 @@ from earthrecord.engine.machine import prepare_machine
 from earthrecord.engine.own_agent import choose_agent
 from earthrecord.engine.sandboxes import with_view
 from earthrecord.engine.schedule import view_fields
+from earthrecord.engine.tool_servers import check_same_files
 from earthrecord.errors import EarthRecordError, Fault, PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.records import FaultRecord, Run, RunKey
@@ -109,7 +110,13 @@ class _WorkerFeed(Progress):
         quiet = Progress(quiet=True)
         with open_views(options.data_dir, sorted(here)[:1], quiet) as tried:
             self._machine = prepare_machine(
-                setup.models, options, self._agent, tried, quiet, needs_sandbox=bool(setup.views)
+                setup.models,
+                options,
+                self._agent,
+                tried,
+                quiet,
+                needs_sandbox=bool(setup.views),
+                served_tools=setup.served_tools,
             )
         self._fetcher = None
         if setup.origin and setup.views:
@@ -136,15 +143,13 @@ class _WorkerFeed(Progress):
         threading.Thread(target=self._ping, daemon=True).start()
 
     def play(self, request: JobRequest) -> JobResult:
-        job = request.job
         with ExitStack() as stack:
             try:
                 view = self._view(request, stack)
+                job = self._with_sandbox(request.job, view)
             except (EarthRecordError, OSError) as error:
-                return JobResult(FaultRecord.now(job.key, str(error), called_off=self.is_stopped))
-            if self._machine.spec and (view or self._agent.needs_sandbox):
-                sandbox = with_view(self._machine.spec, view, self._agent.mounts)
-                job = job.model_copy(update={"sandbox": sandbox})
+                fault = FaultRecord.now(request.job.key, str(error), called_off=self.is_stopped)
+                return JobResult(fault)
             future = self._waiting[job.key] = Future[JobResult]()
             self._jobs.put(job)
             while self._runner.is_alive() and not future.done():
@@ -221,6 +226,17 @@ class _WorkerFeed(Progress):
         if request.view_sha256 not in (None, view.sha256):
             raise Fault(f"Its copy of {request.view} differs from that of the study's other runs.")
         return view
+
+    def _with_sandbox(self, job: Job, view: View | None) -> Job:
+        """Give a job this machine's sandbox, if it needs one."""
+        if not (self._machine.spec and (view or self._agent.needs_sandbox or job.served_tools)):
+            return job
+        sandbox = with_view(self._machine.spec, view, self._agent.mounts)
+        if job.served_tools:
+            data_dir = Path(self._options.data_dir)
+            check_same_files(job.served_tools, data_dir)
+            sandbox = job.served_tools.added_to(sandbox, data_dir)
+        return job.model_copy(update={"sandbox": sandbox})
 
     def _run(self) -> None:
         try:

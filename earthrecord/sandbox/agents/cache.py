@@ -1,25 +1,22 @@
-"""The cache of named agents. Each folder in it appears whole, with the checksums of its files."""
+"""The cache of named agents."""
 
 import tarfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from stat import S_ISREG
-
-from filelock import FileLock
 
 from earthrecord.errors import PrerequisiteError
 from earthrecord.progress import Progress
-from earthrecord.sandbox.agents import registries
+from earthrecord.sandbox import registries
 from earthrecord.sandbox.agents.table import LATEST, PACKAGE_FOLDER, Recipe, recipes
+from earthrecord.sandbox.cached_folders import Fill, provide_folder
 from earthrecord.sandbox.choice import start_sandbox
 from earthrecord.sandbox.spec import Mount, SandboxSpec
 from earthrecord.support.places import cache_dir
-from earthrecord.support.temp_folders import remove_orphaned_folders, temp_folder
-from earthrecord.views.checksums import digest, hash_file, hash_files, scan
+from earthrecord.support.temp_folders import temp_folder
+from earthrecord.views.checksums import hash_file
 
-_FILES_HASH = ".files-sha256"
 _ARCHIVE_HASH = ".archive-sha256"
 _START_TIMEOUT_S = 300
 _PYTHON_VERSION = "import sys; print(*sys.version_info[:2], sep='.')"
@@ -119,43 +116,15 @@ class AgentPackage:
     def _install_programs(self, draft: Path, scratch: Path) -> None:
         registries.install_from_conda(self.recipe.conda, draft, f"{PACKAGE_FOLDER}/conda", scratch)
 
-    def _provide(
-        self, part: str, fill: Callable[[Path, Path], None], progress: Progress, doing: str
-    ) -> None:
-        """Check a part of the agent's folder, or make it with `fill(draft, scratch_folder)`."""
-        target, agents = self.folder / part, self.folder.parents[1]
-        if not target.exists():  # only then must the cache be writable
-            agents.mkdir(parents=True, exist_ok=True)
-            with FileLock(agents / f"{self}.lock"):
-                if not target.exists():
-                    progress.note(f"{doing}, once.")
-                    remove_orphaned_folders(agents)
-                    with _explaining_failure(str(self)), temp_folder(agents) as scratch:
-                        _make_whole(target, fill, scratch)
-                    return
-        recorded = target / _FILES_HASH
-        if not recorded.exists() or recorded.read_text() != _hash_of_files(target):
-            raise PrerequisiteError(
-                f"The files in {target} have changed since they were fetched. Remove that folder, "
-                "and they will be fetched again."
-            )
+    def _provide(self, part: str, fill: Fill, progress: Progress, doing: str) -> None:
+        """Check a part of the agent's folder, or make it."""
 
+        def fill_aloud(draft: Path, scratch: Path) -> None:
+            progress.note(f"{doing}, once.")
+            with _explaining_failure(str(self)):
+                fill(draft, scratch)
 
-def _make_whole(target: Path, fill: Callable[[Path, Path], None], scratch: Path) -> None:
-    draft = scratch / "draft"
-    fill(draft, scratch)
-    (draft / _FILES_HASH).write_text(_hash_of_files(draft))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    # Docker's sandbox has a user of its own, who must get in whatever our umask is.
-    for path in (target.parent, draft, *draft.rglob("*")):
-        if not path.is_symlink():
-            path.chmod(path.stat().st_mode | (0o555 if path.is_dir() else 0o444))
-    draft.rename(target)
-
-
-def _hash_of_files(folder: Path) -> str:
-    files = [path for path, state in scan(folder).items() if S_ISREG(state.st_mode)]
-    return digest(dict(hash_files(folder, [path for path in files if path != _FILES_HASH])))
+        provide_folder(self.folder / part, fill_aloud, self.folder.parents[1] / f"{self}.lock")
 
 
 @contextmanager

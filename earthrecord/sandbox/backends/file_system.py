@@ -13,7 +13,7 @@ import earthrecord
 from earthrecord.records import Conditions
 from earthrecord.sandbox.backends.host_python import host_python
 from earthrecord.sandbox.environment import built_environment
-from earthrecord.sandbox.image import ENVIRON, PREFIX, pinned_environment
+from earthrecord.sandbox.image import PREFIX, environ_for, pinned_environment
 from earthrecord.sandbox.spec import (
     HOST_ENVIRONMENT,
     HOSTNAME,
@@ -68,7 +68,7 @@ def prepare_root(spec: SandboxSpec, scratch: Path, user: tuple[int, int]) -> Roo
     """Make a sandbox's root in `scratch`. `user` is the user and group of its commands."""
     built = None if spec.image == HOST_ENVIRONMENT else built_environment()
     if built:
-        shown, environ = {Path(PREFIX): built / PREFIX.lstrip("/")}, ENVIRON
+        shown, environ = {Path(PREFIX): built / PREFIX.lstrip("/")}, environ_for(PREFIX)
     else:
         shown, environ = host_python(scratch)
     system = built if built and (built / "usr").exists() else None

@@ -9,7 +9,8 @@ from PIL import Image
 
 from earthrecord.errors import InputError
 from earthrecord.rasters.files import open_raster
-from earthrecord.suites.pictures import encoded, stretched
+from earthrecord.rasters.stretching import stretched
+from earthrecord.suites.pictures import encoded
 
 SIDE_PX = 120
 
@@ -35,6 +36,11 @@ RENDERINGS = {
     ),
     "sar": (Picture("Sentinel-1 radar (VV, VH and their difference)", ("VV", "VH")),),
 }
+SATELLITE_BANDS = {
+    "BigEarthNet-S1": ("VV", "VH"),
+    "BigEarthNet-S2": ("B02", "B03", "B04", "B05", "B06", "B07", "B08", "B8A", "B11", "B12"),
+}
+"""The bands that any rendering uses, by the name of their folder and archive."""
 
 
 def band_file(folder: Path, patch_id: str, s1_name: str, band: str) -> Path:
@@ -62,5 +68,6 @@ def draw(files: dict[str, Path], rgb_scale: float) -> bytes:
 
 def _read(path: Path) -> NDArray[Any]:
     with open_raster(path) as file:
-        values: NDArray[Any] = file.read(1, out_shape=(SIDE_PX, SIDE_PX))  # nearest neighbour
+        # By nearest neighbour, as the authors' loader does.
+        values: NDArray[Any] = file.read(1, out_shape=(SIDE_PX, SIDE_PX), masked=True)
         return values

@@ -3,28 +3,38 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from string import ascii_lowercase
 from typing import Any
 
 from pydantic import Field, field_validator
 
 from earthrecord.engine.judging import judge_brief
-from earthrecord.errors import InputError
-from earthrecord.suites.bigearthnet.boxes import box_iou, read_box
+from earthrecord.errors import InputError, MissingDataError
+from earthrecord.suites.bigearthnet.boxes import Box, box_iou, read_box
 from earthrecord.suites.bigearthnet.captions import caption_counts, corpus_bleu, words
 from earthrecord.suites.bigearthnet.dataset import TEXT_FILE, BigEarthNetItem, read_items
-from earthrecord.suites.bigearthnet.renderings import RENDERINGS, Picture, band_file, draw
+from earthrecord.suites.bigearthnet.patches import is_url, take_files
+from earthrecord.suites.bigearthnet.renderings import (
+    RENDERINGS,
+    SATELLITE_BANDS,
+    SIDE_PX,
+    Picture,
+    band_file,
+    draw,
+)
 from earthrecord.suites.bigearthnet.sample import write_sample
+from earthrecord.suites.box_conventions import ORDERS, Convention, Order, better_convention_notes
 from earthrecord.suites.figures import Grading, Metric, mean_of, ratio_of
 from earthrecord.suites.judge import Judge
 from earthrecord.suites.predictions import Predictions
 from earthrecord.suites.replies import read_choice, read_yes_no, without_thinking
 from earthrecord.suites.suite import AskedSuite, Settings
 from earthrecord.support.checks import require_extra, unknown_name_error
-from earthrecord.support.formatting import pluralize
 
 _REPLY_COLUMNS = ("response", "prediction", "answer", "text", "output")
 _THRESHOLDS = (25, 50, 75, 90)
+_BOX_SCALES = (1, 100, SIDE_PX, 1000)
 _ANSWER_INSTRUCTIONS = {
     "binary": "Answer with yes or no.",
     "mcq": "Answer with the letter of one option.",
@@ -53,7 +63,11 @@ class BigEarthNetSettings(Settings, frozen=True):
     rgb_scale: float = Field(default=3558, gt=0, allow_inf_nan=False)
     """The stored reflectance that becomes white."""
     box_scale: float = Field(default=1, gt=0, allow_inf_nan=False)
-    """The image's side in the model's boxes: 1, 120 for pixels, or 1000."""
+    """The image's side in the model's boxes: 1, 100, 120 for pixels, or 1000."""
+    box_order: Order = "xy"
+    """Which coordinate comes first in them: xy, or yx as in Gemini's box_2d."""
+    archives: str | None = None
+    """The folder or URL where BigEarthNet-S2.tar.zst and -S1 are. By default, the data folder."""
 
     @field_validator("images")
     @classmethod
@@ -84,8 +98,11 @@ class BigEarthNetTxt(AskedSuite[BigEarthNetItem, BigEarthNetSettings]):
     source = (
         f"The text is on the Hugging Face hub:\n  hf download {repository} {TEXT_FILE} "
         "--repo-type dataset --local-dir {folder}\n"
-        "The images are BigEarthNet v2.0, from https://bigearth.net (63 GB, and 54 GB of radar). "
-        "Unpack them beside it:\n  tar -xf BigEarthNet-S2.tar.zst -C {folder}"
+        "The images are in the archives of BigEarthNet v2.0 (63 GB, and 54 GB of radar). This "
+        "keeps only the benchmark's patches as an archive streams by:\n"
+        "  earthrecord suite fetch bigearthnet-txt --data-dir {folder} "
+        "-O archives=https://zenodo.org/records/10891137/files\n"
+        "Add -O images=rgb,sar for the radar. If you have the archives, name their folder instead."
     )
     generate = {"temperature": 0, "max_tokens": 1024}  # noqa: RUF012
 
@@ -100,7 +117,26 @@ class BigEarthNetTxt(AskedSuite[BigEarthNetItem, BigEarthNetSettings]):
                     f"{path}: the {item.kind} row {item.id} has the output {item.reference!r:.60}, "
                     "which is not in a known form."
                 )
+        self._patches = {(item.patch_id, item.s1_name) for item in items}
         return items
+
+    def fetch_inputs(self, items: Sequence[BigEarthNetItem], repository: str | None) -> None:
+        """Take all the benchmark's patches, not only those of `items`: one pass may take hours."""
+        place = self.settings.archives or str(self.folder)
+        absent = [path for item in items for path in self.image_files(item) if not path.is_file()]
+        for name, bands in SATELLITE_BANDS.items():
+            if not any(path.is_relative_to(self.folder / name) for path in absent):
+                continue
+            archive = f"{place.rstrip('/')}/{name}.tar.zst"
+            if is_url(archive) or Path(archive).is_file():
+                files = [
+                    band_file(self.folder, *ids, band) for ids in self._patches for band in bands
+                ]
+                take_files(archive, files, self.folder / f".{name}.lock", self.progress)
+            elif self.settings.archives:
+                raise MissingDataError(f"There is no {archive}.")
+            else:
+                self.progress.note(f"A run needs images from {name}.tar.zst: see -O archives.")
 
     def write_sample(self) -> str:
         return write_sample(self.folder)
@@ -129,7 +165,7 @@ class BigEarthNetTxt(AskedSuite[BigEarthNetItem, BigEarthNetSettings]):
         predictions.drop_gold("output", ("input", "split"))
         predictions.require(*_REPLY_COLUMNS)
         grading = Grading({}, dict(_METRICS), broken_down=_HEADLINES)
-        captions, off_image = {}, 0
+        captions, boxes = {}, {}
         for item in items:
             reply = predictions.text(item.id, _REPLY_COLUMNS)
             answer, true = _read_answer(item, reply), _read_answer(item, item.reference)
@@ -142,24 +178,31 @@ class BigEarthNetTxt(AskedSuite[BigEarthNetItem, BigEarthNetSettings]):
             elif item.kind != "bounding box":
                 counts[f"right {item.kind}"] = answer == true
             elif answer:
-                iou = box_iou(answer, true, self.settings.box_scale)
-                counts["iou"] = iou
-                for percent in _THRESHOLDS:
-                    counts[f"iou from {percent}"] = iou >= percent / 100 - 1e-9
-                if max(answer) > 1.5 * self.settings.box_scale:
-                    off_image += 1
+                boxes[item.id] = (reply, true)
+        if boxes:
+            self._grade_boxes(boxes, grading)
         if captions:
             for item_id, counts in caption_counts(captions).items():
                 grading.counts[item_id] |= counts
             if judge:
                 _add_clair(captions, judge, grading)
-        if off_image:
-            grading.notes.append(
-                f"Far off the image, and clipped: {pluralize(off_image, 'box', 'boxes')}. If the "
-                "model answers in pixels or thousandths, say so with -O box_scale=120 or 1000."
-            )
         grading.metrics["extraction_rate"] = mean_of("extracted", 100)
         return grading
+
+    def _grade_boxes(self, boxes: dict[str, tuple[str, Box]], grading: Grading) -> None:
+        """Count each reply's overlap with its reference, and warn of a likely other convention."""
+        declared = Convention(self.settings.box_scale, self.settings.box_order)
+        for item_id, (reply, true) in boxes.items():
+            counts, iou = grading.counts[item_id], box_iou(reply, true, declared)
+            counts["iou"] = iou
+            for percent in _THRESHOLDS:
+                counts[f"iou from {percent}"] = iou >= percent / 100 - 1e-9
+
+        def mean_iou(convention: Convention) -> float:
+            return fmean(box_iou(reply, true, convention) for reply, true in boxes.values())
+
+        others = [Convention(scale, order) for scale in _BOX_SCALES for order in ORDERS]
+        grading.notes += better_convention_notes(declared, others, mean_iou)
 
     @property
     def _pictures(self) -> list[Picture]:

@@ -1,4 +1,4 @@
-"""Earth-Bench and Earth-Bench-Pro: an agent's answers and tool calls, against gold runs."""
+"""Earth-Bench: an agent's answers and tool calls, against gold runs."""
 
 from earthrecord.suites.earth_bench.suite import EarthBench
 

@@ -1,60 +1,67 @@
 """Earth-Bench as a suite."""
 
 import math
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from earthrecord.errors import InputError
-from earthrecord.suites.earth_bench.metrics import TOOL_METRICS, Call, read_letter, tool_scores
+from earthrecord.agent.served_tools import ToolServer
+from earthrecord.errors import InputError, MissingDataError
+from earthrecord.records.run import ToolCall
+from earthrecord.sandbox.packages import read_pins
+from earthrecord.suites.earth_bench import clone
+from earthrecord.suites.earth_bench.answers import grade_answers
+from earthrecord.suites.earth_bench.dataset import (
+    GOLD_FILE,
+    ID_COLUMNS,
+    QUESTIONS_FILE,
+    REGIMES,
+    EarthBenchItem,
+    Question,
+    Regime,
+    read_items,
+)
+from earthrecord.suites.earth_bench.metrics import TOOL_METRICS, Call, tool_scores
+from earthrecord.suites.earth_bench.results import read_results
+from earthrecord.suites.earth_bench.sample import write_sample
 from earthrecord.suites.figures import Counts, Grading, mean_of, ratio_of
-from earthrecord.suites.judge import Judge, OpenAnswer
-from earthrecord.suites.predictions import Predictions, first_filled, index_by_id, read_rows
-from earthrecord.suites.suite import Item, Settings, Suite
-from earthrecord.support.files import write_json
+from earthrecord.suites.judge import Judge
+from earthrecord.suites.predictions import Predictions
+from earthrecord.suites.prompts import Prompt
+from earthrecord.suites.suite import PromptSettings
+from earthrecord.suites.tool_suite import ToolSuite
 from earthrecord.support.formatting import format_list, pluralize
-from earthrecord.support.sheets import Row
-from earthrecord.support.text import validated
 
-GOLD_FILE = "extracted_tool_calls_GT.json"
-CALLS_FILE = "extracted_tool_calls.json"
-ANSWERS_FILE = "results_summary_polished.json"
-
-_ANSWER_COLUMNS = ("final_answer", "polished_answer")
-_MODALITIES = {"spectral": range(1, 101), "products": range(101, 189), "RGB": range(189, 249)}
-_WITHOUT_CHOICES = ("163", "173")
-"""The authors' rule, which looks for a letter, counts these as wrong whatever the answer."""
-
-
-class _Run(BaseModel, coerce_numbers_to_str=True):
-    tool_calls: list[Call] | None = None
-    final_answer: str | None = None
-    query: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class EarthBenchItem(Item):
-    """A question, with the calls and the answer of its gold run."""
-
-    gold: _Run
-
-    @property
-    def is_open(self) -> bool:
-        """Whether the gold answer is free text, and not an option's letter."""
-        return not re.fullmatch(r"[A-Z]?", (self.gold.final_answer or "").strip())
+_PROMPT = Prompt(
+    "the request",
+    "Answer a question about Earth observation data, using the tools. When a tool says where it "
+    "saved a result, pass on that whole path. Try a call that fails at most once more. End with "
+    "the letter of the option that you choose, in this form: <Answer>X<Answer>",
+    "scripts/langchain_*.py",
+    "sys_prompt",
+)
+_LOOP = (
+    "Like the authors' loop, ours has one opening message and at most 25 turns, and ends at the "
+    "first reply with no call. Unlike theirs, it repeats a request that the provider fails, where "
+    "they score the error; it shows the tools one question's data; it keeps the servers up between "
+    f"calls; and the tools write to {clone.OUTPUT_FOLDER}, as in the gold calls, which can raise "
+    "parameter_accuracy."
+)
 
 
-class EarthBenchSettings(Settings, frozen=True):
+class EarthBenchSettings(PromptSettings, frozen=True):
     questions: str | None = Field(default=None, pattern=r"^\d{1,9}-\d{1,9}$")
     """A range of ids. The published RGB figures are on 190-248."""
+    regime: Regime | None = None
+    """For a run: AP, the default, or IF, in which the question spells out the steps."""
 
 
-class EarthBench(Suite[EarthBenchItem, EarthBenchSettings]):
-    """Scores the folder that a run of the authors' agent writes."""
+class EarthBench(ToolSuite[EarthBenchItem, EarthBenchSettings]):
+    """Runs a model on the tools of the user's clone, or scores what the authors' agent writes."""
 
     title = "Earth-Bench"
     credit = "Earth-Bench is by Feng et al. (2025), arXiv:2509.23141."
@@ -63,49 +70,86 @@ class EarthBench(Suite[EarthBenchItem, EarthBenchSettings]):
         "names for other formulas. An efficiency of 1 is as many calls as the gold run.",
         "Gold is extracted_tool_calls_GT.json, as in the published scores. question.json "
         "disagrees with it on 29 answers.",
+        "accuracy_reread is ours: it reads the agent's own replies, and also sees an option's text "
+        "or a letter that was corrected.",
     )
-    id_columns = ("question_index", "question_id")
+    id_columns = ID_COLUMNS
     settings_type = EarthBenchSettings
+    asking_settings = ("prompts",)
     source = (
-        "It comes with the authors' code:\n"
-        "  git clone https://github.com/opendatalab/Earth-Agent {folder}"
+        "The questions and the tools come with the authors' code. The second command adds the "
+        "rasters that a run needs, 16.6 GB unless you give --ids:\n"
+        "  git clone https://github.com/opendatalab/Earth-Agent {folder}\n"
+        "  earthrecord suite fetch earth-bench --data-dir {folder}"
     )
+    generate = {"temperature": 0.1}  # noqa: RUF012
+    packages = read_pins(Path(__file__).with_name("pins.txt"))
 
     def load(self) -> list[EarthBenchItem]:
-        questions = []
-        rows, notes = self._read_rows(self.find(GOLD_FILE))
-        if notes:
-            raise InputError(notes[0])
-        for name, row in rows.items():
-            number = int(name) if name.isdecimal() else 0
-            modality = next((kind for kind, ids in _MODALITIES.items() if number in ids), "other")
-            gold = validated(_Run, {"query": row.cells.get("question")} | row.cells, row.place)
-            questions.append(EarthBenchItem(id=name, groups={"modality": modality}, gold=gold))
-        self._gold_ids = set(rows)
+        items = read_items(self._clone / GOLD_FILE)
+        self._gold_ids = {item.id for item in items}
         if self.settings.questions:
             first, last = map(int, self.settings.questions.split("-"))
-            numbered = [question for question in questions if question.id.isdecimal()]
-            return [question for question in numbered if first <= int(question.id) <= last]
-        return questions
+            return [item for item in items if item.id.isdecimal() and first <= int(item.id) <= last]
+        return items
+
+    def write_sample(self) -> str:
+        return write_sample(self.folder)
+
+    def fetch_inputs(self, items: Sequence[EarthBenchItem], repository: str | None) -> None:
+        folders = [clone.data_folder(item.question.data) for item in items if item.question]
+        repository = repository or clone.RASTERS_REPOSITORY
+        clone.fetch_rasters(self._clone, folders, repository, self.progress)
+
+    def servers(self) -> Sequence[ToolServer]:
+        return clone.SERVERS
+
+    def tool_files(self) -> Mapping[str, Path]:
+        return clone.tool_files(self._clone)
+
+    def item_files(self, item: EarthBenchItem) -> Mapping[str, Path]:
+        folder = clone.data_folder(self._question(item).data)
+        return {folder: self._clone / folder}
+
+    def variant(self) -> Regime:
+        return self.settings.regime or "AP"
+
+    def prompt(self, item: EarthBenchItem) -> str:
+        asked = self._question(item).asked(self.variant())
+        return f"{self._prompts.text(_PROMPT)}\n\nQuestion: {asked}"
+
+    def read_run(
+        self, item: EarthBenchItem, text: str, calls: Sequence[ToolCall]
+    ) -> dict[str, Any]:
+        if "<Answer>" in text and "</Answer>" in text:  # the authors' runner then keeps only that
+            text = text.partition("<Answer>")[2].partition("</Answer>")[0].strip()
+        made = [{"name": call.name, "input": call.arguments} for call in calls]
+        return {"answer": text, "tool_calls": made}
+
+    def run_notes(
+        self, items: Sequence[EarthBenchItem], offered_tools: Collection[str]
+    ) -> list[str]:
+        regime = self.variant()
+        other = next(name for name in REGIMES if name != regime)
+        notes = [
+            f"The regime is {REGIMES[regime]}; -O regime={other} runs the other. The model had "
+            f"{pluralize(len(offered_tools), 'tool')}.",
+            _LOOP,
+        ]
+        needed_by = defaultdict(list)
+        for item in items:
+            for name in dict.fromkeys(call.name for call in item.gold.tool_calls or ()):
+                if name not in offered_tools:
+                    needed_by[name].append(item.id)
+        if needed_by:
+            questions = pluralize(len(set[str]().union(*needed_by.values())), "question")
+            calls = "; ".join(f"{name} ({', '.join(ids)})" for name, ids in needed_by.items())
+            notes.append(f"The gold of {questions} calls tools that no server offers: {calls}.")
+        return notes
 
     def read_predictions(self, path: Path, items: Sequence[EarthBenchItem]) -> Predictions:
-        """Read a run's folder, joining each question's calls with its answer."""
-        if not all((path / name).is_file() for name in (CALLS_FILE, ANSWERS_FILE)):
-            raise InputError(
-                f"{path} must be a run's folder, with {CALLS_FILE} and {ANSWERS_FILE}."
-            )
-        calls, call_notes = self._read_rows(path / CALLS_FILE)
-        answers, answer_notes = self._read_rows(path / ANSWERS_FILE)
-        Predictions(calls).require("tool_calls")
-        Predictions(answers).require(*_ANSWER_COLUMNS)
-        predictions = Predictions(notes=call_notes + answer_notes)
-        for name, row in (answers | calls).items():
-            cells: dict[str, Any] = {}
-            if name in calls:
-                cells["run"] = validated(_Run, calls[name].cells, calls[name].place)
-            if name in answers:
-                cells["answer"] = str(first_filled(answers[name].cells, _ANSWER_COLUMNS) or "")
-            predictions.rows[name] = Row(row.place, cells)
+        """Read a run's folder, or one file with replies, calls or both."""
+        predictions = read_results(path)
         if predictions.rows.keys().isdisjoint(item.id for item in items):
             raise InputError(f"{path} has no prediction for any chosen question of {self.folder}.")
         if strays := [name for name in predictions.rows if name not in self._gold_ids]:
@@ -115,61 +159,47 @@ class EarthBench(Suite[EarthBenchItem, EarthBenchSettings]):
     def grade(
         self, items: Sequence[EarthBenchItem], predictions: Predictions, judge: Judge | None
     ) -> Grading:
-        grading = Grading({}, {"accuracy": ratio_of("accuracy", "answered")})
-        grading.metrics["efficiency"] = _efficiency
-        grading.metrics |= {name: ratio_of(name, "traced") for name in TOOL_METRICS}
-        open_answers = {}
-        for question in items:
-            cells, gold = predictions.cells(question.id), question.gold
-            counts: dict[str, float] = {}
-            grading.counts[question.id] = counts
-            if run := cells.get("run"):
-                given, true = run.tool_calls or [], gold.tool_calls or []
-                counts |= {"traced": 1, **tool_scores(given, true)}
-                counts["without gold calls"] = bool(given and not true)
-                counts["efficiency"] = len(given) / len(true) if true else 1
-            answer = cells.get("answer")
-            if answer is not None:
-                letter = read_letter(answer)
-                is_right = letter == (gold.final_answer or "").strip()
-                counts |= {"answered": 1, "accuracy": is_right}
-                if question.is_open and answer.strip():
-                    asked = gold.query or (run and run.query) or ""
-                    open_answers[question.id] = OpenAnswer(asked, gold.final_answer or "", answer)
-                elif letter is None:
-                    grading.unreadable.append(question.id)
-        ids = [name for name, counts in grading.counts.items() if counts.get("without gold calls")]
-        if ids:
-            grading.notes.append(
-                f"Efficiency is infinite, and null in JSON: no gold call in {format_list(ids)}."
-            )
+        grading = Grading({item.id: {} for item in items}, {})
+        grade_answers(items, predictions, judge, self._prompts, grading)
+        _grade_calls(items, predictions, grading)
         _add_metrics_with_missing(grading)
-        _judge_open_answers(open_answers, judge, grading)
         return grading
 
-    def write_sample(self) -> str:
-        def calls(*names: str) -> list[dict[str, Any]]:
-            return [{"name": name, "input": {"path": "scene.tif"}, "output": 1} for name in names]
+    @cached_property
+    def _clone(self) -> Path:
+        return self.find(GOLD_FILE).parent
 
-        gold = calls("list_files", "ndvi", "mean")
-        runs = {1: gold, 101: calls("list_files", "ndwi", "ndvi", "mean"), 190: gold[:1]}
-        rows = [
-            {"question_index": f"question{n}", "tool_calls": gold, "final_answer": "B"}
-            for n in runs
-        ]
-        write_json(self.folder / GOLD_FILE, rows)
-        rows = [{"question_index": str(n), "tool_calls": runs[n]} for n in runs]
-        write_json(self.folder / "run" / CALLS_FILE, rows)
-        answers = zip(runs, "BBC", strict=True)
-        rows = [{"question_id": str(n), "final_answer": f"<Answer>{x}<Answer>"} for n, x in answers]
-        write_json(self.folder / "run" / ANSWERS_FILE, rows)
-        return "run"
+    def _question(self, item: EarthBenchItem) -> Question:
+        if item.question is None:
+            raise MissingDataError(
+                f"Question {item.id} is not in {self._clone / QUESTIONS_FILE}. A run needs the "
+                "whole clone."
+            )
+        return item.question
 
-    def _read_rows(self, path: Path) -> tuple[dict[str, Row], list[str]]:
-        """Read a file's rows by id, in which "question7" and "7" are the same."""
-        rows, notes = read_rows(path, self.id_columns)
-        numbered = [(name.removeprefix("question"), row) for name, row in rows]
-        return index_by_id(numbered, None), notes
+
+def _grade_calls(
+    items: Sequence[EarthBenchItem], predictions: Predictions, grading: Grading
+) -> None:
+    """Compare each question's calls with the gold ones."""
+    grading.metrics["efficiency"] = _efficiency
+    grading.metrics |= {name: ratio_of(name, "traced") for name in TOOL_METRICS}
+    for item in items:
+        made = predictions.cells(item.id).get("tool_calls")
+        if made is None:
+            continue
+        given, true = [Call.model_validate(call) for call in made], item.gold.tool_calls or []
+        grading.counts[item.id] |= {
+            "traced": 1,
+            **tool_scores(given, true),
+            "without gold calls": bool(given and not true),
+            "efficiency": len(given) / len(true) if true else 1,
+        }
+        grading.partly_read.add(item.id)
+    if ids := [name for name, own in grading.counts.items() if own.get("without gold calls")]:
+        grading.notes.append(
+            f"Efficiency is infinite, and null in JSON: no gold call in {format_list(ids)}."
+        )
 
 
 def _efficiency(sums: Counts) -> float | None:
@@ -181,43 +211,19 @@ def _efficiency(sums: Counts) -> float | None:
 
 def _add_metrics_with_missing(grading: Grading) -> None:
     """Add the metrics again, with missing predictions as 0. The authors leave those out."""
-    grading.broken_down = list(grading.metrics)
+    grading.broken_down = [name for name in grading.metrics if name != "accuracy_reread"]
     counts = grading.counts.values()
-    grading.metrics |= {
-        f"{name}_with_missing": mean_of(name) for name in ("accuracy", *TOOL_METRICS)
-    }
     answered = sum("answered" in own for own in counts)
     traced = sum("traced" in own for own in counts)
+    if answered and "accuracy" in grading.metrics:
+        grading.metrics["accuracy_with_missing"] = mean_of("accuracy")
+    if "accuracy" in grading.awaiting_judge:
+        grading.awaiting_judge.append("accuracy_with_missing")
+    if traced:
+        grading.metrics |= {f"{name}_with_missing": mean_of(name) for name in TOOL_METRICS}
     grading.missing_rule = "left out of the authors' figures, and 0 in those `_with_missing`"
     if min(answered, traced) < len(counts):
         grading.notes.append(
             f"The authors' accuracy is on {pluralize(answered, 'answer')}, and their tool metrics "
             f"on {pluralize(traced, 'trajectory', 'trajectories')}."
-        )
-
-
-def _judge_open_answers(
-    answers: dict[str, OpenAnswer], judge: Judge | None, grading: Grading
-) -> None:
-    """Have the judge decide answers in free text. Without one, say what becomes of them."""
-    accuracies = ["accuracy", "accuracy_with_missing"]
-    how_many = pluralize(len(answers), "open answer")
-    if answers and judge:
-        verdicts = judge.same_meaning(answers)
-        if verdicts is None:
-            grading.awaiting_judge += accuracies
-        else:
-            for name, is_same in verdicts.items():
-                grading.counts[name]["accuracy"] = is_same
-        grading.notes.append(
-            f"A judge decides {how_many}. Earth-Bench-Pro's format and judge are unpublished, so "
-            "the instruction is ours."
-        )
-    elif answers.keys() - _WITHOUT_CHOICES:
-        grading.notes.append(f"There is no accuracy without --judge MODEL, for {how_many}.")
-        for name in accuracies:
-            del grading.metrics[name]
-    elif answers:
-        grading.notes.append(
-            f"As in the authors' scorer, {how_many} cannot be right without --judge."
         )

@@ -4,7 +4,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from earthrecord.suites.eo_gym.trajectories import Step, parse_if_json
 
@@ -59,32 +61,41 @@ def is_same(one: Any, other: Any) -> bool:
     """Compare two JSON values, ignoring case, spacing, rounding and where files are kept."""
     one, other = parse_if_json(one), parse_if_json(other)
     if isinstance(one, dict) and isinstance(other, dict):
-        one = {_fold(key): value for key, value in one.items()}
-        other = {_fold(key): value for key, value in other.items()}
+        one = {key.strip().lower(): value for key, value in one.items()}
+        other = {key.strip().lower(): value for key, value in other.items()}
         return one.keys() == other.keys() and all(is_same(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(is_same, one, other))
     if isinstance(one, str) and isinstance(other, str):
         return _normalize_text(one) == _normalize_text(other)
-    if {type(one), type(other)} in ({float}, {int, float}) and max(abs(one), abs(other)) < 1e300:
-        return math.isclose(one, other, rel_tol=1e-6, abs_tol=1e-6)
+    if {type(one), type(other)} <= {int, float}:
+        # NaN, which tools do return, equals itself here.
+        is_close = max(abs(one), abs(other)) < 1e300 and math.isclose(
+            one, other, rel_tol=1e-6, abs_tol=1e-6
+        )
+        return is_close or str(one) == str(other)
     return bool(one == other)
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
     """Put a text in lower case, with single spaces."""
     return " ".join(text.lower().split())
 
 
 def _normalize_text(text: str) -> str:
-    """Fold a text. From a path, also drop the host, the data root and a hash in the name."""
-    text = _fold(text)
+    """Fold a text. From a path, drop the host, the data root and a hash in the name."""
     if "/" not in text:
-        return text
-    text = re.sub(r"^https?://[^/]*", "", text)
-    if root := re.search(r"eo_gym_data/|image_cache/", text):
-        text = text[root.start() :]
-    return re.sub(r"_[0-9a-f]{8,}(?=\.\w+$)", "_*", re.sub(r"/+", "/", text))
+        return fold(text)
+    path = text.strip().replace("\\", "/")
+    if re.match(r"https?:", path, re.IGNORECASE):
+        with suppress(ValueError):
+            path = urlsplit(path).path
+    for root in ("EO_GYM_DATA/", "image_cache/"):
+        if root in path:
+            path = path[path.index(root) :]
+            break
+    path = re.sub(r"_[0-9a-f]{8,}(?=\.[a-zA-Z0-9]+$)", "_*", re.sub(r"/+", "/", path))
+    return path.lower().strip()
 
 
 def _is_illegal(observation: Any) -> bool:
@@ -93,6 +104,6 @@ def _is_illegal(observation: Any) -> bool:
     if isinstance(value, dict):
         return bool(value.get("error"))
     if isinstance(value, str):
-        text = _fold(value)
+        text = fold(value)
         return not text or text.startswith("error")
     return value is None

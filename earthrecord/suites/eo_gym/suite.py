@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from earthrecord.errors import InputError
-from earthrecord.suites.eo_gym.metrics import TOOL_METRICS, is_same, pass_counts, tool_counts
+from earthrecord.errors import InputError, MissingDataError
+from earthrecord.suites.eo_gym.metrics import TOOL_METRICS, fold, pass_counts, tool_counts
 from earthrecord.suites.eo_gym.trajectories import (
     Step,
     Trajectory,
@@ -20,7 +20,7 @@ from earthrecord.suites.eo_gym.trajectories import (
     read_conversation,
 )
 from earthrecord.suites.figures import Grading, mean_of, ratio_of, summed
-from earthrecord.suites.judge import Judge, OpenAnswer
+from earthrecord.suites.judge import SAME_MEANING, Judge, OpenAnswer
 from earthrecord.suites.predictions import (
     Predictions,
     check_known,
@@ -28,7 +28,8 @@ from earthrecord.suites.predictions import (
     parse_cell,
     read_rows,
 )
-from earthrecord.suites.suite import Item, Settings, Suite
+from earthrecord.suites.prompts import Prompt
+from earthrecord.suites.suite import Item, PromptSettings, Suite
 from earthrecord.support.files import write_json_lines
 from earthrecord.support.formatting import pluralize
 from earthrecord.support.sheets import Row
@@ -37,10 +38,19 @@ from earthrecord.support.text import read_json_lines, validated
 TEST_FILE = "eo_gym_test_set.jsonl"
 MOST_TRAJECTORIES = 100
 
+_FOLDER_IN_CLONE = "src/agentic_evals/tasks/eo_gym/data"
+_JUDGE_PROMPT = Prompt(
+    "the judge's instruction",
+    SAME_MEANING,
+    "prompt_manager/evaluation_prompts.py",
+    "FINAL_ANSWER_SEMANTIC_EQUIVALENCE_SYSTEM_PROMPT",
+)
+
 
 class _Line(BaseModel, coerce_numbers_to_str=True):
     id: str
     question_type: str | None = None
+    family: str | None = Field(default=None, alias="EO_task")
     gt_answer: str
     messages: list[dict[str, Any]]
 
@@ -54,7 +64,7 @@ class EOGymItem(Item):
     steps: list[Step]
 
 
-class EOGymSettings(Settings, frozen=True):
+class EOGymSettings(PromptSettings, frozen=True):
     trajectories: int | None = Field(default=None, ge=1, le=MOST_TRAJECTORIES)
     """How many each question should have. By default, the most that any has."""
 
@@ -65,19 +75,24 @@ class EOGym(Suite[EOGymItem, EOGymSettings]):
     title = "EO-Gym"
     credit = "EO-Gym is described in arXiv:2605.01250."
     conventions = (
-        "The formats and rules are second-hand and unconfirmed, and the judge's instruction is "
-        "ours. Pass@k is the released code's; Pass@k_paper is the paper's estimator.",
+        "The rules are those of EO-Gym's released scorer, whose Pass@k looks at the first k "
+        "trajectories. Pass@k_paper is the paper's estimator.",
         "The tool metrics are EO-Gym's, over each question's trajectories up to its first right "
         "one. Earth-Bench uses the same names for other formulas.",
     )
     id_columns = ("uid", "id")
     settings_type = EOGymSettings
     source = (
-        f"Get {TEST_FILE} from the authors' release (arXiv:2605.01250), and put it in {{folder}}."
+        "The test set and the authors' prompts are in a public evaluation library:\n"
+        "  git clone https://github.com/eve-esa/agents-evals {folder}"
     )
 
     def load(self) -> list[EOGymItem]:
-        path, questions = self.find(TEST_FILE), []
+        try:
+            path = self.find(f"{_FOLDER_IN_CLONE}/{TEST_FILE}")
+        except MissingDataError:
+            path = self.find(TEST_FILE)
+        questions = []
         for number, value in read_json_lines(path):
             place = f"{path}, line {number}"
             line = validated(_Line, value, place)
@@ -85,7 +100,8 @@ class EOGym(Suite[EOGymItem, EOGymSettings]):
                 steps = gold_steps(line.messages)
             except (KeyError, TypeError, AttributeError):
                 raise InputError(f"{place}: a tool call lacks its `function` and `name`.") from None
-            groups = {"type": line.question_type} if line.question_type else {}
+            named = {"family": line.family, "type": line.question_type}
+            groups = {kind: group for kind, group in named.items() if group}
             text = question_of(line.messages)
             questions.append(
                 EOGymItem(id=line.id, groups=groups, text=text, answer=line.gt_answer, steps=steps)
@@ -118,37 +134,41 @@ class EOGym(Suite[EOGymItem, EOGymSettings]):
         n = self.settings.trajectories or 1 + max(numbers)
         grading = Grading({item.id: {} for item in items}, {})
         grading.broken_down = list(dict.fromkeys(["Pass@1", f"Pass@{n}", *TOOL_METRICS[:2]]))
+        grading.missing_rule = "left out of the authors' figures, and 0 in those `_with_missing`"
         runs = _read_trajectories(items, predictions, n, grading)
-        metrics = {name: mean_of(name) for name in pass_counts([False] * n)}
+        metrics = {name: ratio_of(name, "attempted") for name in pass_counts([False] * n)}
         metrics |= {name: ratio_of(name, "trajectories") for name in TOOL_METRICS}
         metrics["efficiency"] = ratio_of("calls", "gold steps")
         metrics["illegal-call_rate"] = ratio_of("illegal", "calls")
         metrics["no-call_rate"] = ratio_of("without calls", "trajectories")
+        if len(runs) < len(items):
+            metrics |= {f"Pass@{k}_with_missing": mean_of(f"Pass@{k}") for k in (1, n)}
+        attempted = [item for item in items if item.id in runs]
         answers = {
             (item.id, k): OpenAnswer(item.text, item.answer, run.answer)
-            for item in items
-            for k, run in enumerate(runs[item.id])
+            for item in attempted
+            for k, run in runs[item.id].items()
             if run.answer
         }
         if judge:
-            verdicts = judge.same_meaning(answers)
+            verdicts = judge.same_meaning(answers, self._prompts.text(_JUDGE_PROMPT))
         else:
-            verdicts = {key: _matches(each.answer, each.reference) for key, each in answers.items()}
+            verdicts = {key: fold(a.answer) == fold(a.reference) for key, a in answers.items()}
             grading.notes.append(
-                "No judge: an answer is right only if it is the gold text, letter case and a final "
-                "full stop aside. Figures to set beside the published ones need --judge MODEL."
+                "No judge: as in the authors' scorer, an answer is then right only if it is the "
+                "gold text, case and spacing aside. Even a final full stop makes it wrong. Figures "
+                "to set beside the published ones need --judge MODEL."
             )
         if verdicts is None:
             grading.awaiting_judge += metrics  # the tool metrics stop at the first right answer
             return grading
-        for item in items:
+        for item in attempted:
             right = [verdicts.get((item.id, k), False) for k in range(n)]
-            taken = runs[item.id]
-            if any(right):
-                taken = taken[: right.index(True) + 1]
+            last = right.index(True) if any(right) else n
+            taken = [run for k, run in runs[item.id].items() if k <= last]
             tools = summed(tool_counts(run.steps, item.steps) for run in taken)
-            counts = {name: tools[name] for name in tool_counts([], [])}
-            grading.counts[item.id] = counts | pass_counts(right) | {"gold steps": len(item.steps)}
+            counts = {name: tools[name] for name in tool_counts([], [])} | pass_counts(right)
+            grading.counts[item.id] = counts | {"attempted": 1, "gold steps": len(item.steps)}
         grading.metrics = metrics
         return grading
 
@@ -163,7 +183,7 @@ class EOGym(Suite[EOGymItem, EOGymSettings]):
                 {"role": "tool", "tool_call_id": "1", "content": seen},
             ]
             columns = {"id": f"ships-{ships}", "question_type": "counting", "gt_answer": str(ships)}
-            gold.append(columns | {"messages": messages})
+            gold.append(columns | {"EO_task": "Object Counting", "messages": messages})
             for k in range(3):  # it guesses 1, then 2, and then uses the tool
                 if k < 2:
                     turns = [("gpt", f"Final Answer: {k + 1}")]
@@ -182,21 +202,21 @@ class EOGym(Suite[EOGymItem, EOGymSettings]):
 
 def _read_trajectories(
     items: Sequence[EOGymItem], predictions: Predictions, n: int, grading: Grading
-) -> dict[str, list[Trajectory]]:
-    """Read `n` trajectories of each item, and note their flaws in `grading`.
+) -> dict[str, dict[int, Trajectory]]:
+    """Read each item's first `n` trajectories, by their numbers, and note their flaws in `grading`.
 
-    One that is missing or unreadable has no call and no answer.
+    An unreadable one has no call and no answer. An item that has none is left out.
     """
-    runs = {item.id: [Trajectory() for _ in range(n)] for item in items}
+    runs = {}
     flaws = Counter[str]()
-    for item_id, trajectories in runs.items():
-        if item_id not in predictions.rows:
+    for item in items:
+        rows = {int(k): row for k, row in predictions.cells(item.id).items() if int(k) < n}
+        if item.id in predictions.rows and len(rows) < n:
+            flaws["Missing, and skipped as the authors do"] += n - len(rows)
+        if not rows:
             continue
-        for k in range(n):
-            row = predictions.cells(item_id).get(str(k))
-            if row is None:
-                flaws["Missing, and counted as wrong with no call"] += 1
-                continue
+        trajectories = runs[item.id] = {k: Trajectory() for k in sorted(rows)}
+        for k, row in rows.items():
             try:
                 trajectories[k] = read_conversation(parse_cell(row.cells.get("conversations")))
             except ValueError:
@@ -204,12 +224,10 @@ def _read_trajectories(
                 continue
             if not trajectories[k].has_marker:
                 flaws["Without the words `Final Answer:`"] += 1
-        if not any(trajectory.answer for trajectory in trajectories):
-            grading.unreadable.append(item_id)
+        if not any(trajectory.answer for trajectory in trajectories.values()):
+            grading.unreadable.append(item.id)
+            if any(trajectory.steps for trajectory in trajectories.values()):
+                grading.partly_read.add(item.id)
     for flaw, count in flaws.items():
         grading.notes.append(f"{flaw}: {pluralize(count, 'trajectory', 'trajectories')}.")
     return runs
-
-
-def _matches(answer: str, gold: str) -> bool:
-    return is_same(answer.strip(" *\n").rstrip("."), gold.strip().rstrip("."))

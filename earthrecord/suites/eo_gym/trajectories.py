@@ -1,13 +1,15 @@
 """Gold and predicted trajectories, in one form."""
 
 import re
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from earthrecord.support.text import parse_json
 
-_FINAL = re.compile(r"final answer:", re.IGNORECASE)
+_FINAL = re.compile(r"final answer\s*:", re.IGNORECASE)
+_MODEL_ROLES = ("gpt", "assistant", "model")
 
 
 @dataclass
@@ -38,17 +40,13 @@ class Trajectory:
 
 def gold_steps(messages: Sequence[Mapping[str, Any]]) -> list[Step]:
     """Read the steps from a gold conversation, in the form of OpenAI's chat messages."""
-    steps: list[Step] = []
-    waiting: list[tuple[Any, Step]] = []
+    results = {m.get("tool_call_id"): m.get("content") for m in messages if m.get("role") == "tool"}
+    results.pop(None, None)
+    steps = []
     for message in messages:
         for call in message.get("tool_calls") or ():
-            steps.append(Step(call["function"]["name"], call["function"].get("arguments")))
-            waiting.append((call.get("id"), steps[-1]))
-        if message.get("role") == "tool" and waiting:
-            ids = [call_id for call_id, _ in waiting]
-            answered_id = message.get("tool_call_id")
-            _, step = waiting.pop(ids.index(answered_id) if answered_id in ids else 0)
-            step.observation = _content(message)
+            name, arguments = call["function"]["name"].strip(), call["function"].get("arguments")
+            steps.append(Step(name, arguments, results.get(call.get("id"))))
     return steps
 
 
@@ -65,37 +63,35 @@ def _content(message: Mapping[str, Any]) -> Any:
     return content
 
 
-def read_conversation(turns: Any) -> Trajectory:
+def read_conversation(value: Any) -> Trajectory:
     """Read a predicted conversation. Raise ValueError unless it is a list of turns."""
-    if not (isinstance(turns, list) and all(isinstance(t, dict) and "from" in t for t in turns)):
+    turns = [turn for turn in value if isinstance(turn, dict)] if isinstance(value, list) else []
+    if not any("from" in turn for turn in turns):
         raise ValueError("`conversations` must be a list of turns, each with `from` and `value`")
     trajectory = Trajectory()
-    waiting: list[Step] = []
-    for number, turn in enumerate(turns):
-        value = turn.get("value")
-        if turn["from"] == "function_call":
-            if number and turns[number - 1]["from"] != "function_call":
-                waiting.clear()  # those were never answered
-            steps = _read_calls(value)
-            trajectory.steps += steps
-            waiting += steps
-        elif turn["from"] == "observation" and waiting:
-            waiting.pop(0).observation = value
-        elif turn["from"] == "gpt":
-            trajectory.last_message = "" if value is None else str(value)
+    unanswered = deque[Step]()
+    for turn in turns:
+        role = str(turn.get("from")).strip().lower()
+        if role == "function_call":
+            trajectory.steps.append(_read_call(turn.get("value")))
+            unanswered.append(trajectory.steps[-1])
+        elif role == "observation" and unanswered:
+            unanswered.popleft().observation = turn.get("value")
+        elif role in _MODEL_ROLES:
+            trajectory.last_message = str(turn.get("value") or "")
+    if not trajectory.last_message:  # the authors then take the last turn, whoever spoke it
+        trajectory.last_message = str(turns[-1].get("value") or "")
     return trajectory
 
 
-def _read_calls(value: Any) -> list[Step]:
-    """Read one call or a list of calls. One that is malformed still counts, without a name."""
-    calls = parse_if_json(value)
-    if not isinstance(calls, list):
-        calls = [calls]
-    steps = []
-    for call in calls:
-        fields = call if isinstance(call, dict) else {}
-        steps.append(Step(str(fields.get("name", "")), fields.get("arguments")))
-    return steps
+def _read_call(value: Any) -> Step:
+    """Read a call, bare or in OpenAI's wrapping. A malformed one still counts, without a name."""
+    call = parse_if_json(value)
+    if not isinstance(call, dict):
+        return Step("", None)
+    if "name" not in call and isinstance(call.get("function"), dict):
+        call = call["function"]
+    return Step(str(call.get("name") or "").strip(), call.get("arguments"))
 
 
 def parse_if_json(value: Any) -> Any:

@@ -13,12 +13,14 @@ import rasterio
 from PIL import Image
 
 from earthrecord.rasters.files import open_raster
-from earthrecord.suites.ovearth.shapes import Size
-from earthrecord.suites.pictures import encoded, stretched
+from earthrecord.rasters.stretching import stretched_to_fit
+from earthrecord.suites.box_conventions import geochat_boxes
+from earthrecord.suites.ovearth.shapes import Size, envelope
+from earthrecord.suites.pictures import encoded
 from earthrecord.suites.replies import without_thinking
 from earthrecord.support.coco_masks import polygon_mask
 
-_SHAPE_KEYS = ("polygon", "points", "segmentation", "box", "bbox", "bbox_2d")
+_SHAPE_KEYS = ("polygon", "points", "segmentation", "box", "bbox", "bbox_2d", "box_2d")
 _START = re.compile(r"[\[{]")
 _NOTHING = re.compile(
     r"\W*(no\W*$|(none|null|nothing|absent|not (found|present)|there (is|are) no)\b"
@@ -44,11 +46,10 @@ def resized(path: Path, size: Size, shown: Size) -> bytes:
             [1, 2, 3] if file.count >= 3 else [1, 1, 1],
             out_shape=(3, shown.height, shown.width),
             resampling=rasterio.enums.Resampling.average,
+            masked=True,
         )
-    if bands.dtype != np.uint8:
-        low, high = np.nanpercentile(bands, [2, 98])
-        bands = stretched(bands, low, max(high, low + 1e-9))
-    return encoded(Image.fromarray(np.dstack(bands)), "JPEG")
+    bands = bands.filled(0) if bands.dtype == np.uint8 else stretched_to_fit(bands)
+    return encoded(Image.fromarray(np.dstack(list(bands))), "JPEG")
 
 
 def read_outlines(text: str) -> list[Any] | None:
@@ -57,6 +58,8 @@ def read_outlines(text: str) -> list[Any] | None:
     Return an empty list if the reply says that there is nothing, and None if it is unclear.
     """
     text = without_thinking(text).strip().replace("(", "[").replace(")", "]")
+    if boxes := geochat_boxes(text):
+        return boxes
     code_blocks = text.split("```")[1:-1:2]
     if code_blocks and code_blocks[-1]:
         text = code_blocks[-1]
@@ -127,25 +130,10 @@ def _is_point(value: object) -> bool:
     return isinstance(value, list) and len(value) == 2 and all(map(_is_number, value))
 
 
-def seems_off_scale(outlines: list[Any], frame: tuple[float, float]) -> bool:
-    """Say whether a shape lies well outside the image, or all within its first pixel."""
-    for points in outlines:
-        is_outside = (points > np.multiply(frame, 1.2)).any()
-        is_in_first_pixel = points.max() <= 1 < min(frame)
-        if is_outside or is_in_first_pixel:
-            return True
-    return False
-
-
-def as_prediction(outlines: list[Any], size: Size, frame: tuple[float, float]) -> dict[str, Any]:
-    """Turn outlines into a mask and both kinds of box, in pixels of the full image.
-
-    `frame` is the image's width and height in the outlines' coordinates.
-    """
+def as_prediction(mapped: list[Any], size: Size) -> dict[str, Any]:
+    """Turn outlines, in pixels of the full image, into a mask and both kinds of box."""
     import shapely
 
-    extent = np.array([size.width, size.height])
-    mapped = [np.clip(points / frame, 0, 1) * extent for points in outlines]
     rectangles = [
         shapely.get_coordinates(shapely.oriented_envelope(shapely.multipoints(points)))
         for points in mapped
@@ -153,8 +141,6 @@ def as_prediction(outlines: list[Any], size: Size, frame: tuple[float, float]) -
     flat = [points.ravel().tolist() for points in mapped]
     return {
         "segmentation": polygon_mask(flat, size.height, size.width) if flat else [],
-        "bbox": [
-            [*points.min(axis=0).tolist(), *np.ptp(points, axis=0).tolist()] for points in mapped
-        ],
+        "bbox": [envelope(points) for points in mapped],
         "oriented_bbox": [np.resize(corners, (4, 2)).tolist() for corners in rectangles],
     }

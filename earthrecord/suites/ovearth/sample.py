@@ -40,8 +40,8 @@ def write_sample(folder: Path) -> str:
         ImageDraw.Draw(image).polygon(outline, colour)
         write_whole(folder / f"images/{number}.tif", encoded(image, "TIFF"))
         fields = {"id": name, "image_path": f"images/{number}.tif", "category_name": name}
-        true = as_prediction([np.array(outline)], _SIZE, frame)
-        shifted = as_prediction([np.add(outline, 20 * number)], _SIZE, frame)
+        true = as_prediction([np.array(outline)], _SIZE)
+        shifted = as_prediction([np.add(outline, 20 * number)], _SIZE)
         annotations.append(fields | {"width": _SIZE.width, "height": _SIZE.height} | true)
         queries = [
             (OPEN_VOCABULARY, {"phrase": name, "type": "positive"}),

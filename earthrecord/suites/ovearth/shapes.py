@@ -71,6 +71,11 @@ def _is_score(value: object) -> bool:
     return isinstance(value, int | float) and not is_nan
 
 
+def envelope(points: Any) -> list[float]:
+    """Give the horizontal box around some points, as x, y, width and height."""
+    return [*points.min(axis=0).tolist(), *np.ptp(points, axis=0).tolist()]
+
+
 def mask_areas(given: Mask | None, true: Mask | None) -> tuple[int, int, int]:
     """Count the pixels in both masks, in the given one and in the true one, without decoding."""
     from pycocotools import mask

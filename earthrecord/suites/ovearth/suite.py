@@ -1,33 +1,40 @@
 """OVEarth-Bench as a suite."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+import numpy as np
+from pydantic import Field, field_validator
 
 from earthrecord.errors import InputError
 from earthrecord.suites.archives import dataset_file
+from earthrecord.suites.box_conventions import Convention, Order, better_convention_notes
 from earthrecord.suites.figures import Grading
 from earthrecord.suites.judge import Judge
-from earthrecord.suites.ovearth.chat import (
-    as_prediction,
-    read_outlines,
-    resized,
-    seems_off_scale,
-    shown_size,
+from earthrecord.suites.ovearth.chat import as_prediction, resized, shown_size
+from earthrecord.suites.ovearth.coordinates import (
+    AS_DOCUMENTED,
+    CONVENTIONS,
+    PIXELS,
+    converted_boxes,
+    reply_outlines,
 )
 from earthrecord.suites.ovearth.dataset import OPEN_VOCABULARY, TRUTH_FILE, Query, read_queries
 from earthrecord.suites.ovearth.metrics import metrics, query_counts
 from earthrecord.suites.ovearth.sample import write_sample
-from earthrecord.suites.ovearth.shapes import FIELDS, Size, read_shape
+from earthrecord.suites.ovearth.shapes import FIELDS, Size, envelope, matched_ious, read_shape
 from earthrecord.suites.predictions import Predictions
 from earthrecord.suites.suite import AskedSuite, Settings
 from earthrecord.support.checks import require_extra
 from earthrecord.support.coco_masks import WrongSize
-from earthrecord.support.formatting import pluralize
+from earthrecord.support.sheets import Row
 
 _HEADLINES = ("ma-IoU", "mi-IoU", "precision", "recall", "MCC", "hbb_F1@0.5", "obb_F1@0.5")
+_REPLY_COLUMNS = ("response", "bbox_2d", "box_2d")
+_FROM_REPLY = "read_from_response"
+_MOST_QUERIES_TRIED = 300
 _SHAPE_INSTRUCTIONS = {
     "polygon": '{"polygon": [[x, y], [x, y], [x, y], ...]} around the outline',
     "box": '{"box": [x1, y1, x2, y2]} with the top left and the bottom right corner',
@@ -39,8 +46,19 @@ class OVEarthSettings(Settings, frozen=True):
     """What a chat model is asked for: polygon, which gives all three forms, or box."""
     longest_side: int = Field(default=1024, ge=16, le=8000)
     """Larger images are resized to this many pixels."""
+    box_scale: Literal["pixels", "1", "100", "1000"] | None = None
+    """The scale of the boxes and outlines: pixels, or from 0 to 1, 100 or 1000."""
+    box_order: Order = "xy"
+    """Which coordinate comes first in them: xy, or yx as in Gemini's box_2d."""
+    box_form: Literal["size", "corners"] = "size"
+    """What follows the first corner in the column bbox: the size, or the opposite corner."""
     coordinates: Literal["pixels", "1", "1000"] = "pixels"
-    """How the model answers: in pixels of the resized image, or from 0 to 1 or 1000."""
+    """Like box_scale, but only for replies, and not for the boxes in a file's columns."""
+
+    @field_validator("box_scale", "coordinates", mode="before")
+    @classmethod
+    def _as_text(cls, scale: object) -> object:
+        return str(scale) if isinstance(scale, int) else scale
 
 
 class OVEarth(AskedSuite[Query, OVEarthSettings]):
@@ -92,43 +110,97 @@ class OVEarth(AskedSuite[Query, OVEarthSettings]):
         return [resized(self.image_files(item)[0], item.target.size, self._shown_size(item))]
 
     def read_reply(self, item: Query, text: str) -> dict[str, Any]:
-        if self.settings.coordinates == "pixels":
-            shown = self._shown_size(item)
-            frame = (shown.width, shown.height)
-        else:
-            frame = (int(self.settings.coordinates), int(self.settings.coordinates))
-        outlines = read_outlines(text)
-        row = as_prediction(outlines or [], item.target.size, frame)
+        outlines = self._outlines(item, text, self._of_replies)
+        row = as_prediction(outlines or [], item.target.size)
         if self.settings.shape == "box":
             row = {"bbox": row["bbox"]}
         if outlines is None:
             row["error"] = "the reply holds no list of shapes"
-        elif seems_off_scale(outlines, frame):
-            row["off_scale"] = True
-        return row
+        return row | {"response": text, _FROM_REPLY: True}
 
     def grade(
         self, items: Sequence[Query], predictions: Predictions, judge: Judge | None
     ) -> Grading:
-        predictions.require(*FIELDS.values())
+        predictions.require(*FIELDS.values(), *_REPLY_COLUMNS)
+        predictions = self._with_shapes(items, predictions)
         forms = _supplied_forms(predictions)
         categories = {query.target.category for query in items}
         grading = Grading({}, metrics(forms, sorted(categories)), broken_down=_HEADLINES)
         for query in items:
-            given, causes = _read_shapes(query, predictions, forms)
+            given, causes = _read_shapes(query, predictions, forms, self._of_columns)
             grading.counts[query.id] = query_counts(query, given, causes)
             if causes and query.id in predictions.rows:
                 if not grading.unreadable:
                     place, cause = predictions.rows[query.id].place, next(iter(causes.values()))
                     grading.notes.append(f"{place} is unreadable: {cause.rstrip('.')}.")
                 grading.unreadable.append(query.id)
-        off_scale = sum(1 for row in predictions.rows.values() if row.cells.get("off_scale"))
-        if off_scale:
-            grading.notes.append(
-                f"In {pluralize(off_scale, 'reply', 'replies')} a shape seems to be on another "
-                "scale. Declare the model's with -O coordinates=; nothing is asked again."
-            )
+        grading.notes += self._convention_notes(items, predictions)
         return grading
+
+    @property
+    def _of_columns(self) -> Convention:
+        settings = self.settings
+        return Convention(settings.box_scale or PIXELS, settings.box_order, settings.box_form)
+
+    @property
+    def _of_replies(self) -> Convention:
+        scale = self.settings.box_scale or self.settings.coordinates
+        return self._of_columns._replace(box_scale=scale)
+
+    def _outlines(self, query: Query, reply: str, convention: Convention) -> list[Any] | None:
+        return reply_outlines(reply, query.target.size, self._shown_size(query), convention)
+
+    def _with_shapes(self, items: Sequence[Query], predictions: Predictions) -> Predictions:
+        """Read the replies that have no shapes beside them yet, or that are to be read anew."""
+        rows = dict(predictions.rows)
+        is_declared = self.settings.box_scale or self.settings.box_order != AS_DOCUMENTED.box_order
+        for query in items:
+            cells = predictions.cells(query.id)
+            is_only_a_reply = cells.keys().isdisjoint(
+                FIELDS.values()
+            ) and not cells.keys().isdisjoint(_REPLY_COLUMNS)
+            if is_only_a_reply or (cells.get(_FROM_REPLY) and is_declared):
+                read = self.read_reply(query, predictions.text(query.id, _REPLY_COLUMNS))
+                rows[query.id] = Row(rows[query.id].place, read)
+        return Predictions(rows)
+
+    def _convention_notes(self, items: Sequence[Query], predictions: Predictions) -> list[str]:
+        """Try the other conventions on some positive queries, by their horizontal boxes."""
+        queries = [
+            query
+            for query in items
+            if query.is_positive and query.id in predictions.rows
+            if query.target.shapes.get("hbb") is not None
+        ]
+        queries = queries[:: 1 + len(queries) // _MOST_QUERIES_TRIED]
+        if not queries:
+            return []
+
+        def mean_iou(convention: Convention) -> float:
+            total = 0.0
+            for query in queries:
+                true = query.target.shapes["hbb"]
+                if boxes := self._envelopes(query, predictions.cells(query.id), convention):
+                    total += matched_ious(np.array(boxes), true).sum() / len(true)
+            return total / len(queries)
+
+        are_replies = any(predictions.cells(query.id).get(_FROM_REPLY) for query in queries)
+        declared = self._of_replies if are_replies else self._of_columns
+        return better_convention_notes(declared, CONVENTIONS, mean_iou)
+
+    def _envelopes(self, query: Query, cells: dict[str, Any], convention: Convention) -> list[Any]:
+        """Give the horizontal boxes of a row, as a convention reads them."""
+        size = query.target.size
+        if cells.get(_FROM_REPLY):
+            outlines = self._outlines(query, str(cells.get("response")), convention)
+            return [envelope(points) for points in outlines or ()]
+        for form in ("hbb", "obb"):
+            with suppress(ValueError):
+                boxes = read_shape(form, cells.get(FIELDS[form]), size, cells.get("scores"))
+                if isinstance(boxes, np.ndarray):
+                    boxes = converted_boxes(boxes, size, convention)
+                    return [box if form == "hbb" else envelope(box.reshape(4, 2)) for box in boxes]
+        return []
 
     def _shown_size(self, query: Query) -> Size:
         return shown_size(query.target.size, self.settings.longest_side)
@@ -147,7 +219,7 @@ def _supplied_forms(predictions: Predictions) -> list[str]:
 
 
 def _read_shapes(
-    query: Query, predictions: Predictions, forms: Sequence[str]
+    query: Query, predictions: Predictions, forms: Sequence[str], convention: Convention
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """Read a query's prediction in each form. Return the shapes, and why some are unreadable."""
     given, cells = dict.fromkeys(forms), predictions.cells(query.id)
@@ -157,7 +229,10 @@ def _read_shapes(
     for form in forms:
         try:
             value = cells.get(FIELDS[form])
-            given[form] = read_shape(form, value, query.target.size, cells.get("scores"))
+            shape = read_shape(form, value, query.target.size, cells.get("scores"))
+            if isinstance(shape, np.ndarray) and not cells.get(_FROM_REPLY):
+                shape = converted_boxes(shape, query.target.size, convention)
+            given[form] = shape
         except WrongSize as error:
             raise InputError(
                 f"{predictions.rows[query.id].place}: {error}, the image's height and width."

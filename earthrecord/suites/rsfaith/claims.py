@@ -1,27 +1,25 @@
-"""Reading claims, as the dataset or a judge writes them, and checking them against a scene."""
+"""Reading claims and checking them against a scene, as strictly as the authors do."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from earthrecord.suites.rsfaith.dataset import CELLS, Edge, Graph, Node, Record, Slot
+from earthrecord.suites.rsfaith.dataset import Edge, Graph, Node, Record, Slot
+from earthrecord.suites.rsfaith.labels import AREA, SUBTYPE, TRANSFER, labels_by_use
 from earthrecord.suites.rsfaith.words import normalize, same_value
 
-TRANSFER = "transferred_to"
-AREA = "aggregate_area"
+Label = Literal["support", "contradict", "uncertain", "unmapped"]
 
-Label = Literal["support", "contradict", "uncertain"]
-
-_CELL_KEYS = frozenset(map(normalize, CELLS))
-_LABEL_FIELDS = ("subject", "object", "predicate", "name")
-_SIGN_FIELDS = {"location": "polarity", "existence": "value", "relation": "value"}
 _SCOPE_FIELDS = {
-    "existence": ("subject",),
-    "location": ("subject",),
-    "counting": ("subject", "object"),
-    "attribute": ("subject", "name"),
-    "relation": ("subject", "predicate", "object"),
+    "Existence": ("subject",),
+    "Location": ("subject",),
+    "Counting": ("subject",),
+    "Attribute": ("subject", "name"),
+    "Relation": ("subject", "predicate", "object"),
 }
+"""For each kind of claim, the fields that say what it is about."""
+_OTHER_NAMES = {"name": "attribute", "predicate": "relation", "quantity": "value"}
+_SIGNS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 @dataclass
@@ -29,7 +27,6 @@ class Claim:
     """One statement about a scene. Checking it fills in its label and what it refers to."""
 
     kind: str
-    time: str
     fields: dict[str, Any]
     """Under the names that the dataset's own claims use."""
     is_positive: bool = True
@@ -37,54 +34,44 @@ class Claim:
     edge_ids: set[str] = field(default_factory=set)
     edge: Edge | None = None
     """The first edge of the graph that it matches."""
-    label: Label = "uncertain"
+    label: Label = "unmapped"
+    reason: str = ""
 
-    def is_for(self, slot: Slot) -> bool:
-        """Say whether the claim is of the kind, and about the time, that a slot asks for."""
-        return (self.kind, self.time) == (normalize(slot.claim_type), slot.scope.get("time", "t1"))
+    @property
+    def time(self) -> str:
+        return str(self.fields.get("time") or "t1")
 
-
-def vocabulary(record: Record, graph: Graph) -> set[str]:
-    """Collect the labels that a claim about this record's scene may use."""
-    labels = graph.labels() | {*CELLS, TRANSFER, "subtype", AREA}
-    constraints = [slot.constraints for slot in record.program.slots]
-    for fields in [*record.support, *constraints]:
-        for name in (*_LABEL_FIELDS, "value"):
-            value = fields.get(name)
-            if isinstance(value, str):
-                labels.update(value.split("::"))
-    return labels - {""}
+    @property
+    def is_comparison(self) -> bool:
+        """Whether it says that one class has more or fewer objects than another."""
+        return self.kind == "Counting" and normalize(self.fields.get("quantity_kind")) == "bound"
 
 
 def checked_claims(given: Iterable[Any], record: Record, graph: Graph) -> list[Claim]:
-    """Read and label each claim. Leave out those that are malformed or use unknown labels."""
-    known = set(map(normalize, vocabulary(record, graph)))
+    """Read and label each claim. One that is malformed or has an unknown label is `unmapped`."""
+    known = {use: set(map(normalize, names)) for use, names in labels_by_use(record, graph).items()}
     claims = []
     for value in given:
-        claim = _read_claim(value, known) if isinstance(value, dict) else None
-        if claim is None:
-            continue
-        is_true = _holds(claim, graph) == claim.is_positive
-        is_complete = _is_fully_annotated(claim, record.program.slots)
-        if is_true and (is_complete or (claim.is_positive and claim.kind != "counting")):
-            claim.label = "support"
-        elif not is_true and is_complete:
-            claim.label = "contradict"
+        claim = _read_claim(value if isinstance(value, dict) else {})
+        if problem := next(_problems(claim, known), None):
+            claim.reason = problem
+        else:
+            _check(claim, record, graph)
         claims.append(claim)
     return claims
 
 
-def _read_claim(given: Mapping[str, Any], known: set[str]) -> Claim | None:
-    kind = normalize(given.get("claim_type") or given.get("type"))
-    fields = _fields(kind, given)
-    if fields is None or not _has_known_labels(fields, known):
-        return None
-    is_positive = fields[_SIGN_FIELDS[kind]] if kind in _SIGN_FIELDS else True
-    if is_positive is None:
-        return None
-    is_transfer = normalize(fields.get("predicate")) == normalize(TRANSFER)
-    default_time = "pair" if is_transfer else "t1"
-    claim = Claim(kind, normalize(given.get("time")) or default_time, fields, is_positive)
+def _read_claim(given: Mapping[str, Any]) -> Claim:
+    """Read a claim in the dataset's spelling or in that of the authors' extractor."""
+    fields = {name: given.get(other) for name, other in _OTHER_NAMES.items()} | dict(given)
+    claim = Claim(str(given.get("claim_type") or given.get("type") or ""), fields)
+    if claim.kind == "Location":
+        sign = True
+        if "location" in given:
+            sign, fields["value"] = given.get("value", True), given["location"]
+        claim.is_positive = _is_true(given.get("polarity", sign))
+    elif claim.kind in ("Existence", "Relation"):
+        claim.is_positive = _is_true(given.get("value", True))
     refs = given.get("refs")
     if isinstance(refs, dict):
         for name, ids in (("node_ids", claim.node_ids), ("edge_ids", claim.edge_ids)):
@@ -93,86 +80,89 @@ def _read_claim(given: Mapping[str, Any], known: set[str]) -> Claim | None:
     return claim
 
 
-def _has_known_labels(fields: Mapping[str, Any], known: set[str]) -> bool:
-    labels = [fields[name] for name in _LABEL_FIELDS if name in fields]
-    if normalize(fields.get("name")) == "subtype":
-        labels.append(fields.get("value"))
-    parts = (part for label in labels for part in str(label or "").split("::"))
-    return all(normalize(part) in known for part in parts)
+def _is_true(value: object) -> bool:
+    return _SIGNS.get(str(value).strip().lower(), bool(value))
 
 
-def _fields(kind: str, given: Mapping[str, Any]) -> dict[str, Any] | None:
-    """Rename a claim's fields as the dataset has them. Return None if the claim is malformed."""
-    fields, value = {"subject": given.get("subject")}, given.get("value")
-    if kind == "existence":
-        return fields | {"value": _truth(value)}
-    if kind == "attribute":
-        return fields | {"name": given.get("name") or given.get("attribute"), "value": value}
-    if kind == "relation":
-        fields["predicate"] = given.get("predicate") or given.get("relation")
-        rest = {"object": given.get("object"), "changed_area": given.get("changed_area")}
-        return fields | rest | {"value": _truth(value)}
-    if kind == "location":
-        cell, sign = given.get("location"), value
-        if cell is None or normalize(cell) == normalize(value):
-            cell, sign = value, given.get("polarity")
-        fields |= {"value": cell, "location": cell, "polarity": _truth(sign)}
-        return fields if normalize(cell) in _CELL_KEYS else None
-    if kind == "counting" and normalize(given.get("quantity_kind")) == "bound":
-        fields |= {
-            "object": given.get("object"),
-            "operator": normalize(given.get("quantity_operator")),
-        }
-        return fields if fields["operator"] in ("gt", "lt") else None
-    if kind == "counting":
-        count = _whole_number(value if given.get("quantity") is None else given["quantity"])
-        return None if count is None else fields | {"value": count, "quantity": count}
-    return None
+def _problems(claim: Claim, known: Mapping[str, set[str]]) -> Iterator[str]:
+    """Say why a claim cannot be checked."""
+    fields = claim.fields
+    if claim.kind not in _SCOPE_FIELDS:
+        yield f"Its type is {claim.kind!r:.40}, and not one of {', '.join(_SCOPE_FIELDS)}."
+        return
+    used = [("objects", fields.get("subject"))]
+    if claim.kind == "Counting":
+        yield from _count_problems(claim)
+        name, _, cell = str(fields.get("subject") or "").partition("::")
+        used = [("objects", name), ("locations", cell)] if cell else [("objects", name)]
+        if claim.is_comparison:
+            used.append(("objects", fields.get("object")))
+    elif claim.kind == "Location":
+        used.append(("locations", fields.get("value")))
+    elif claim.kind == "Relation":
+        used += [("objects", fields.get("object")), ("relations", fields["predicate"])]
+    elif claim.kind == "Attribute":
+        used.append(("attributes", fields["name"]))
+        if normalize(fields["name"]) == SUBTYPE:
+            used.append(("objects", fields.get("value")))
+    for use, label in used:
+        if normalize(label) not in known[use]:
+            yield f"{label!r:.40} is not among the scene's {use}."
 
 
-def _truth(value: object) -> bool | None:
-    """Read a claim's sign. One that states none is positive, and an unreadable one is None."""
-    if value is None:
-        return True
-    words = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-    return words.get(str(value).strip().lower())
+def _count_problems(claim: Claim) -> Iterator[str]:
+    fields = claim.fields
+    if claim.is_comparison:
+        if _operator(claim) not in ("gt", "lt"):
+            yield "Its quantity_operator is neither gt nor lt."
+    elif normalize(fields.get("quantity_kind") or "exact") != "exact":
+        yield "Its quantity_kind is neither exact nor bound."
+    else:
+        try:
+            int(fields["quantity"])
+        except (TypeError, ValueError, OverflowError):
+            yield f"Its count, {fields['quantity']!r:.40}, is no whole number."
 
 
-def _whole_number(value: Any) -> int | None:
-    if isinstance(value, bool):
-        return None
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return int(number) if number.is_integer() else None
+def _operator(claim: Claim) -> str:
+    return str(claim.fields.get("quantity_operator")).strip().lower()
+
+
+def _check(claim: Claim, record: Record, graph: Graph) -> None:
+    """Give a well-formed claim its label, and the reason for it."""
+    is_true = _holds(claim, graph) == claim.is_positive
+    is_complete = _is_fully_annotated(claim, record.program.slots)
+    agreement = f"The scene graph {'agrees' if is_true else 'disagrees'}"
+    if is_true and (is_complete or (claim.is_positive and claim.kind != "Counting")):
+        claim.label, claim.reason = "support", f"{agreement}."
+    elif is_complete:
+        claim.label, claim.reason = "contradict", f"{agreement}, and is complete on this."
+    else:
+        claim.label, claim.reason = "uncertain", f"{agreement}, but may be incomplete on this."
 
 
 def _holds(claim: Claim, graph: Graph) -> bool:
     """Say whether the claim's positive form is true, and add to it the nodes that it refers to."""
     fields, time = claim.fields, claim.time
     nodes = graph.named(time, fields["subject"])
-    if claim.kind == "relation":
+    if claim.kind == "Relation":
         return _relation_holds(claim, graph)
-    if claim.kind == "counting":
+    if claim.is_comparison:
+        nodes, others = (_counted(graph, time, fields[name]) for name in ("subject", "object"))
+        holds = len(nodes) > len(others) if _operator(claim) == "gt" else len(nodes) < len(others)
+        nodes = nodes + others
+    elif claim.kind == "Counting":
         nodes = _counted(graph, time, fields["subject"])
-        if "operator" in fields:
-            surplus = len(nodes) - len(_counted(graph, time, fields["object"]))
-            holds = surplus > 0 if fields["operator"] == "gt" else surplus < 0
-        else:
-            holds = len(nodes) == fields["value"]
-    elif claim.kind == "location":
+        holds = len(nodes) == int(fields["quantity"])
+    elif claim.kind == "Location":
         holds = any(_is_in(node, fields["value"]) for node in nodes)
-    elif claim.kind == "attribute" and normalize(fields["name"]) == normalize(AREA):
+    elif claim.kind == "Attribute" and normalize(fields["name"]) == normalize(AREA):
         area = graph.area(time, fields["subject"])
-        holds = area is not None and same_value(area, fields["value"])
+        holds = area is not None and same_value(area, fields.get("value"))
     else:
-        if claim.kind == "attribute":
-            nodes = [
-                node
-                for node in nodes
-                if _has_attribute(node, normalize(fields["name"]), fields["value"])
-            ]
+        if claim.kind == "Attribute":
+            name, value = str(fields["name"]), fields.get("value")
+            nodes = [node for node in nodes if _has_attribute(node, name, value)]
         holds = bool(nodes)
     claim.node_ids.update(node.node_id for node in nodes)
     return holds
@@ -180,12 +170,11 @@ def _holds(claim: Claim, graph: Graph) -> bool:
 
 def _relation_holds(claim: Claim, graph: Graph) -> bool:
     fields = claim.fields
-    if normalize(fields["predicate"]) == normalize(TRANSFER):
-        return bool(graph.transferred(fields["subject"], fields["object"]) > 0)
-    time = None if claim.time == "pair" else claim.time  # its ends lie at different times
-    sources = {node.node_id for node in graph.named(time, fields["subject"])}
-    targets = {node.node_id for node in graph.named(time, fields["object"])}
     predicate = normalize(fields["predicate"])
+    if predicate == normalize(TRANSFER):
+        return bool(graph.transferred(fields["subject"], fields["object"]) > 0)
+    sources = {node.node_id for node in graph.named(claim.time, fields["subject"])}
+    targets = {node.node_id for node in graph.named(claim.time, fields["object"])}
     for edge in graph.edges:
         if (
             edge.source in sources
@@ -209,13 +198,10 @@ def _is_in(node: Node, cell: object) -> bool:
 
 
 def _has_attribute(node: Node, name: str, value: object) -> bool:
-    attributes = {normalize(key): each for key, each in (node.geometry | node.attributes).items()}
-    candidates = []
-    if name in attributes:
-        candidates.append(attributes[name])
-    if name == "subtype":
-        candidates += [node.canonical_leaf, node.canonical_root]
-    return any(same_value(candidate, value) for candidate in candidates)
+    candidates = [(node.geometry | node.attributes).get(name)]
+    if normalize(name) == SUBTYPE:
+        candidates = [node.canonical_leaf, node.canonical_root, node.attributes.get(SUBTYPE)]
+    return any(same_value(each, value) for each in candidates if each is not None)
 
 
 def _is_fully_annotated(claim: Claim, slots: list[Slot]) -> bool:
@@ -226,10 +212,14 @@ def _is_fully_annotated(claim: Claim, slots: list[Slot]) -> bool:
 
     def covers(slot: Slot, fields: Mapping[str, Any]) -> bool:
         asked = [name for name in _SCOPE_FIELDS[claim.kind] if name in slot.constraints]
-        return all(same_value(slot.constraints[name], fields.get(name)) for name in asked)
+        return (
+            slot.complete_scope
+            and slot.claim_type == claim.kind
+            and slot.scope.get("time") in (None, "", claim.time)
+            and all(same_value(slot.constraints[name], fields.get(name)) for name in asked)
+        )
 
-    complete = [slot for slot in slots if slot.complete_scope and claim.is_for(slot)]
     sides = [claim.fields]
-    if "operator" in claim.fields:
-        sides.append({"subject": claim.fields["object"], "object": claim.fields["subject"]})
-    return all(any(covers(slot, side) for slot in complete) for side in sides)
+    if claim.is_comparison:
+        sides.append({"subject": claim.fields["object"]})
+    return all(any(covers(slot, side) for slot in slots) for side in sides)

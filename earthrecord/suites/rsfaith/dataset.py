@@ -32,6 +32,7 @@ class Refs(BaseModel):
 class Slot(BaseModel):
     """A fact that the evidence must state, and the variables that it binds."""
 
+    slot_id: str | None = None
     claim_type: str
     scope: dict[str, Any] = {}
     constraints: dict[str, Any] = {}
@@ -106,11 +107,9 @@ class Graph(BaseModel):
     edges: list[Edge] = []
     global_inventory: dict[str, Any] = {}
 
-    def named(self, time: str | None, name: object) -> list[Node]:
-        """List the nodes whose leaf or root class has this name. A time of None takes all."""
-        return [
-            node for node in self._by_name.get(normalize(name), ()) if time in (None, node.time)
-        ]
+    def named(self, time: str, name: object) -> list[Node]:
+        """List the nodes of a time whose leaf or root class has this name."""
+        return [node for node in self._by_name.get(normalize(name), ()) if node.time == time]
 
     def area(self, time: str, name: object) -> Any:
         """Look up the area that a class covers at a time, or None."""
@@ -123,12 +122,14 @@ class Graph(BaseModel):
             _get_normalized(self._inventory.get("transfers", {}), source, {}), target, 0
         )
 
-    def labels(self) -> set[str]:
-        """Collect the names of all classes, attributes and relations."""
-        labels = {edge.relation_type for edge in self.edges}
-        for node in self.nodes:
-            labels |= {node.canonical_leaf or "", node.canonical_root or "", *node.attributes}
-        return labels.union(*self._inventory.get("semantic_areas", {}).values())
+    def covered_classes(self) -> set[str]:
+        """Collect the classes whose areas are known."""
+        return set().union(*self._inventory.get("semantic_areas", {}).values())
+
+    def changed_classes(self) -> set[str]:
+        """Collect the classes from which, or to which, some area changed."""
+        transfers = self._inventory.get("transfers", {})
+        return set(transfers).union(*transfers.values())
 
     @property
     def _inventory(self) -> dict[str, Any]:

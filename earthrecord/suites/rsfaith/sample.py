@@ -113,7 +113,7 @@ def _slot(fact: _Fact) -> dict[str, Any]:
         "claim_type": fact.claim_type,
         "scope": {"time": fact.time},
         "constraints": {"subject": fact.subject},
-        "outputs": {fact.variable: "value"},
+        "outputs": {fact.variable: "quantity" if fact.claim_type == "Counting" else "value"},
     }
 
 

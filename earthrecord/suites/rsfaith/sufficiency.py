@@ -35,9 +35,21 @@ def is_sufficient(claims: Sequence[Claim], record: Record, graph: Graph) -> bool
     return any(_is_gold(answer, record) for answer in answers)
 
 
+def unfilled_slots(claims: Sequence[Claim], record: Record) -> list[str]:
+    """Name the required slots that no supported claim fills."""
+    supported = [claim for claim in claims if claim.label == "support"]
+    return [
+        slot.slot_id or f"slot {number}"
+        for number, slot in enumerate(record.program.slots, start=1)
+        if slot.sr_required and not any(_fills(claim, slot) for claim in supported)
+    ]
+
+
 def _fills(claim: Claim, slot: Slot) -> bool:
     return (
-        claim.is_for(slot)
+        claim.kind == slot.claim_type
+        # Here a claim must state its time, though t1 is assumed when it is checked.
+        and slot.scope.get("time") in (None, "", claim.fields.get("time"))
         and all(
             same_value(value, claim.fields.get(name)) for name, value in slot.constraints.items()
         )
@@ -51,20 +63,20 @@ def _bindings(
 ) -> Bindings | None:
     """Give the variables that a claim binds in a slot, or None if it leaves one unbound."""
     fields = dict(claim.fields)
-    if claim.kind == "location" and not claim.is_positive and slot.outputs:
+    if claim.kind == "Location" and not claim.is_positive and slot.outputs:
         is_yes_no = str(function.get("op")).startswith("equals")
         if not (is_yes_no and normalize(fields["value"]) == normalize(function.get("target"))):
             return None
         fields["value"] = _ELSEWHERE
-    if claim.kind == "relation":
+    if claim.kind == "Relation":
         edges = {edge.edge_id: edge for edge in graph.edges}
         required = [edges[edge_id] for edge_id in slot.refs.edge_ids if edge_id in edges]
         edge = required[0] if required else claim.edge
         if edge:
             fields |= {"subject_node": edge.source, "object_node": edge.target}
     bound = {variable: fields.get(name) for variable, name in slot.outputs.items()}
-    if claim.kind == "counting" and "::" in str(fields["subject"]):
-        bound[f"count:{fields['subject']}"] = fields.get("value")
+    if claim.kind == "Counting" and "::" in str(fields["subject"]):
+        bound[f"count:{fields['subject']}"] = fields.get("quantity")
     if None in bound.values():
         return None
     return {normalize(name): value for name, value in bound.items()}

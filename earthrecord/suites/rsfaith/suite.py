@@ -9,28 +9,31 @@ from typing import Any
 from earthrecord.suites.archives import dataset_file
 from earthrecord.suites.figures import Grading, mean_of, ratio_of
 from earthrecord.suites.judge import Judge
-from earthrecord.suites.predictions import Predictions, parse_cell, read_predictions
+from earthrecord.suites.predictions import Predictions, first_filled, parse_cell, read_predictions
+from earthrecord.suites.prompts import Prompt
 from earthrecord.suites.replies import read_choice, without_thinking
-from earthrecord.suites.rsfaith.claims import checked_claims, vocabulary
+from earthrecord.suites.rsfaith.claims import checked_claims
 from earthrecord.suites.rsfaith.dataset import ASSETS, Graph, RSFaithItem, read_items
 from earthrecord.suites.rsfaith.extraction import Evidence, extract_claims
 from earthrecord.suites.rsfaith.sample import write_sample
-from earthrecord.suites.rsfaith.sufficiency import is_sufficient
+from earthrecord.suites.rsfaith.sufficiency import is_sufficient, unfilled_slots
 from earthrecord.suites.rsfaith.words import is_gold, normalize, split_reply, to_choice
-from earthrecord.suites.suite import AskedSuite, Settings
+from earthrecord.suites.suite import AskedSuite, PromptSettings
 from earthrecord.support.formatting import format_list, pluralize
 from earthrecord.support.text import read_json, validated
 
 _REPLY_COLUMNS = ("response", "raw_response", "prediction", "output", "text", "answer")
+_CLAIM_COLUMNS = ("claims", "normalized_claims")
 _FAITH_METRICS = ("cp", "fa", "C-CUR", "M-CUR")
 _INSTRUCTION = (
     "Examine the image closely. First describe the visual evidence that bears on the question, "
     "then answer from that evidence. Begin with `Evidence:`, and end with a line that begins "
     "with `Answer:`."
 )
+_PROMPT = Prompt("the request", _INSTRUCTION, "rsfaith_bench/prompts.py", "RESPONSE_INSTRUCTION")
 
 
-class RSFaithSettings(Settings, frozen=True):
+class RSFaithSettings(PromptSettings, frozen=True):
     claims: Path | None = None
     """A file of `question_id` and `claims`. They replace those in the predictions."""
 
@@ -41,13 +44,13 @@ class RSFaith(AskedSuite[RSFaithItem, RSFaithSettings]):
     title = "RSFaith-Bench"
     credit = "RSFaith-Bench is by its authors (2026), github.com/Lixingming18/RSFaith-Bench."
     conventions = (
-        "The scoring rules are the authors'. The wording of the prompt and of the judge's "
-        "instructions is ours, and no published score was there to check against.",
+        "The scoring rules are the authors'. No published score was there to check against.",
         "aa reads answers as the authors do. aa_reread is ours: it also sees `**Answer:** B`, and "
         "does not take the article in `a ship` for option A.",
     )
     id_columns = ("question_id",)
     settings_type = RSFaithSettings
+    asking_settings = ("prompts",)
     source = (
         "The authors' subset of 600 records comes with their code:\n"
         "  git clone https://github.com/Lixingming18/RSFaith-Bench {folder}\n"
@@ -65,8 +68,9 @@ class RSFaith(AskedSuite[RSFaithItem, RSFaithSettings]):
     def prompt(self, item: RSFaithItem) -> str:
         lettered = zip(ascii_uppercase, item.record.choices, strict=False)
         choices = [f"{letter}. {choice}" for letter, choice in lettered]
+        instruction = self._prompts.text(_PROMPT)
         return "\n".join(
-            [f"Question: {item.record.question}", *choices, "Image: [image]", _INSTRUCTION]
+            [f"Question: {item.record.question}", *choices, "Image: [image]", instruction]
         )
 
     def image_files(self, item: RSFaithItem) -> list[Path]:
@@ -97,13 +101,16 @@ class RSFaith(AskedSuite[RSFaithItem, RSFaithSettings]):
             names_a_choice = to_choice(answer, record.choices) in record.choices
             if item.id in predictions.rows and not names_a_choice:
                 grading.unreadable.append(item.id)
+                if reread is not None:
+                    grading.partly_read.add(item.id)
         claims = self._given_claims(items, predictions, grading)
         if judge:
             unclaimed = [item for item in items if item.id not in claims and evidence[item.id]]
-            found = extract_claims(
-                {item.id: Evidence(evidence[item.id], self._labels(item)) for item in unclaimed},
-                judge,
-            )
+            stated_evidence = {
+                item.id: Evidence(evidence[item.id], item.record, self._graph(item))
+                for item in unclaimed
+            }
+            found = extract_claims(stated_evidence, judge, self._prompts) if unclaimed else {}
             if found is None:
                 grading.awaiting_judge += _FAITH_METRICS
             else:
@@ -123,12 +130,12 @@ class RSFaith(AskedSuite[RSFaithItem, RSFaithSettings]):
         if self.settings.claims:
             known = {item.id for item in self.load()}
             claims_file = read_predictions(self.settings.claims, self.id_columns, known)
-            claims_file.require("claims")
+            claims_file.require(*_CLAIM_COLUMNS)
             grading.notes += claims_file.notes
             sources.append(claims_file)
         for source in sources:
             for item in items:
-                given = source.cells(item.id).get("claims")
+                given = first_filled(source.cells(item.id), _CLAIM_COLUMNS)
                 with suppress(ValueError):  # bad JSON stays text, which is no list
                     given = parse_cell(given)
                 if isinstance(given, list):
@@ -146,20 +153,32 @@ class RSFaith(AskedSuite[RSFaithItem, RSFaithSettings]):
         self, items: Sequence[RSFaithItem], claims: dict[str, list[Any]], grading: Grading
     ) -> None:
         """Add claim precision, and class right answers as faithful, contradicted or unproven."""
-        unmapped = 0
+        unmapped, timeless = [], 0
         for item in items:
             counts, given = grading.counts[item.id], claims.get(item.id, [])
             graph = self._graph(item) if given else Graph(nodes=[])
             checked = checked_claims(given, item.record, graph)
-            unmapped += len(given) - len(checked)
+            unmapped += [claim.reason for claim in checked if claim.label == "unmapped"]
+            timeless += sum(c.label == "support" and not c.fields.get("time") for c in checked)
             labels = [claim.label for claim in checked]
             right, wrong = labels.count("support"), labels.count("contradict")
             if right + wrong:
                 counts |= {"cp": right / (right + wrong), "has_cp": 1}
-            if counts["aa"] and wrong:
-                counts["C-CUR"] = 1
-            elif counts["aa"]:
-                counts["fa" if is_sufficient(checked, item.record, graph) else "M-CUR"] = 1
+            if not counts["aa"]:
+                outcome = "wrong"
+            elif wrong:
+                outcome = "C-CUR"
+            else:
+                outcome = "fa" if is_sufficient(checked, item.record, graph) else "M-CUR"
+            counts[outcome] = 1
+            grading.details[item.id] = {
+                "outcome": outcome,
+                "claims": [
+                    {"claim": value, "verdict": claim.label, "reason": claim.reason}
+                    for value, claim in zip(given, checked, strict=True)
+                ],
+                "unfilled_slots": unfilled_slots(checked, item.record),
+            }
         grading.metrics |= {name: mean_of(name) for name in _FAITH_METRICS}
         grading.metrics["cp"] = ratio_of("cp", "has_cp")
         if without_claims := sum(not claims.get(item.id) for item in items):
@@ -168,16 +187,18 @@ class RSFaith(AskedSuite[RSFaithItem, RSFaithSettings]):
             )
         if unmapped:
             grading.notes.append(
-                f"Ignored, as the scene has no such label: {pluralize(unmapped, 'claim')}."
+                f"Ignored, as by the authors: {pluralize(len(unmapped), 'claim')}. The first: "
+                f"{unmapped[0]}"
             )
+        if timeless:
+            grading.notes.append(
+                f"True, but without a `time`, and so no evidence: {pluralize(timeless, 'claim')}."
+            )
+        grading.notes.append("--json FILE writes the verdict on each claim, under `details`.")
 
     def _graph(self, item: RSFaithItem) -> Graph:
         path = dataset_file(item.folder, item.record.scene_graph, ASSETS, self.progress)
         return validated(Graph, read_json(path), str(path))
-
-    def _labels(self, item: RSFaithItem) -> list[str]:
-        """List the labels that the judge may use for the item's claims."""
-        return sorted(vocabulary(item.record, self._graph(item)) | set(item.record.choices))
 
 
 def _last_answer(reply: str) -> str:

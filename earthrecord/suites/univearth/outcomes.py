@@ -8,6 +8,7 @@ from typing import Any
 from earthrecord.agent.job import Brief
 from earthrecord.engine.judging import judge_brief
 from earthrecord.suites.predictions import as_id, first_filled
+from earthrecord.suites.prompts import Prompt
 
 CODES = {
     "A": "yes",
@@ -17,8 +18,8 @@ CODES = {
     "C3": "the result was null, NaN or impossible",
     "D": "the code failed: syntax, wrong names, a time-out or memory",
 }
-OUTPUT_COLUMNS = ("stdout", "output")
-VERDICT_COLUMNS = ("outcome", "prediction", "answer")
+OUTPUT_COLUMNS = ("stdout", "output", "exec_msg")
+_VERDICT_COLUMNS = ("outcome", "prediction", "answer")
 
 _CODE = "|".join(CODES)
 _INSTRUCTION = (
@@ -28,6 +29,7 @@ _INSTRUCTION = (
     "such as `0 images` or `NaN` gives C1, C2 or C3, even if a crash follows. Any other failure "
     "is D."
 )
+JUDGE_PROMPT = Prompt("the judge's instruction", _INSTRUCTION, "prompts_2511/2323_ANS_SYSTEM.txt")
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,13 @@ class Execution:
         """Read a row of the predictions. Return None for a round that did not run."""
         program = _first_text(cells, ("program", "code"))
         output = _first_text(cells, OUTPUT_COLUMNS)
-        errors = _first_text(cells, ("stderr",))
-        status = _first_text(cells, ("exit_code", "returncode", "return_code"))
-        stated = _stated_outcome(cells)
-        if program.strip().upper() in CODES:  # here `code` is the outcome's, not the program's
-            stated = stated or program
-            program = ""
+        errors = _first_text(cells, ("stderr", "exec_stderr"))
+        status = _first_text(cells, ("exit_code", "returncode", "return_code", "exec_returncode"))
+        stated = stated_outcome(cells)
         if not (output or errors or status or stated):
             return None
         has_failed = as_id(status) not in ("", "0")
-        return cls(program, output, errors, has_failed, stated.strip().upper())
+        return cls(program, output, errors, has_failed, stated)
 
     def code(self) -> str | None:
         """Give the outcome code by the authors' rule without a judge, or None if it is unclear."""
@@ -66,12 +65,12 @@ class Execution:
             return "D"
         return _printed_code(self.output)
 
-    def brief(self, question: str) -> Brief:
+    def brief(self, question: str, instruction: str) -> Brief:
         """Write the request for a judge's outcome code."""
         texts = {"program": self.program, "output": self.output, "errors": self.errors}
         shown = {name: text[-20_000:] for name, text in texts.items()}
         return judge_brief(
-            _INSTRUCTION,
+            instruction,
             {"question": question, **shown, "ended_in_error": self.has_failed},
             reason={"type": "string"},
             code={"type": "string", "enum": list(CODES)},
@@ -83,12 +82,16 @@ def _first_text(cells: Mapping[str, Any], columns: Sequence[str]) -> str:
     return "" if value is None else str(value)
 
 
-def _stated_outcome(cells: Mapping[str, Any]) -> str:
-    columns = [name for name in VERDICT_COLUMNS if name in cells]
+def stated_outcome(cells: Mapping[str, Any]) -> str:
+    """Get the outcome that a row gives itself, in capitals. It is empty if there is none."""
+    columns = [name for name in _VERDICT_COLUMNS if name in cells]
     records_a_run = not cells.keys().isdisjoint([*OUTPUT_COLUMNS, "code"])
-    if records_a_run and "answer" in columns:  # it may be the dataset's own column
+    # Beside a run, `answer` may be the dataset's yes or no. The authors' judge writes a code there.
+    if records_a_run and "answer" in columns and str(cells["answer"]).strip() not in CODES:
         columns.remove("answer")
-    return _first_text(cells, columns[:1])
+    stated = _first_text(cells, columns[:1]).strip().upper()
+    code = _first_text(cells, ("code",)).strip().upper()  # the outcome's, or else the program's
+    return stated or (code if code in CODES else "")
 
 
 def _printed_code(output: str) -> str | None:

@@ -23,7 +23,7 @@ def processor() -> str:
     """Name this machine's processor as Linux does."""
     machine = platform.machine().lower()
     if (name := _PROCESSORS.get(machine, machine)) not in _NPM_CPUS:
-        raise PrerequisiteError(f"The named agents are not built for a {machine} processor.")
+        raise PrerequisiteError(f"Nothing can be fetched for a {machine} processor.")
     return name
 
 
@@ -58,7 +58,7 @@ def install_wheel(wheel: Path, python: str, into: Path) -> None:
 
 def install_from_conda(packages: Sequence[str], into: Path, shown_at: str, scratch: Path) -> None:
     """Install programs for Linux, which a sandbox will have at `shown_at`."""
-    command = micromamba_command(into, shown_at, scratch, f"{packages[0]} is installed")
+    command = micromamba_command(into, shown_at, scratch, "It is installed")
     _run("micromamba", [*command, "--platform", _CONDA_PLATFORMS[processor()], *packages])
 
 

@@ -1,0 +1,59 @@
+"""Packages from conda-forge that a sandbox is shown besides its own."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from earthrecord.errors import PrerequisiteError
+from earthrecord.progress import Progress
+from earthrecord.sandbox import registries
+from earthrecord.sandbox.cached_folders import provide_folder
+from earthrecord.sandbox.spec import Mount
+from earthrecord.support.places import cache_dir
+
+
+@dataclass(frozen=True)
+class PackageSet:
+    """An environment of its own, whether or not the cache has it yet."""
+
+    specs: tuple[str, ...]
+    """As micromamba takes them, such as `gdal ==3.10.3`."""
+    prefix: str
+    """Where a sandbox has it."""
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256("\n".join([self.prefix, *self.specs]).encode()).hexdigest()[:12]
+
+    @property
+    def folder(self) -> Path:
+        return cache_dir() / "packages" / f"{self.sha256}-{registries.processor()}"
+
+    @property
+    def mount(self) -> Mount:
+        return Mount(source=self.folder, target=self.prefix)
+
+    def fetch(self, purpose: str, progress: Progress) -> None:
+        """Install the packages unless the cache has them, and check what it has.
+
+        Args:
+            purpose: Names them in messages, as in "the tools' packages".
+        """
+
+        def install(draft: Path, scratch: Path) -> None:
+            progress.note(f"Installing {purpose} into {self.folder}, once.")
+            try:
+                registries.install_from_conda(self.specs, draft, self.prefix, scratch)
+            except PrerequisiteError as error:
+                raise PrerequisiteError(
+                    f"Could not install {purpose}. {error}\nA machine with no internet needs the "
+                    "cache of one that has installed them."
+                ) from error
+
+        provide_folder(self.folder, install, self.folder.with_suffix(".lock"))
+
+
+def read_pins(path: Path) -> tuple[str, ...]:
+    """Read a file that has a package on each line, and maybe comments."""
+    lines = map(str.strip, path.read_text().splitlines())
+    return tuple(line for line in lines if line and not line.startswith("#"))
