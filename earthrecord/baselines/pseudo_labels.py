@@ -24,10 +24,11 @@ def grow(data: str, parent: str, child: str, radius: int, share: float) -> None:
         radius: In pixels. The class probabilities are averaged this far around each pixel.
         share: Of the pixels guessed to be in each class, how many of the surest are kept.
     """
-    model = json.loads(Path(parent, "model.json").read_text())
+    stored = Path(parent, "model.json")
+    model = json.loads(stored.read_text()) if stored.exists() else {}
     pool = sorted(Path(data, "pool", "inputs").glob("*"))
     if "classes" not in model or not pool:
-        print("There is nothing to learn: this agent needs class maps and a pool.")
+        print("There is nothing to learn: this agent needs the pixel classifier and a pool.")
         return
     sys.path.insert(0, parent)
     starter = importlib.import_module("predict")

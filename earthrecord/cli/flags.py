@@ -222,7 +222,8 @@ class SandboxFlags:
     image: Annotated[
         str | None,
         sandbox_option(
-            metavar="TAG", help="Another Docker image; or `host`, for this Python's packages."
+            metavar="TAG",
+            help="A Docker image; `deep-learning[-cuda]`; or `host`, for this Python's packages.",
         ),
     ] = None
 

@@ -18,7 +18,7 @@ from earthrecord.support.files import write_json
 if TYPE_CHECKING:
     from earthrecord.render.blocks import Block
     from earthrecord.suites import SuiteResult
-    from earthrecord.verifier import VerifierResult
+    from earthrecord.verifier import Comparison, VerifierResult
 
 KEEP_PRIVATE = "Keep it private: an answer beside its verdict gives the reference away."
 
@@ -59,7 +59,7 @@ class PageFlags(OutputFlags):
         Path | None, output_option("--html", metavar="FILE", help="Also write it as a page.")
     ] = None
 
-    def show_result(self, result: "SuiteResult | VerifierResult") -> None:
+    def show_result(self, result: "SuiteResult | VerifierResult | Comparison") -> None:
         self.show(result.blocks(), result.to_dict())
         if self.html_file:
             result.write_html(self.html_file)

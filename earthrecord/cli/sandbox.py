@@ -37,16 +37,30 @@ def build(
         list[str] | None,
         Option(metavar="NAME,...", help="Also fetch these named agents, such as codex."),
     ] = None,
+    deep_learning: Annotated[
+        str | None,
+        Option(
+            metavar="cpu|cuda", help="Also build the environment with PyTorch, for verifier tasks."
+        ),
+    ] = None,
 ) -> None:
     """Build the pinned environment, and fetch named agents."""
     from earthrecord.sandbox.upkeep import build_sandbox
 
     agents = [name for text in agent or () for name in split(text)]
-    built = build_sandbox(sandbox, base_image=base_image, platform=platform, agents=agents)
+    built = build_sandbox(
+        sandbox,
+        base_image=base_image,
+        platform=platform,
+        agents=agents,
+        deep_learning=deep_learning,
+    )
     if built.image:
         print(f"For Docker: {built.image}")
     if built.folder:
         print(f"For bubblewrap and Apptainer: {built.folder}")
+    if built.deep_learning:
+        print(f"For deep learning: {built.deep_learning}")
     for name, folder in built.agents.items():
         print(f"{name}: {folder}")
 

@@ -1,6 +1,7 @@
 """`earthrecord verifier`."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from earthrecord.cli.flags import (
     ModelFlags,
     Out,
     SandboxFlags,
+    agent_option,
     parse_memory,
     parse_work_size,
     sandbox_option,
@@ -34,6 +36,10 @@ from earthrecord.support.quantities import parse_duration
 
 _SIX = "openearthmap, bright, hrsid, pastis, open-canopy, lrs-gro"
 _OWN = "  [default: the task's]"
+
+few_option = partial(Option, rich_help_panel="Few labels")
+harness_option = partial(Option, rich_help_panel="What the agent gets")
+record_option = partial(Option, rich_help_panel="For a record")
 
 TaskFolder = Annotated[Path, Argument(metavar="TASK", help="A folder that `make` wrote.")]
 Ignore = Annotated[
@@ -68,25 +74,78 @@ class TaskLimitFlags:
     ] = None
 
 
+@dataclass(frozen=True)
+class FewLabelFlags:
+    few: Annotated[
+        int | None,
+        few_option(
+            metavar="N", min=1, help="Label only N training samples; the others stay unlabelled."
+        ),
+    ] = None
+    no_pool: Annotated[
+        bool, few_option("--no-pool", help="Give the agent no samples without labels.")
+    ] = False
+    select: Annotated[
+        str | None,
+        few_option(metavar="NAME", help="Choose the few by stratum, spread or k-center."),
+    ] = None
+    features: Annotated[
+        Path | None,
+        few_option(metavar="FILE", help="For k-center: CSV or .npz.  [default: the encoder's]"),
+    ] = None
+
+
+@dataclass(frozen=True)
+class HarnessFlags:
+    """What the agent gets besides the samples."""
+
+    encoder: Annotated[
+        str | None,
+        harness_option(metavar="NAME", help="Pretrained weights of timm's, such as resnet18."),
+    ] = None
+    starter_steps: Annotated[
+        int, harness_option(metavar="N", min=1, help="How long the starter fine-tunes them.")
+    ] = 300
+    extra: Annotated[Path | None, harness_option(metavar="FOLDER", help="Further files.")] = None
+    budget: Annotated[str, harness_option(metavar="TIME", help="The agent's working time.")] = "12h"
+    pipeline_timeout: Annotated[
+        str, harness_option(metavar="TIME", help="A pipeline's time limit.")
+    ] = "1h"
+    max_calls: Annotated[
+        int | None, harness_option(metavar="N", min=0, help="A cap on `verify` calls.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class RecordFlags:
+    collection: Annotated[
+        str | None, record_option(metavar="NAME", help="Needed if the view has several.")
+    ] = None
+    bands: Annotated[
+        str | None,
+        record_option(metavar="NAME,...", help="[default: all that have the commonest unit]"),
+    ] = None
+    satellite: Annotated[
+        str | None,
+        record_option(metavar="NAME", help="Predict this satellite's scenes from the others'."),
+    ] = None
+    side: Annotated[
+        int, record_option(metavar="PIXELS", min=1, help="Of a larger site, use only the middle.")
+    ] = 256
+
+
 def make(
+    *,
     layout: Annotated[
-        str, Argument(metavar="LAYOUT", help=f"{_SIX}; folders; or sample, a synthetic dataset.")
+        str,
+        Argument(
+            metavar="LAYOUT",
+            help=f"{_SIX}; folders; record, a view without labels; or sample, a synthetic dataset.",
+        ),
     ],
     source: Annotated[Path | None, Argument(metavar="FOLDER", help="The dataset.")] = None,
     to: Annotated[
         Path | None, Option(metavar="FOLDER", help="The task's folder.  [default: tasks/LAYOUT]")
-    ] = None,
-    few: Annotated[
-        int | None,
-        Option(
-            metavar="N", min=1, help="Label only N training samples; the others stay unlabelled."
-        ),
-    ] = None,
-    select: Annotated[
-        str | None, Option(metavar="NAME", help="Choose the few by stratum, spread or k-center.")
-    ] = None,
-    features: Annotated[
-        Path | None, Option(metavar="FILE", help="For k-center: ids and numbers, as CSV or .npz.")
     ] = None,
     samples: Annotated[
         Path | None, Option(metavar="FILE", help="A table of id, split, stratum, group, lon, lat.")
@@ -101,44 +160,47 @@ def make(
     drop_duplicates: Annotated[
         bool, Option("--drop-duplicates", help="Drop an input that a sealed split has too.")
     ] = False,
-    extra: Annotated[
-        Path | None, Option(metavar="FOLDER", help="For the agent, such as pretrained encoders.")
-    ] = None,
-    budget: Annotated[str, Option(metavar="TIME", help="The agent's working time.")] = "12h",
-    pipeline_timeout: Annotated[
-        str, Option(metavar="TIME", help="A pipeline's time limit.")
-    ] = "1h",
-    max_calls: Annotated[
-        int | None, Option(metavar="N", min=0, help="A cap on `verify` calls.")
-    ] = None,
+    labels: FewLabelFlags,
+    harness: HarnessFlags,
+    record: RecordFlags,
+    sandbox_flags: SandboxFlags,
+    gpus: Gpus = None,
 ) -> None:
-    """Turn a labelled dataset into a task folder."""
+    """Turn a labelled dataset, or a site's record, into a task folder."""
     import shlex
 
+    from earthrecord.engine.options import with_groups
     from earthrecord.verifier import MakeOptions, make_task
 
-    options = MakeOptions(
+    own = MakeOptions(
         seed=seed,
-        few=few,
-        select=select,
-        features=features,
         samples=samples,
         metric=metric,
         ignore=_values(ignore),
         drop_duplicates=drop_duplicates,
-        extra=extra,
-        budget_s=parse_duration(budget),
-        pipeline_timeout_s=parse_duration(pipeline_timeout),
-        max_calls=max_calls,
+        few=labels.few,
+        drop_pool=labels.no_pool,
+        select=labels.select,
+        features=labels.features,
+        encoder=harness.encoder,
+        starter_steps=harness.starter_steps,
+        extra=harness.extra,
+        budget_s=parse_duration(harness.budget),
+        pipeline_timeout_s=parse_duration(harness.pipeline_timeout),
+        max_calls=harness.max_calls,
+        collection=record.collection,
+        bands=split(record.bands),
+        satellite=record.satellite,
+        side_px=record.side,
     )
+    options = with_groups(own, sandbox_flags.options(gpus))
     task = make_task(layout, source, to or Path("tasks", layout), options)
-    counts = ", ".join(f"{split} {number:,}" for split, number in task.facts.samples.items())
+    counts = ", ".join(f"{name} {number:,}" for name, number in task.facts.samples.items())
     command = (
         f"earthrecord verifier run {shlex.quote(str(task.folder))} --model baseline/self-training"
     )
-    print_blocks(
-        [f"Wrote {task.folder}, with these samples: {counts}. Try it with no key:\n  {command}"]
-    )
+    wrote = f"Wrote {task.folder}, with these samples: {counts}. Try it with no key:\n  {command}"
+    print_blocks([wrote, *task.facts.notes])
 
 
 def run(
@@ -152,6 +214,14 @@ def run(
     model_flags: ModelFlags,
     caps: CapFlags,
     own_agent: AgentFlags,
+    compact_at: Annotated[
+        int | None,
+        agent_option(
+            metavar="TOKENS",
+            min=0,
+            help="Have the model sum up a longer conversation; 0 for never.  [default: 100000]",
+        ),
+    ] = None,
     sandbox_flags: SandboxFlags,
     gpus: Gpus = None,
     limits: TaskLimitFlags,
@@ -169,6 +239,7 @@ def run(
         max_calls=limits.max_calls,
         pipeline_timeout_s=parse_duration(timeout) if timeout else None,
         messages=limits.message_limit,
+        compact_at_tokens=compact_at,
         cpus=limits.cpus,
         memory_bytes=parse_memory(limits.memory) if limits.memory else None,
         work_bytes=parse_work_size(limits.work_size) if limits.work_size else None,
@@ -185,17 +256,20 @@ def run(
 
 def report(
     *,
-    task: TaskFolder,
+    tasks: Annotated[list[Path], Argument(metavar="TASK", help="Folders that `make` wrote.")],
     model: Annotated[
-        str | None, Option("--model", metavar="NAME", help="Needed if several have run.")
+        list[str] | None,
+        Option("--model", metavar="NAME,...", help="Only these models.  [default: all]"),
     ] = None,
     out: Out = Path("results"),
     output: PageFlags,
 ) -> None:
-    """Show a run's lineage, also while it goes on."""
-    from earthrecord.verifier import load_result
+    """Show a run's lineage, or compare several runs."""
+    from earthrecord.verifier import compare_runs
 
-    output.show_result(load_result(task, model, out))
+    comparison = compare_runs(tasks, [name for text in model or () for name in split(text)], out)
+    is_one_run = len(comparison.results) == len(tasks) == 1
+    output.show_result(comparison.results[0] if is_one_run else comparison)
 
 
 def grade(
@@ -225,12 +299,16 @@ def grade(
 def score(
     *,
     name: Annotated[str, Argument(metavar="NAME", help=f"{_SIX}, or plain miou.")],
-    predictions: Annotated[Path, Argument(metavar="PREDICTIONS", help="A folder.")],
-    labels: Annotated[Path, Argument(metavar="LABELS", help="One with files of the same names.")],
+    predictions: Annotated[
+        Path, Argument(metavar="PREDICTIONS", help="A folder, or lrs-gro's one file of results.")
+    ],
+    labels: Annotated[
+        Path | None, Argument(metavar="LABELS", help="A folder with files of the same names.")
+    ] = None,
     ignore: Ignore = None,
     output: OutputFlags,
 ) -> None:
-    """Apply a benchmark's metric to two folders."""
+    """Apply a benchmark's metric to your predictions."""
     from earthrecord.cli.summaries.metric import score_blocks
     from earthrecord.verifier import score_folders
 

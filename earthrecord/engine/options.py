@@ -57,7 +57,8 @@ class AgentOptions:
 class SandboxOptions:
     sandbox: str = "auto"
     image: str | None = None
-    """A Docker image in place of ours; or for the other backends `host`, this very Python."""
+    """A Docker image in place of ours; `deep-learning` or `deep-learning-cuda`, our environments
+    with PyTorch; or, without Docker, `host`: this very Python."""
     build_image: bool = True
     """Build our image if Docker lacks it. Otherwise `auto` passes over Docker."""
     gpus: str | None = None

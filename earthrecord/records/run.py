@@ -66,7 +66,8 @@ class Conditions(BaseModel, frozen=True):
     backend: str
     isolated: bool
     environment: str
-    """`pinned:<hash>` for ours, `image:<id>` for another image, `host` for the host's Python."""
+    """`pinned:<hash>` for ours, `deep-learning:<hash>` or `deep-learning-cuda:<hash>` for those
+    with PyTorch, `image:<id>` for another image, and `host` for the host's Python."""
     host_system: bool = False
     """The shell and the system's other programs were the host's, and not an image's."""
     cpus: float | None = None

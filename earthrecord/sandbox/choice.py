@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from earthrecord.errors import Fault, InputError, PrerequisiteError
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions
+from earthrecord.sandbox import deep_learning
 from earthrecord.sandbox.image import image_tag
 from earthrecord.sandbox.probes import isolation
 from earthrecord.sandbox.session import Sandbox
@@ -94,11 +95,16 @@ def choose_sandbox(
     check_backend_name(wanted.backend)
     if not re.fullmatch(r"all|[1-9]\d?", wanted.gpus or "all"):
         raise InputError(f"--gpus takes `all` or a number, not {wanted.gpus!r}.")
-    failures = []
-    for backend in _candidates(wanted, trusted_code):
+    failures, candidates = [], _candidates(wanted, trusted_code)
+    packages = deep_learning.packages_for(wanted.image)
+    if packages:
+        if not (build_image or packages.folder.is_dir()):
+            raise PrerequisiteError("Run `earthrecord sandbox build` with --deep-learning first.")
+        packages.fetch(deep_learning.PURPOSE, progress)
+    for backend in candidates:
         spec = wanted.model_copy(update={"backend": backend})
         try:
-            if backend == "docker" and build_image and not spec.image:
+            if backend == "docker" and build_image and (packages or not spec.image):
                 _ensure_image(progress)
             choice = _try_sandbox(spec)
         except (PrerequisiteError, Fault) as error:
@@ -125,6 +131,10 @@ def _candidates(wanted: SandboxSpec, trusted_code: bool) -> tuple[str, ...]:
         if wanted.backend == "docker":
             raise InputError("Docker cannot run the host's Python. Leave out --image host.")
         return ISOLATING_BACKENDS[1:] if wanted.backend == "auto" else (wanted.backend,)
+    if wanted.image in deep_learning.IMAGES.values():
+        if wanted.backend == "none":
+            raise InputError(f"{wanted.image} needs a sandbox. Leave out --sandbox none.")
+        return ISOLATING_BACKENDS if wanted.backend == "auto" else (wanted.backend,)
     if wanted.image:
         if wanted.backend not in ("auto", "docker"):
             raise InputError(f"--image names a Docker image, which {wanted.backend} cannot run.")

@@ -1,4 +1,4 @@
-"""Packages from conda-forge that a sandbox is shown besides its own."""
+"""An environment from conda-forge that a sandbox is shown from the cache."""
 
 import hashlib
 from dataclasses import dataclass
@@ -20,10 +20,13 @@ class PackageSet:
     """As micromamba takes them, such as `gdal ==3.10.3`."""
     prefix: str
     """Where a sandbox has it."""
+    wheels: tuple[str, ...] = ()
+    """Exact versions from PyPI, which are added without what they depend on."""
 
     @property
     def sha256(self) -> str:
-        return hashlib.sha256("\n".join([self.prefix, *self.specs]).encode()).hexdigest()[:12]
+        listed = "\n".join([self.prefix, *self.specs, *self.wheels])
+        return hashlib.sha256(listed.encode()).hexdigest()[:12]
 
     @property
     def folder(self) -> Path:
@@ -44,6 +47,10 @@ class PackageSet:
             progress.note(f"Installing {purpose} into {self.folder}, once.")
             try:
                 registries.install_from_conda(self.specs, draft, self.prefix, scratch)
+                if self.wheels:
+                    site = max(draft.glob("lib/python3.*/site-packages")).resolve()
+                    python = site.parent.name.removeprefix("python")
+                    registries.install_wheels(["--no-deps", *self.wheels], python, site)
             except PrerequisiteError as error:
                 raise PrerequisiteError(
                     f"Could not install {purpose}. {error}\nA machine with no internet needs the "

@@ -49,11 +49,13 @@ def pypi_wheel(requirement: str, into: Path) -> Path:
     return next(into.glob("*.whl"))
 
 
-def install_wheel(wheel: Path, python: str, into: Path) -> None:
-    """Install a wheel with all that it needs, for Linux and a Python such as `3.12`."""
+def install_wheels(wanted: Sequence[str], python: str, into: Path) -> None:
+    """Install what pip's arguments name, for Linux and a Python such as `3.12`."""
     options = ["--only-binary=:all:", "--no-user", "--no-compile", f"--python-version={python}"]
-    options += [f"--platform=manylinux{tag}_{processor()}" for tag in ("_2_28", "_2_17", "2014")]
-    _run("pip", [*_PIP, "install", *options, f"--target={into}", str(wheel)])
+    # pip does not take one of these tags to include the older ones.
+    tags = [*(f"_2_{minor}" for minor in range(28, 16, -1)), "2014"]
+    options += [f"--platform=manylinux{tag}_{processor()}" for tag in tags]
+    _run("pip", [*_PIP, "install", *options, f"--target={into}", *wanted])
 
 
 def install_from_conda(packages: Sequence[str], into: Path, shown_at: str, scratch: Path) -> None:

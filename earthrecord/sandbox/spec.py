@@ -43,7 +43,7 @@ class SandboxSpec(BaseModel, frozen=True):
 
     backend: str
     image: str | None = None
-    """A Docker image in place of ours; or for the other backends `host`, this very Python."""
+    """A Docker image in place of ours, one of `deep_learning.IMAGES`, or `host`: this Python."""
     resources: Resources = Resources()
     gpus: str | None = None
     """NVIDIA's: `all`, or how many."""

@@ -11,6 +11,7 @@ from earthrecord.progress import Progress
 from earthrecord.sandbox.agents.cache import AgentPackage
 from earthrecord.sandbox.agents.table import parse_agent
 from earthrecord.sandbox.choice import ISOLATING_BACKENDS
+from earthrecord.sandbox.deep_learning import IMAGES, PURPOSE, packages_for
 from earthrecord.sandbox.environment import build_environment, built_environment
 from earthrecord.sandbox.image import pinned_python
 from earthrecord.support.checks import unknown_name_error
@@ -31,6 +32,8 @@ class Built:
     """For bubblewrap and Apptainer."""
     agents: Mapping[str, Path] = field(default_factory=dict)
     """The folder of each named agent, by NAME@VERSION."""
+    deep_learning: Path | None = None
+    """The folder of the deep-learning environment, if that was asked for."""
 
 
 def build_sandbox(
@@ -40,20 +43,27 @@ def build_sandbox(
     platform: str | None = None,
     progress: Progress | None = None,
     agents: Iterable[str] = (),
+    deep_learning: str | None = None,
 ) -> Built:
     """Build the pinned environment for a backend, or with `auto` for each that is installed.
 
     Args:
         agents: Named agents to fetch too, each as NAME or NAME@VERSION.
+        deep_learning: Also build the environment with PyTorch, for `cpu` or `cuda`.
     """
     progress = progress or Progress()
     if backend not in ("auto", *ISOLATING_BACKENDS):
         raise unknown_name_error("sandbox", backend, ("auto", *ISOLATING_BACKENDS))
+    if deep_learning not in (None, *IMAGES):
+        raise unknown_name_error("--deep-learning", str(deep_learning), IMAGES)
     packages = [AgentPackage.find(*parse_agent(agent)) for agent in agents]
     for package in packages:
         package.fetch(progress)
         package.install_for_python(pinned_python(), progress)
     built = _build_environment(backend, base_image, platform, progress)
+    if with_torch := packages_for(IMAGES.get(deep_learning or "")):
+        with_torch.fetch(PURPOSE, progress)
+        built = replace(built, deep_learning=with_torch.folder)
     return replace(built, agents={str(package): package.folder for package in packages})
 
 

@@ -44,7 +44,7 @@ def lineage_charts(
     if test_score is not None:
         scores.append(test_score)
     end_s = max(elapsed_s, submissions[-1].elapsed_s, 1)
-    unit, unit_s = _time_unit(end_s)
+    unit, unit_s = time_unit(end_s)
     last_generation = max(each.generation for each in submissions)
     score_axis = LinearAxis.covering(min(scores), max(scores))
     time_axis = LinearAxis.covering(0, end_s / unit_s)
@@ -76,7 +76,7 @@ def lineage_charts(
     )
 
 
-def _time_unit(duration_s: float) -> tuple[str, int]:
+def time_unit(duration_s: float) -> tuple[str, int]:
     """Choose the largest unit of which the duration has two. Return its name and its seconds."""
     for unit, unit_s in (("hours", 3600), ("minutes", 60)):
         if duration_s >= 2 * unit_s:

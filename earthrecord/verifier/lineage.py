@@ -124,6 +124,15 @@ class Lineage:
     def set_tested(self, tested: FinalScore) -> None:
         write_json(self.path / "test.json", tested.model_dump(), replace=False)
 
+    @property
+    def starter(self) -> FinalScore | None:
+        """How the task's starter did on the test split, in this run's sandbox."""
+        path = self.path / "starter.json"
+        return validated(FinalScore, read_record(path), str(path)) if path.exists() else None
+
+    def set_starter(self, tested: FinalScore) -> None:
+        write_json(self.path / "starter.json", tested.model_dump(), replace=False)
+
 
 def best_of(submissions: list[Submission], sign: int) -> Submission | None:
     """Pick the earliest submission with the best score. `sign` is 1 if higher is better."""

@@ -12,8 +12,11 @@ from earthrecord.engine.options import (
     with_groups,
 )
 from earthrecord.sandbox import Resources
+from earthrecord.sandbox.deep_learning import IMAGES
 from earthrecord.support.files import StrPath
 from earthrecord.verifier.task import Task
+
+COMPACT_AT_TOKENS = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +24,7 @@ class VerifierOptions(ModelOptions, CapOptions, AgentOptions, SandboxOptions):
     """The limits of an agent's run. A limit, image or number of GPUs of None is from task.toml."""
 
     out: StrPath = "results"
-    """The task has a study of its base, in its folder verifier/TASK."""
+    """The task has a study of its own, in its folder verifier/TASK."""
     budget_s: int | None = None
     max_calls: int | None = None
     pipeline_timeout_s: int | None = None
@@ -29,6 +32,11 @@ class VerifierOptions(ModelOptions, CapOptions, AgentOptions, SandboxOptions):
     memory_bytes: int | None = None
     work_bytes: int | None = None
     messages: int = 10_000
+    compact_at_tokens: int | None = None
+    """When the built-in loop sums up its context, and 0 for never.
+
+    None is `COMPACT_AT_TOKENS`, or for a run that has begun, whatever it began with.
+    """
     finish: bool = False
     """Give the agent no more time, and test its best pipeline so far."""
 
@@ -47,7 +55,10 @@ def with_task_defaults(options: VerifierOptions, task: Task) -> VerifierOptions:
         image=machine.docker_image,
     )
     given = {name: value for name, value in vars(options).items() if value is not None}
-    return replace(defaults, **given)
+    filled = replace(defaults, **given)
+    if task.facts.encoder and not filled.image:
+        return replace(filled, image=IMAGES["cuda" if filled.gpus else "cpu"])
+    return filled
 
 
 def engine_options(options: VerifierOptions, task: Path, out: Path) -> EngineOptions:

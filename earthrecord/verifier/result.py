@@ -49,6 +49,8 @@ class VerifierResult:
     """None until the agent has ended and the test is done."""
     warnings: list[str]
     endings: Endings | None = None
+    starter_score: float | None = None
+    """That of the task's starter on the test split. It is scored after the final pipeline."""
 
     @property
     def best(self) -> Submission | None:
@@ -94,6 +96,7 @@ class VerifierResult:
             "complete": self.tested is not None,
             "test_score": self.test_score,
             "test_status": self.tested.status if self.tested else None,
+            "starter_score": self.starter_score,
             "first_score": self.first_score,
             "best_score": self.best_score,
             "gap": self.gap,
@@ -130,6 +133,9 @@ class VerifierResult:
         )
         write_whole(Path(path), page)
 
+    def _format(self, score: float | None) -> str:
+        return format_number(score, self.task.rules.decimals)
+
     @property
     def _lead(self) -> str:
         rules, submissions = self.task.rules, pluralize(len(self.submissions), "submission")
@@ -147,9 +153,7 @@ class VerifierResult:
                 str(each.n),
                 format_duration(each.elapsed_s),
                 str(each.parent or MISSING),
-                each.status.replace("_", " ")
-                if each.score is None
-                else format_number(each.score, 2),
+                each.status.replace("_", " ") if each.score is None else self._format(each.score),
                 (each.submission_sha256 or MISSING)[:8],
                 each.note,
             ]
@@ -169,10 +173,11 @@ class VerifierResult:
             return MISSING if seconds is None else format_duration(seconds)
 
         rows = [
-            ("Test, scored once", format_number(self.test_score, 2)),
-            ("Verifier, best", format_number(self.best_score, 2)),
-            ("Verifier, first", format_number(self.first_score, 2)),
-            ("Gap: verifier better than test by", format_number(self.gap, 2)),
+            ("Test, scored once", self._format(self.test_score)),
+            ("Starter, on the test split", self._format(self.starter_score)),
+            ("Verifier, best", self._format(self.best_score)),
+            ("Verifier, first", self._format(self.first_score)),
+            ("Gap: verifier better than test by", self._format(self.gap)),
             ("Time to half of the gain", time_to(0.5)),
             ("Time to 90% of the gain", time_to(0.9)),
         ]
@@ -211,17 +216,24 @@ def load_result(
         tested=lineage.tested,
         warnings=warnings,
         endings=endings,
+        starter_score=lineage.starter.score if lineage.starter else None,
     )
 
 
-def _find_model(study: StudyFolder, model: str | None) -> tuple[str, Protocol]:
-    """Find the name under which the study has a model, and that model's protocol."""
-    protocols = {}
+def protocols_by_model(study: StudyFolder) -> dict[str, Protocol]:
+    """Read the protocol of each model that has begun a run at a task. Raise if none has."""
+    protocols: dict[str, Protocol] = {}
     for path in sorted(study.path.glob("protocols/[!.]*.json")):
         protocol = read_record(path)
         protocols[protocol["recorded as"]] = protocol
     if not protocols:
         raise InputError(f"{study.path} has no run. Start one with `earthrecord verifier run`.")
+    return protocols
+
+
+def _find_model(study: StudyFolder, model: str | None) -> tuple[str, Protocol]:
+    """Find the name under which the study has a model, and that model's protocol."""
+    protocols = protocols_by_model(study)
     if model is None and len(protocols) > 1:
         raise InputError(
             f"{study.path} has several models. Name one with --model: {', '.join(protocols)}."
@@ -241,6 +253,7 @@ def _warnings(
     tested, budget_s = lineage.tested, protocol["budget (s)"]
     if task.facts.synthetic:
         yield "The data are synthetic: the scores mean nothing beyond this sample."
+    yield from task.facts.notes
     if not tested:
         yield (
             "There is no test score until the agent has ended. `verifier run` goes on; with "
@@ -252,6 +265,8 @@ def _warnings(
         yield "No submission had a score, so the final pipeline is what the agent left."
     if run and run.ending not in ("submitted", "time_limit", "no_answer"):
         yield f"The agent ended before its budget, by {run.ending.replace('_', ' ')}."
+    if run and run.ending == "context_overflow":
+        yield "A --compact-at below the model's context length would have let it go on."
     was_never_resumed = tested and not run
     if was_never_resumed and lineage.elapsed_s < budget_s - 1:
         yield "The run was ended with --finish, before its budget was spent."

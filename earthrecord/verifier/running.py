@@ -6,7 +6,7 @@ from earthrecord.agent.models import SELF_TRAINING, ModelEntry, resolve_models
 from earthrecord.engine.sandboxes import prepare_sandbox
 from earthrecord.engine.status import why_unfinished
 from earthrecord.engine.study import Study
-from earthrecord.errors import InputError
+from earthrecord.errors import EarthRecordError, InputError
 from earthrecord.progress import Progress
 from earthrecord.records.protocol import read_protocol
 from earthrecord.records.run import timestamp
@@ -28,7 +28,7 @@ def run_task(
 ) -> VerifierResult:
     """Give the agent the rest of its budget, then score its best pipeline on the test split.
 
-    A finished task is only reported. Faults and a reached cap are in the result.
+    A finished task asks the model nothing. Faults and a reached cap are in the result.
     """
     loaded, progress = Task.load(task), progress or Progress()
     options = with_task_defaults(options or VerifierOptions(), loaded)
@@ -45,10 +45,8 @@ def run_task(
             raise InputError(f"There is nothing to finish: {entry.id} has no verified pipeline.")
         if not _has_agent_ended(work, study):
             study.run(progress)
-        if _has_agent_ended(work, study) and not lineage.tested:
-            grader = work.grader or _prepare_grader(work, study, progress)
-            if _has_agent_ended(work, study):  # another environment may have restarted the clock
-                _score_on_test(lineage, grader, progress)
+        if _has_agent_ended(work, study) and not (lineage.tested and lineage.starter):
+            _finish(work, study, progress)
     if study.cap and not read_protocol(study.folder, entry.id):
         # The cap had been reached before this model could start, so nothing of it is stored.
         result = VerifierResult(loaded, entry.id, lineage.path, [], 0.0, None, None, [])
@@ -63,6 +61,24 @@ def run_task(
 
 def _has_agent_ended(work: TaskWork, study: Study) -> bool:
     return bool(work.lineage.final or work.options.finish or study.runs or work.seconds_left < 1)
+
+
+def _finish(work: TaskWork, study: Study, progress: Progress) -> None:
+    """Test the final pipeline, and then the starter that it is to be compared with."""
+    lineage, grader = work.lineage, work.grader
+    if not lineage.tested:
+        grader = grader or _prepare_grader(work, study, progress)
+        if not _has_agent_ended(work, study):  # another environment has restarted the clock
+            return
+        _score_on_test(lineage, grader, progress)
+    try:
+        grader = grader or _prepare_grader(work, study, progress)
+        progress.note("Scoring the starter on the test split.")
+        grade = grader.grade(work.task.harness / "starter", "test")
+    except EarthRecordError as error:  # the run's own result is whole without it
+        progress.note(f"The starter has no score yet. {error}")
+        return
+    lineage.set_starter(FinalScore(status=grade.status, score=grade.score, finished_at=timestamp()))
 
 
 def _prepare_grader(work: TaskWork, study: Study, progress: Progress) -> Grader:

@@ -31,6 +31,15 @@ class TaskInfo(BaseModel):
     data_sha256: str
     synthetic: bool = False
     max_calls: int | None = Field(default=None, ge=0)
+    layout: str | None = None
+    seed: int | None = None
+    few: int | None = None
+    encoder: str | None = None
+    """A task that has one is run in the deep-learning environment."""
+    drawn_splits: list[str] = []
+    """The held-out splits that the dataset did not have."""
+    notes: list[str] = []
+    """What a reader of the task's scores must know."""
 
 
 class _Metadata(BaseModel):

@@ -117,7 +117,9 @@ class VerifyTool:
                 note=arguments.get("note", "")[:_LONGEST_NOTE].encode(errors="replace").decode(),
             )
             self._lineage.add(submission)
-        self._progress.note(_progress_line(submission, is_best=is_best))
+        self._progress.note(
+            _progress_line(submission, self._grader.rules.decimals, is_best=is_best)
+        )
         return self._reply(submission, is_best=is_best)
 
     def end(self, sandbox: Sandbox) -> None:
@@ -134,7 +136,10 @@ class VerifyTool:
         if submission.score is None:
             reply["meaning"] = _FAILURES[submission.status]
         else:
-            reply |= {"score": round(submission.score, 4), "is_best": is_best}
+            reply |= {
+                "score": round(submission.score, self._grader.rules.decimals + 2),
+                "is_best": is_best,
+            }
         if self._max_calls is not None:
             reply["calls_left"] = self._max_calls - submission.n
         return json.dumps(reply)
@@ -157,11 +162,11 @@ class VerifyTool:
             remove_tree(draft)
 
 
-def _progress_line(submission: Submission, *, is_best: bool) -> str:
+def _progress_line(submission: Submission, decimals: int, *, is_best: bool) -> str:
     if submission.score is None:
         outcome = submission.status.replace("_", " ")
     elif is_best:
-        outcome = f"{submission.score:.2f}, the best so far"
+        outcome = f"{submission.score:.{decimals}f}, the best so far"
     else:
-        outcome = f"{submission.score:.2f}"
+        outcome = f"{submission.score:.{decimals}f}"
     return f"Submission {submission.n}: {outcome}."

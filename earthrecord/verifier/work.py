@@ -9,22 +9,30 @@ from earthrecord.agent.models import ModelEntry
 from earthrecord.engine.options import EngineOptions
 from earthrecord.engine.own_agent import check_agent
 from earthrecord.engine.work import Work, model_protocol
-from earthrecord.errors import Fault
+from earthrecord.errors import Fault, InputError
 from earthrecord.progress import Progress
 from earthrecord.records import Conditions, RunKey, RunLimits, StudyFolder
-from earthrecord.records.protocol import Protocol, conflicts, read_protocol
+from earthrecord.records.protocol import (
+    AGENT,
+    BUILT_IN_AGENT,
+    COMPACTION,
+    Protocol,
+    conflicts,
+    read_protocol,
+)
 from earthrecord.sandbox import Mount, SandboxSpec
 from earthrecord.sandbox.spec import DATA
 from earthrecord.support.formatting import format_duration
 from earthrecord.verifier.grader import Grader
 from earthrecord.verifier.lineage import Lineage, best_of, study_path
 from earthrecord.verifier.metrics.answers import WITHOUT_WORDNET, load_wordnet
-from earthrecord.verifier.options import VerifierOptions, engine_options
+from earthrecord.verifier.options import COMPACT_AT_TOKENS, VerifierOptions, engine_options
 from earthrecord.verifier.result import run_key
 from earthrecord.verifier.task import TESTS_FOLDER, Task
 from earthrecord.verifier.verify_tool import START, VerifyTool
 
 _SUMMARY = {"type": "string", "description": "What you built, and what helped"}
+_LEAST_COMPACTION_TOKENS = 4000
 _SUBMIT = {
     "type": "object",
     "properties": {"summary": _SUMMARY},
@@ -50,10 +58,26 @@ class TaskWork(Work):
         has_begun = self.has_results(model) or folder.has_runs(model.id)
         earlier = [read_protocol(folder, model.id)] if has_begun else []
         self.agent = check_agent(self.engine_options, earlier)
+        self._compact_at_tokens = self._choose_compaction(read_protocol(folder, model.id))
         self.grader: Grader | None = None
         """Set once a sandbox has been chosen."""
         self._task_identity = task.checked_identity()
         self._verify_tool: VerifyTool | None = None
+
+    def _choose_compaction(self, stored: Protocol) -> int | None:
+        """Settle when the context is summed up. A run that has begun keeps its own terms."""
+        asked = self.options.compact_at_tokens
+        if asked and asked < _LEAST_COMPACTION_TOKENS:
+            raise InputError(f"--compact-at must be 0, or at least {_LEAST_COMPACTION_TOKENS}.")
+        if self.agent.own and asked:
+            raise InputError(
+                "--compact-at is for the built-in loop. Any other agent manages its own context."
+            )
+        if self.agent.own or self.model.is_baseline or asked == 0:
+            return None
+        if asked is None and stored.get(AGENT) == BUILT_IN_AGENT:
+            return stored.get(COMPACTION)
+        return asked or COMPACT_AT_TOKENS
 
     @property
     def seconds_left(self) -> int:
@@ -82,6 +106,8 @@ class TaskWork(Work):
             "sandbox gpus": options.gpus,
             **{f"sandbox {name}": value for name, value in self.engine_options.resources},
         }
+        if self._compact_at_tokens:
+            protocol[COMPACTION] = self._compact_at_tokens
         if task.rules.kind == "answers":
             protocol["WordNet"] = bool(load_wordnet())
         if conditions and not model.is_baseline:
@@ -138,7 +164,10 @@ class TaskWork(Work):
                 answer_schema=_SUBMIT,
             ),
             limits=RunLimits(
-                working_time_s=left_s, messages=self.options.messages, tool_timeout_s=left_s
+                working_time_s=left_s,
+                messages=self.options.messages,
+                tool_timeout_s=left_s,
+                compact_at_tokens=self._compact_at_tokens,
             ),
             sandbox=sandbox.model_copy(update={"mounts": (*mounts, *sandbox.mounts)}),
             agent=self.agent.own,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import tomllib
 
 import numpy as np
@@ -14,51 +15,13 @@ from pyarrow import parquet
 from scipy.spatial.distance import cdist
 
 from earthrecord.errors import InputError, MissingDataError
-from earthrecord.verifier import MakeOptions, VerifierOptions, grade_pipeline, make_task
+from earthrecord.verifier import make_task, score_folders
 from earthrecord.verifier.making.selection import k_center
 from support.benchmarks import write_lines
+from support.shared import shared
 from support.suites import QUIET
+from support.tasks import HALVES, chance, ids, picture, starter_score, write_plain
 from support.tiles import save
-
-HALVES = np.indices((16, 16))[1] // 8
-chance = np.random.default_rng(0)
-
-
-def picture(bands=3):
-    """Dark on the left and bright on the right."""
-    return (200 * HALVES + chance.integers(0, 20, (bands, 16, 16))).astype(np.uint8)
-
-
-@pytest.fixture
-def dataset_dir(tmp_path):
-    return tmp_path / "source"
-
-
-@pytest.fixture
-def make(dataset_dir, tmp_path):
-    def make(layout, to="task", **options):
-        return make_task(layout, dataset_dir, tmp_path / to, MakeOptions(**options), QUIET)
-
-    return make
-
-
-def ids(task, split):
-    folder = task.folder / "tests" if split in ("validation", "test") else task.harness
-    return sorted(os.listdir(folder / split / "inputs"))
-
-
-def starter_score(task):
-    options = VerifierOptions(sandbox="none")
-    grade = grade_pipeline(task.folder, task.harness / "starter", "test", options, QUIET)
-    assert grade.status == "scored", grade
-    return grade.score
-
-
-def write_plain(folder, count=20):
-    for n in range(count):
-        grid = {"crs": "EPSG:4326", "transform": rasterio.Affine(1e-4, 0, n * n / 10, 0, -1e-4, 0)}
-        save(folder / "images" / f"t{n:02}.tif", picture(), **grid)
-        save(folder / "labels" / f"t{n:02}.png", HALVES.astype(np.uint8))
 
 
 def test_open_earth_map(dataset_dir, make):
@@ -100,10 +63,33 @@ def test_bright(dataset_dir, make):
         make("bright", "again")
 
 
+def test_bright_without_its_lists_says_where_they_are(dataset_dir, make):
+    save(dataset_dir / "pre-event/a_1_pre_disaster.tif", picture())
+    with pytest.raises(MissingDataError, match=r"ChenHongruixuan/BRIGHT.*splitname/standard_ML"):
+        make("bright")
+
+
+def test_bright_as_the_contest_laid_it_out(dataset_dir, make):
+    shutil.copytree(shared("suite-cases/bright-layouts"), dataset_dir)
+    with pytest.raises(MissingDataError, match=r"_building_damage\.tif"):
+        make("bright")
+    for image in dataset_dir.glob("*/train/pre-event/*.tif"):
+        with rasterio.open(image) as file:
+            damage = (file.read(1) % 4).astype(np.uint8)
+        name = image.name.replace("pre_disaster", "building_damage")
+        save(image.parents[1] / "target" / name, damage)
+    task = make("bright")
+    assert task.facts.samples == {"pool": 2, "train": 2, "validation": 1, "test": 1}
+    assert (ids(task, "validation"), task.facts.drawn_splits) == (
+        ["turkey-earthquake_00000413"],
+        ["test"],
+    )
+
+
 def test_hrsid(dataset_dir, make):
     for split, numbers in (("train", range(7)), ("test", range(7, 9))):
         images = [
-            {"id": n, "file_name": f"P{n % 2}_{n}_800.jpg", "height": 16, "width": 16}
+            {"id": n, "file_name": f"P{n % 3}_{n}_800.jpg", "height": 16, "width": 16}
             for n in numbers
         ]
         for image in images:
@@ -119,7 +105,8 @@ def test_hrsid(dataset_dir, make):
         }
         save(dataset_dir / f"HRSID_JPG/annotations/{split}2017.json", coco)
     task = make("hrsid", few=2)
-    assert [name[:2] for name in ids(task, "train")] == ["P0", "P1"]
+    train, validation = ({name[:2] for name in ids(task, s)} for s in ("train", "validation"))
+    assert (len(train), len(validation), train & validation) == (2, 1, set())
     assert starter_score(task) > 80
 
 
@@ -186,6 +173,18 @@ def test_open_canopy(dataset_dir, make):
     assert starter_score(task) < 1
 
 
+def test_each_year_of_open_canopy_has_its_own_mask(tmp_path):
+    source = shared("suite-cases/open-canopy-years")
+    task = make_task("open-canopy", source, tmp_path / "task", progress=QUIET)
+    for label in task.folder.glob("tests/test/labels/*"):
+        whole = source / "canopy_height" / label.name[:4] / "pred.tif"
+        with rasterio.open(label) as tile, rasterio.open(whole) as file:
+            save(tmp_path / "given" / label.name, file.read(window=file.window(*tile.bounds)))
+    found = score_folders("open-canopy", tmp_path / "given", task.folder / "tests/test/labels")
+    assert found.score == pytest.approx(1.9073, abs=1e-4)
+    assert "first tile's year" in found.notes[0]
+
+
 def test_lrs_gro(dataset_dir, make):
     rows = []
     for n in range(18):
@@ -206,7 +205,7 @@ def test_lrs_gro(dataset_dir, make):
     images = [{int(name) // 3 for name in ids(task, split)} for split in ("train", "validation")]
     assert images[0].isdisjoint(images[1])
     asked = json.loads((task.folder / "tests/test/inputs/17/question.json").read_text())
-    assert set(asked) == {"question", "category", "type"}
+    assert set(asked) == {"question", "category"}
     assert "Training is not allowed" in task.instruction
     assert starter_score(task) == 100
 
@@ -281,3 +280,15 @@ def test_a_bad_dataset_is_refused_with_the_cause(spoil, cause, dataset_dir, make
     spoil(dataset_dir)
     with pytest.raises(InputError, match=cause):
         make("folders")
+
+
+def test_an_encoder_must_be_one_of_timms(dataset_dir, make, tmp_path):
+    write_plain(dataset_dir, 6)
+    save(tmp_path / "weights/config.json", {"architectures": ["ResNetForImageClassification"]})
+    with pytest.raises(InputError, match="not in timm's format"):
+        make("folders", encoder=tmp_path / "weights")
+    save(tmp_path / "weights/config.json", {"architecture": "resnet18"})
+    with pytest.raises(MissingDataError, match=r"model\.safetensors is missing"):
+        make("folders", encoder=tmp_path / "weights")
+    with pytest.raises(InputError, match="needs --features FILE or --encoder NAME"):
+        make("folders", few=2, select="k-center")

@@ -15,6 +15,7 @@ from sklearn.metrics import jaccard_score, mean_absolute_error
 from earthrecord.errors import InputError
 from earthrecord.verifier import score_folders
 from earthrecord.verifier.metrics import BadPredictions, rules_of, score_with
+from support.benchmarks import write_lines
 from support.command import COMMAND, earthrecord
 from support.tiles import save
 
@@ -126,12 +127,12 @@ def test_heights_are_masked_pooled_and_in_decimetres(folders):
     kept = (counts > 0) & (decimetres >= 0) & (decimetres < 600)
     found = score_folders("open-canopy", *folders(pairs, ".tif"))
     assert found.score == pytest.approx(mean_absolute_error(decimetres[kept] / 10, given[kept]))
-    assert found.notes == []
+    assert found.notes == [rules_of("open-canopy").convention]
 
 
 def test_heights_without_a_mask_or_in_the_wrong_unit_are_flagged_and_nan_is_refused(folders):
     found = score_folders("open-canopy", *folders([([[100, 200]], [[100, 200]])]))
-    assert (found.score, len(found.notes)) == (135, 2)
+    assert (found.score, len(found.notes)) == (135, 3)
     with pytest.raises(InputError, match="NaN"):
         score_folders("open-canopy", *folders([([[10, np.nan]], [[100, 900]])]))
 
@@ -239,3 +240,37 @@ def test_a_class_above_254_is_refused_unless_it_is_ignored(folders):
 def test_the_gold_beside_a_prediction_is_not_taken_for_it(folders):
     pairs = [({"answer": "car", "prediction": given}, {"answer": "car"}) for given in ("?", None)]
     assert score_folders("lrs-gro", *folders(pairs, ".json")).score == 0
+
+
+def test_the_official_file_of_results_is_scored_by_itself(tmp_path):
+    rows = [
+        {"ground_truth": "port", "type": "global", "answer1": "city", "answer2": "Port"},
+        {"ground_truth": "3", "type": "region", "answer1": "3", "answer2": None},
+        {"ground_truth": "red", "type": "object", "answer1": "blue", "answer2": "green"},
+        {"ground_truth": "yes", "type": "object", "answer1": "no", "answer2": "yes"},
+    ]
+    results = write_lines(tmp_path / "results.jsonl", rows)
+    earthrecord("verifier", "score", "lrs-gro", results, "--json", tmp_path / "score.json")
+    found = score_folders("lrs-gro", results)
+    assert (found.score, found.details["accuracy_before_zooming"]) == (75, 25)
+    assert json.loads((tmp_path / "score.json").read_text())["score"] == 75
+    with pytest.raises(InputError, match="needs `ground_truth`, and `answer2`"):
+        score_folders("lrs-gro", write_lines(results, [{"ground_truth": "a", "reply": "a"}]))
+    with pytest.raises(InputError, match="labels' folder too"):
+        score_folders("bright", results)
+
+
+def test_a_records_error_is_pooled_over_clear_pixels_and_bands(folders):
+    nan = float("nan")
+    pairs = [
+        ([[[1, 9]], [[3, 9]]], [[[2, nan]], [[1, nan]]]),
+        ([[[0, 0]], [[0, 0]]], [[[1, 1]], [[1, -6]]]),
+    ]
+    given, true = folders([(np.float32(one), np.float32(other)) for one, other in pairs])
+    assert score_folders("record", given, true).score == 12 / 6
+    save(given / "0.npy", np.float32([[[1, nan]], [[3, 9]]]))
+    with pytest.raises(InputError, match="NaN"):
+        score_folders("record", given, true)
+    save(given / "0.npy", np.float32([[1, 9]]))
+    with pytest.raises(InputError, match="band"):
+        score_folders("record", given, true)

@@ -14,6 +14,8 @@ import numpy as np
 import pytest
 
 from earthrecord.errors import InputError, PrerequisiteError
+from earthrecord.records import StudyFolder
+from earthrecord.records.protocol import COMPACTION, read_protocol
 from earthrecord.sandbox import SandboxSpec, choose_sandbox
 from earthrecord.verifier import (
     MakeOptions,
@@ -27,8 +29,9 @@ from earthrecord.verifier import (
 from earthrecord.verifier.grader import Grader
 from earthrecord.verifier.lineage import FinalScore, Submission
 from earthrecord.verifier.metrics import rules_of
+from support.coding_agents import all_text
 from support.command import Command, earthrecord, eventually
-from support.model_server import MODEL, HttpError, call, steps
+from support.model_server import MODEL, HttpError, Reply, call, steps
 from support.shared import CHECKOUT, shared
 from support.suites import QUIET
 from support.tiles import save
@@ -377,3 +380,36 @@ def test_a_stopped_run_can_be_finished_for_free_and_is_not_shown_for_another_tas
     other = make_task("sample", None, tmp_path / "sample", MakeOptions(seed=1), QUIET)
     with pytest.raises(InputError, match="another task of that name"):
         load_result(other.folder, out=study_dir)
+
+
+def compaction_of(result):
+    return read_protocol(StudyFolder(result.folder.parents[1]), "player").get(COMPACTION)
+
+
+@pytest.mark.slow
+def test_a_long_conversation_is_summed_up(task, model_server, study_dir, require_backend):
+    def script(request):
+        if not request.body.get("tools"):
+            return Reply("SUMMED UP")
+        return DONE if "SUMMED UP" in all_text(request) else call("bash", command="seq 10000 12500")
+
+    model_server.script = script
+    sandbox = require_backend("bubblewrap")
+    options = VerifierOptions(out=study_dir, sandbox=sandbox, compact_at_tokens=4000, messages=40)
+    result = run_task(task.folder, MODEL, options, QUIET)
+    assert (result.warnings[1:], compaction_of(result)) == (
+        ["No submission had a score, so the final pipeline is what the agent left."],
+        4000,
+    )
+    assert task.instruction.splitlines()[0] in all_text(model_server.requests[-1])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("first", "kept"), [(None, 100_000), (0, None)])
+def test_a_run_compacts_by_default_and_goes_on_as_it_began(attempt, first, kept):
+    attempt(call("verify"), HttpError(401), compact_at_tokens=first)
+    with pytest.raises(InputError, match="compaction"):
+        attempt(DONE, compact_at_tokens=50_000)
+    result = attempt(DONE)
+    assert (result.tested.status, compaction_of(result)) == ("scored", kept)
+    assert result.starter_score == result.test_score

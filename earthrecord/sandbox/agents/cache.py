@@ -79,7 +79,8 @@ class AgentPackage:
         """If the agent is a Python package, install it for a Python such as `3.12`."""
 
         def install(draft: Path, scratch: Path) -> None:
-            registries.install_wheel(next(self.folder.glob("package/*.whl")), python, draft)
+            wheel = next(self.folder.glob("package/*.whl"))
+            registries.install_wheels([str(wheel)], python, draft)
 
         if self.recipe.pypi:
             doing = f"Installing {self} for Python {python}"

@@ -14,6 +14,7 @@ from earthrecord.errors import PrerequisiteError
 from earthrecord.records import Conditions
 from earthrecord.sandbox.backends.docker_engine import OWNER_LABEL, Engine, engine
 from earthrecord.sandbox.backends.docker_errors import as_fault
+from earthrecord.sandbox.deep_learning import environment_name, packages_for
 from earthrecord.sandbox.image import image_tag, pinned_environment
 from earthrecord.sandbox.spec import (
     HOSTNAME,
@@ -34,7 +35,7 @@ def launch(spec: SandboxSpec, guest_arguments: list[str]) -> Launch:
     with as_fault("start the sandbox"), _bind_sources(docker, spec) as sources:
         conditions = _conditions(docker, spec)
         container = docker.api.create_container(
-            spec.image or image_tag(),
+            _image(spec),
             entrypoint=["python3"],
             command=guest_arguments,
             user=f"{USER_ID}:{USER_ID}",
@@ -66,12 +67,17 @@ def remove_orphaned_containers() -> int:
     return removed
 
 
+def _image(spec: SandboxSpec) -> str:
+    """Name the image to start. A deep-learning environment is mounted into our own."""
+    return spec.image if spec.image and not packages_for(spec.image) else image_tag()
+
+
 def _conditions(docker: Engine, spec: SandboxSpec) -> Conditions:
     """Work out the image and the limits that this engine can give the sandbox."""
-    image = spec.image or image_tag()
+    image = _image(spec)
     image_id = docker.image_id(image)
     if image_id is None:
-        remedy = "Pull or build it." if spec.image else "Run `earthrecord sandbox build`."
+        remedy = "Pull or build it." if image == spec.image else "Run `earthrecord sandbox build`."
         raise PrerequisiteError(f"Docker does not have the image {image}. {remedy}")
     info, asked = docker.info, spec.resources
     polled = []
@@ -79,10 +85,11 @@ def _conditions(docker: Engine, spec: SandboxSpec) -> Conditions:
         polled.append("memory_bytes")
     if not docker.offers("PidsLimit"):
         polled.append("processes")
+    environment = pinned_environment() if image == image_tag() else f"image:{image_id[7:19]}"
     return Conditions(
         backend="docker",
         isolated=True,
-        environment=pinned_environment() if image == image_tag() else f"image:{image_id[7:19]}",
+        environment=environment_name(spec.image) or environment,
         cpus=min(asked.cpus, info["NCPU"]) if docker.offers("CpuCfsQuota") else None,
         memory_bytes=min(asked.memory_bytes, info["MemTotal"]),
         processes=asked.processes,
@@ -96,8 +103,11 @@ def _bind_sources(docker: Engine, spec: SandboxSpec) -> Iterator[dict[str, str]]
     """Map each place inside to its host path. The paths last until the block ends."""
     # Not an empty file of ours, which an engine in a VM or on another machine could not see.
     sources = {SYSTEM_PROFILE: "/dev/null"}
+    mounts = list(spec.mounts)
+    if packages := packages_for(spec.image):
+        mounts.append(packages.mount)
     with ExitStack() as stack:
-        for mount in spec.mounts:
+        for mount in mounts:
             source = mount.source.resolve()
             if docker.is_podman and re.search('[,"]', str(source)):  # it reads the path as CSV
                 link = stack.enter_context(temp_folder()) / "link"

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import earthrecord
 from earthrecord.records import Conditions
 from earthrecord.sandbox.backends.host_python import host_python
+from earthrecord.sandbox.deep_learning import environment_name, packages_for
 from earthrecord.sandbox.environment import built_environment
 from earthrecord.sandbox.image import PREFIX, environ_for, pinned_environment
 from earthrecord.sandbox.spec import (
@@ -67,7 +68,9 @@ class Root:
 def prepare_root(spec: SandboxSpec, scratch: Path, user: tuple[int, int]) -> Root:
     """Make a sandbox's root in `scratch`. `user` is the user and group of its commands."""
     built = None if spec.image == HOST_ENVIRONMENT else built_environment()
-    if built:
+    if packages := packages_for(spec.image):
+        shown, environ = {Path(PREFIX): packages.folder}, environ_for(PREFIX)
+    elif built:
         shown, environ = {Path(PREFIX): built / PREFIX.lstrip("/")}, environ_for(PREFIX)
     else:
         shown, environ = host_python(scratch)
@@ -94,10 +97,11 @@ def prepare_root(spec: SandboxSpec, scratch: Path, user: tuple[int, int]) -> Roo
         else:
             point.touch()
 
+    environment = pinned_environment() if built else HOST_ENVIRONMENT
     conditions = Conditions(
         backend=spec.backend,
         isolated=True,
-        environment=pinned_environment() if built else HOST_ENVIRONMENT,
+        environment=environment_name(spec.image) or environment,
         host_system=system is None,
         memory_bytes=spec.resources.memory_bytes,
         processes=spec.resources.processes,

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from earthrecord.errors import InputError
+from earthrecord.errors import InputError, MissingDataError
 from earthrecord.support.text import parse_json, read_json, read_json_lines, read_lines, validated
 from earthrecord.verifier.making.geojson import read_features
-from earthrecord.verifier.making.samples import Dataset, Sample, check_present, find
+from earthrecord.verifier.making.samples import Dataset, Footprint, Sample, check_present, find
 from earthrecord.verifier.metrics.instances import Coco
 from earthrecord.verifier.metrics.rules import reading_label
 from earthrecord.verifier.metrics.tiles import read_tile
@@ -45,22 +45,48 @@ def open_earth_map(folder: Path) -> Dataset:
 
 
 def bright(folder: Path) -> Dataset:
-    """Read BRIGHT, with the splits of its standard protocol."""
-    root = find(folder, "pre-event").parent
-    # The repository has lists of these names for several protocols.
-    standard_list = min(folder.rglob("standard_ML/train_set.txt"), default=None)
-    lists = (standard_list or find(folder, "train_set.txt")).parent
+    """Read BRIGHT with the splits of its standard protocol, or as the DFC25 contest laid it out."""
     samples = []
-    for split, prefix in (("train", "train"), ("validation", "val"), ("test", "test")):
-        for name in _read_names(lists / f"{prefix}_set.txt"):
+    for split, names_file, root in _bright_lists(folder):
+        for name in _read_names(names_file):
             inputs = {
                 "pre.tif": root / "pre-event" / f"{name}_pre_disaster.tif",
                 "post.tif": root / "post-event" / f"{name}_post_disaster.tif",
             }
-            label = root / "target" / f"{name}_building_damage.tif"
+            label = None if split == "pool" else root / "target" / f"{name}_building_damage.tif"
             event = name.rpartition("_")[0]
             samples.append(Sample(name, inputs, label, split=split, stratum=event))
     return Dataset(samples, "pre.tif is an RGB tile before a disaster, and post.tif SAR after it.")
+
+
+def _bright_lists(folder: Path) -> list[tuple[str, Path, Path]]:
+    """Find each split's list of names, and the folder that has its images."""
+    if contest := min(folder.glob("**/train_setlevel.txt"), default=None):
+        base = contest.parent
+        if (base / "train" / "pre-event").is_dir():  # the repository has such lists, and no images
+            lists = [
+                ("train", contest, base / "train"),
+                ("validation", base / "holdout_setlevel.txt", base / "train"),
+                ("pool", base / "val_setlevel.txt", base / "val"),  # its labels were withheld
+            ]
+            return [
+                (split, file, root)
+                for split, file, root in lists
+                if file.exists() and root.exists()
+            ]
+    root = find(folder, "pre-event").parent
+    # The repository has lists of these names for several protocols.
+    standard = min(folder.rglob("standard_ML/train_set.txt"), default=None)
+    try:
+        base = (standard or find(folder, "train_set.txt")).parent
+    except MissingDataError:
+        raise MissingDataError(
+            f"{folder} has BRIGHT's images, but not its splits. Copy train_set.txt, val_set.txt "
+            "and test_set.txt into it. They are in github.com/ChenHongruixuan/BRIGHT, under "
+            "bda_benchmark/dataset/splitname/standard_ML."
+        ) from None
+    prefixes = {"train": "train", "validation": "val", "test": "test"}
+    return [(split, base / f"{prefix}_set.txt", root) for split, prefix in prefixes.items()]
 
 
 def hrsid(folder: Path) -> Dataset:
@@ -75,6 +101,7 @@ def hrsid(folder: Path) -> Dataset:
             objects[checked.image_id].append(annotation)
         for image in coco.images:
             file = images / Path(image.file_name).name
+            scene = file.stem.partition("_")[0]
             label = {
                 "images": [image.model_dump()],
                 "annotations": objects[image.id],
@@ -87,7 +114,9 @@ def hrsid(folder: Path) -> Dataset:
                     partial(_json_bytes, label),
                     label_suffix=".json",
                     split=split,
-                    stratum=file.stem.partition("_")[0],
+                    stratum=scene,
+                    group=scene,
+                    footprint=_place_in_scene(file.stem),
                 )
             )
     return Dataset(
@@ -95,6 +124,14 @@ def hrsid(folder: Path) -> Dataset:
         "image.jpg is a SAR image. The objects to find are ships.",
         validation_share=552 / 3642,
     )
+
+
+def _place_in_scene(name: str) -> Footprint | None:
+    """Read a name such as P0094_0_800_3000_3800: a scene, a range of rows, one of columns."""
+    if found := re.fullmatch(r"([^_]+)_(\d+)_(\d+)_(\d+)_(\d+)", name):
+        top, bottom, left, right = map(float, found.groups()[1:])
+        return Footprint(found[1], (left, top, right, bottom))
+    return None
 
 
 def pastis(folder: Path) -> Dataset:
@@ -145,8 +182,8 @@ def lrs_gro(folder: Path) -> Dataset:
         for number, line in read_json_lines(path):
             row = validated(_LrsGroRow, line, f"{path}, line {number}")
             image = images.get(Path(row.image_name).name, folder / row.image_name)
-            # The box shows where the answer is, so it is part of the label.
-            asked = row.model_dump(include={"question", "category", "type"})
+            # The box shows where the answer is, and the type whether to zoom, so both are label.
+            asked = row.model_dump(include={"question", "category"})
             label = row.model_dump(include={"ground_truth", "type", "bbox"})
             samples.append(
                 Sample(

@@ -1,9 +1,10 @@
 """A dataset's samples, whatever its layout."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from earthrecord.errors import MissingDataError
 from earthrecord.support.formatting import format_list
@@ -15,6 +16,15 @@ LABELLED_SPLITS = ("test", "validation", "train")
 
 Content = Path | Callable[[], bytes]
 """A file of the dataset, or a function that makes one's content."""
+
+
+class Footprint(NamedTuple):
+    """Where a sample lies."""
+
+    frame: str
+    """Its coordinate system, or the scene that it was cut from."""
+    bounds: tuple[float, ...]
+    """The least x and y, and then the greatest."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,8 @@ class Sample:
     group: str | None = None
     """A drawn split never parts the samples of one group."""
     lon_lat: tuple[float, float] | None = None
+    footprint: Footprint | None = None
+    """None for that of its first image, if that is a GeoTIFF."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,10 @@ class Dataset:
     select: str = "stratum"
     extras: Mapping[str, Path] = field(default_factory=dict)
     """Files that hold no label, for the agent."""
+    notes: Sequence[str] = ()
+    """What a reader of the task's scores must know."""
+    units: str = ""
+    """Those of the labels, if they are measurements."""
 
 
 def find(folder: Path, pattern: str) -> Path:

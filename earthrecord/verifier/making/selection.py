@@ -17,26 +17,37 @@ from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.formatting import format_list
 from earthrecord.support.numbers import NumberReader
 from earthrecord.support.sheets import read_sheet
+from earthrecord.support.temp_folders import temp_folder
 from earthrecord.support.zip_files import check_members
+from earthrecord.verifier.making.encoders import Encoder
 from earthrecord.verifier.making.options import MakeOptions
 from earthrecord.verifier.making.samples import Sample, shuffled
 
 SELECTIONS = ("stratum", "spread", "k-center")
 
 
-def select_few(samples: Sequence[Sample], method: str, options: MakeOptions) -> set[str]:
+def select_few(
+    samples: Sequence[Sample], method: str, options: MakeOptions, encoder: Encoder | None
+) -> set[str]:
     """Choose the ids of `options.few` samples, by one of `SELECTIONS`."""
     assert options.few is not None
     if method not in SELECTIONS:
         raise unknown_name_error("selection", method, SELECTIONS)
     if not 1 <= options.few <= len(samples):
         raise InputError(f"--few must be from 1 to {len(samples):,}, the training samples.")
-    if (method == "k-center") != bool(options.features):
-        raise InputError("--select k-center and --features FILE go together.")
+    if options.features and method != "k-center":
+        raise InputError("--features goes with --select k-center.")
     if method == "stratum":
         return set(_by_stratum(samples, options.seed)[: options.few])
+    ids = [sample.id for sample in samples]
     if options.features:
-        points = _features(Path(options.features), [sample.id for sample in samples])
+        points = _features(Path(options.features), ids)
+    elif method == "k-center":
+        if encoder is None:
+            raise InputError("--select k-center needs --features FILE or --encoder NAME.")
+        with temp_folder() as scratch:
+            encoder.write_features(samples, scratch / "features.npz")
+            points = _features(scratch / "features.npz", ids)
     else:
         lon, lat = np.radians([sample.lon_lat or _centre(sample) for sample in samples]).T
         # On the unit sphere, so that distances hold across the date line too.

@@ -7,7 +7,6 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from jinja2 import StrictUndefined, Template
@@ -18,12 +17,15 @@ from earthrecord.progress import Progress
 from earthrecord.sandbox.image import image_tag
 from earthrecord.support.checks import unknown_name_error
 from earthrecord.support.files import StrPath, open_to_all, whole_folder
+from earthrecord.support.temp_folders import temp_folder
 from earthrecord.verifier.making import layouts, synthetic
+from earthrecord.verifier.making.encoders import Encoder
 from earthrecord.verifier.making.folders import SAMPLES_FILE, plain_folders, with_table
 from earthrecord.verifier.making.labels import check_labels
 from earthrecord.verifier.making.open_canopy import open_canopy
 from earthrecord.verifier.making.options import MakeOptions
 from earthrecord.verifier.making.placing import SampleWriter, split_folder
+from earthrecord.verifier.making.record import withheld_scenes
 from earthrecord.verifier.making.samples import SPLITS, Dataset, check_present
 from earthrecord.verifier.making.splits import check_filled, split_samples
 from earthrecord.verifier.metrics import Rules, rules_of
@@ -45,9 +47,16 @@ _PUBLISHED = {
     "open-canopy": open_canopy,
     "lrs-gro": layouts.lrs_gro,
 }
-LAYOUTS = (*_PUBLISHED, "folders", "sample")
+LAYOUTS = (*_PUBLISHED, "folders", "record", "sample")
 
 _HERE = Path(__file__).parent
+_STARTERS = {
+    "classes": "pixels",
+    "heights": "pixels",
+    "instances": "instances",
+    "answers": "answers",
+    "values": "scenes",
+}
 _TEST_SCRIPT = """#!/bin/sh
 # Scores /work/pipeline on the test split, in a sandbox of its own.
 exec earthrecord verifier grade "$(dirname "$0")" "${1:-/work/pipeline}" --split test \\
@@ -77,18 +86,27 @@ def make_task(
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Remove it, or name another with --to.")
     rules = _choose_rules(layout, options)
-    with TemporaryDirectory() as scratch, whole_folder(folder) as draft:
+    if layout != "record" and (options.collection or options.bands or options.satellite):
+        raise InputError("--collection, --bands and --satellite are for the layout `record`.")
+    encoder = Encoder(options, progress) if options.encoder else None
+    with temp_folder() as scratch, whole_folder(folder) as draft:
         if source is None:
-            synthetic.write_synthetic(Path(scratch))
+            synthetic.write_synthetic(scratch)
             options = replace(options, few=options.few or synthetic.LABELLED)
-        dataset = _read_dataset(layout, Path(source or scratch), rules, options)
-        writer = SampleWriter(draft)
+        if layout == "record":
+            dataset = withheld_scenes(Path(source or scratch), options, scratch)
+        else:
+            dataset = _read_dataset(layout, Path(source or scratch), rules, options)
+        splits = split_samples(dataset, options, encoder)
+        writer, agent_data = SampleWriter(draft), draft / AGENT_DATA_FOLDER
         samples = writer.place_samples(
-            split_samples(dataset, options), progress, drop_duplicates=options.drop_duplicates
+            splits.samples, progress, drop_duplicates=options.drop_duplicates
         )
         check_filled(samples)
         for name, path in {**dataset.extras, **_extra_files(options.extra, source)}.items():
-            writer.place(path, draft / AGENT_DATA_FOLDER / "extra" / name)
+            writer.place(path, agent_data / "extra" / name)
+        if encoder:
+            encoder.place(writer, agent_data)
         counts = Counter(sample.split for sample in samples)
         facts = TaskInfo(
             format=FORMAT_VERSION,
@@ -97,18 +115,26 @@ def make_task(
             data_sha256=writer.sha256,
             synthetic=source is None,
             max_calls=options.max_calls,
+            layout=layout,
+            seed=options.seed,
+            few=options.few,
+            encoder=encoder.name if encoder else None,
+            drawn_splits=splits.drawn,
+            notes=[*dataset.notes, *splits.notes],
         )
-        rules = check_labels(rules, draft)
+        rules = check_labels(rules.model_copy(update={"units": dataset.units}), draft)
         (split_folder(draft, "pool") / "inputs").mkdir(parents=True, exist_ok=True)
-        write_task(draft, _config(layout, facts, options), _texts(draft, dataset, rules, facts))
-        _fit_starter(draft / AGENT_DATA_FOLDER, rules)
+        write_task(draft, _config(facts, options), _texts(draft, dataset, rules, facts))
+        _write_starter(agent_data, rules, encoder)
         open_to_all(draft)
         Task.load(draft)  # so that an invalid task never takes the folder's name
     return Task.load(folder)
 
 
 def _choose_rules(layout: str, options: MakeOptions) -> Rules:
-    if layout in _PUBLISHED:
+    if layout == "record" and options.samples:
+        raise InputError("A record is split by time, so it takes no --samples.")
+    if layout in (*_PUBLISHED, "record"):
         if options.metric or options.ignore is not None:
             raise InputError(
                 f"{layout} has its own metric. --metric and --ignore are for `folders`."
@@ -117,6 +143,8 @@ def _choose_rules(layout: str, options: MakeOptions) -> Rules:
     rules = rules_of(options.metric or "miou", options.ignore)
     if rules.kind == "answers":
         raise InputError("Questions need the layout lrs-gro.")
+    if rules.kind == "values":
+        raise InputError("That metric needs the layout record.")
     return rules
 
 
@@ -161,24 +189,26 @@ def _texts(task: Path, dataset: Dataset, rules: Rules, facts: TaskInfo) -> dict[
     }
 
 
-def _config(layout: str, facts: TaskInfo, options: MakeOptions) -> dict[str, Any]:
+def _config(facts: TaskInfo, options: MakeOptions) -> dict[str, Any]:
     """Make the content of task.toml."""
-    made = {"layout": layout, "seed": options.seed}
-    if options.few:
-        made["few"] = options.few
-    metadata = facts.model_dump(exclude_none=True) | made
+    metadata = facts.model_dump(exclude_none=True)
     return task_config(
         facts.name, metadata, "/work/pipeline", options.budget_s, options.pipeline_timeout_s
     )
 
 
-def _fit_starter(agent_data: Path, rules: Rules) -> None:
-    """Copy the starter pipeline that suits the metric, and fit it to the training split."""
-    name = rules.kind if rules.kind in ("instances", "answers") else "pixels"
+def _write_starter(agent_data: Path, rules: Rules, encoder: Encoder | None) -> None:
+    """Write the starter pipeline that suits the metric, and fit it to the training split."""
+    name = _STARTERS[rules.kind]
+    if encoder and name == "pixels":
+        encoder.fit_starter(agent_data)
+        return
     (agent_data / "starter").mkdir()
     program = shutil.copyfile(
         _HERE.parent / "starter" / f"{name}.py", agent_data / "starter" / ENTRY_FILE
     )
+    if name == "scenes":  # it learns nothing
+        return
     fitted = subprocess.run(
         [sys.executable, program, "--fit", agent_data], capture_output=True, text=True
     )

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from earthrecord.errors import InputError
 from earthrecord.support.sheets import read_sheet
 from earthrecord.support.text import read_text
 from earthrecord.verifier.metrics.rules import BadLabels, Score, reading_label
@@ -50,12 +51,14 @@ class Accuracy:
             givens = dict.fromkeys(trues, givens[""])
         if missing := [name for name in trues if name not in givens]:
             raise ValueError(f"it lacks {len(missing):,} of the questions, such as {missing[0]!r}")
-        verdicts = []
-        for name, true in trues.items():
-            question_type = str(rows[name].get("type") or "other")
-            given = _answer_text(givens[name], _GIVEN_COLUMNS)
-            verdicts.append((question_type, self._agree(given, true)))
-        return verdicts
+        return [
+            self.verdict(rows[name], _answer_text(givens[name], _GIVEN_COLUMNS), true)
+            for name, true in trues.items()
+        ]
+
+    def verdict(self, row: dict[str, Any], given: str, true: str) -> tuple[str, bool]:
+        """Give the type of a label's question, and whether the answer to it is right."""
+        return str(row.get("type") or "other"), self._agree(given, true)
 
     def add(self, counts: list[tuple[str, bool]]) -> None:
         self._verdicts.update(counts)
@@ -81,6 +84,25 @@ class Accuracy:
         if given == true or not self._synsets:
             return given == true
         return not self._synsets(given).isdisjoint(self._synsets(true))
+
+
+def score_results_file(path: Path) -> Score:
+    """Score the file that the authors' scorer takes: each row has its answers and its label."""
+    final, before_zooming = Accuracy(), Accuracy()
+    rows = read_sheet(path, ["ground_truth"]).rows
+    for place, cells in rows:
+        if not cells.get("ground_truth") or cells.keys().isdisjoint(_GIVEN_COLUMNS):
+            raise InputError(f"{place} needs `ground_truth`, and `answer2` or `answer1`.")
+        try:
+            true = _answer_text(cells, ("ground_truth",))
+            final.add([final.verdict(cells, _answer_text(cells, _GIVEN_COLUMNS), true)])
+            before_zooming.add([final.verdict(cells, _answer_text(cells, ("answer1",)), true)])
+        except ValueError as error:
+            raise InputError(f"{place}: {error}.") from None
+    score = final.result()
+    if all("answer1" in row.cells for row in rows):
+        score.details["accuracy_before_zooming"] = before_zooming.result().score
+    return score
 
 
 def _read_rows(path: Path, columns: tuple[str, ...]) -> dict[str, dict[str, Any]]:

@@ -11,7 +11,7 @@ from earthrecord.errors import InputError
 from earthrecord.support.files import StrPath
 from earthrecord.support.formatting import format_list, pluralize
 from earthrecord.support.machine import usable_cores
-from earthrecord.verifier.metrics.answers import Accuracy
+from earthrecord.verifier.metrics.answers import Accuracy, score_results_file
 from earthrecord.verifier.metrics.classes import MeanIoU
 from earthrecord.verifier.metrics.heights import HeightError
 from earthrecord.verifier.metrics.instances import MaskAP
@@ -23,23 +23,35 @@ from earthrecord.verifier.metrics.rules import (
     Score,
     rules_of,
 )
+from earthrecord.verifier.metrics.values import SceneError
 
 _MOST_PROBLEMS_SHOWN = 20
 _MOST_THREADS = 4
 
 
 def score_folders(
-    name: str, predictions: StrPath, labels: StrPath, ignore: Sequence[int] | None = None
+    name: str,
+    predictions: StrPath,
+    labels: StrPath | None = None,
+    ignore: Sequence[int] | None = None,
 ) -> Score:
     """Apply a benchmark's metric. Files match by their names without the suffix.
 
     Args:
+        labels: None for LRS-GRO's single file of results, whose rows have their own labels.
         ignore: For the plain `miou`, the true values to drop in place of 255.
 
     Raises:
         InputError: It names the predictions that are missing, misshapen or no numbers.
     """
-    return score_with(rules_of(name, ignore), Path(predictions), Path(labels))
+    rules = rules_of(name, ignore)
+    if labels is not None:
+        return score_with(rules, Path(predictions), Path(labels))
+    if rules.kind != "answers" or Path(predictions).is_dir():
+        raise InputError("Name the labels' folder too. Only lrs-gro takes one file of results.")
+    score = score_results_file(Path(predictions))
+    score.details = {"benchmark": rules.name, "metric": rules.figure, "files": 1} | score.details
+    return score
 
 
 def score_with(rules: Rules, predictions: Path, labels: Path, *, strict: bool = False) -> Score:
@@ -120,6 +132,7 @@ def _metric(rules: Rules, strict: bool) -> FolderMetric:
         "heights": HeightError,
         "instances": MaskAP,
         "answers": Accuracy,
+        "values": SceneError,
     }
     return others[rules.kind]()
 

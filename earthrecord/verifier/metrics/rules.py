@@ -6,15 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from earthrecord.errors import InputError
 from earthrecord.support.checks import unknown_name_error
 
-Kind = Literal["classes", "heights", "instances", "answers"]
+Kind = Literal["classes", "heights", "instances", "answers", "values"]
 
 TILE_SUFFIXES = (".npy", ".tif", ".tiff", ".png")
-_FIGURES = {"classes": "mIoU", "heights": "MAE in m", "instances": "mask AP", "answers": "accuracy"}
+_FIGURES = {
+    "classes": "mIoU",
+    "heights": "MAE in m",
+    "instances": "mask AP",
+    "answers": "accuracy",
+    "values": "MAE",
+}
 _SUFFIXES = {"instances": (".json",), "answers": (".json", ".jsonl", ".txt")}
 
 
@@ -31,11 +37,18 @@ class Rules(BaseModel, frozen=True):
     """Otherwise a class that is neither true nor predicted is left out of the mean."""
     convention: str = ""
     """A note on the rules that are ours or unconfirmed. Reports print it."""
+    units: str = Field(default="", exclude_if=lambda units: not units)
+    """Those of a record's values. Stored protocols of other tasks do not have this field."""
 
     @property
     def figure(self) -> str:
         """The name of the score, such as mIoU."""
-        return _FIGURES[self.kind]
+        return f"MAE in {self.units}" if self.units else _FIGURES[self.kind]
+
+    @property
+    def decimals(self) -> int:
+        """How many decimals of the score a report shows."""
+        return 4 if self.kind == "values" else 2
 
     @property
     def suffixes(self) -> tuple[str, ...]:
@@ -45,7 +58,7 @@ class Rules(BaseModel, frozen=True):
     @property
     def sign(self) -> int:
         """1 where higher is better, and -1 where lower is."""
-        return -1 if self.kind == "heights" else 1
+        return -1 if self.kind in ("heights", "values") else 1
 
 
 def _numbered(names: str, start: int = 0) -> dict[int, str]:
@@ -85,9 +98,15 @@ _ALL = (
         ignored=(19,),
         convention="Unlike in the authors' code, predicting void does not erase an error.",
     ),
-    Rules(name="open-canopy", kind="heights"),
+    Rules(
+        name="open-canopy",
+        kind="heights",
+        convention="Each tile is masked by its own year's vegetation. Open-Canopy's script, given "
+        "several years at once, masks all by the first tile's year, so its figures can differ.",
+    ),
     Rules(name="lrs-gro", kind="answers"),
     Rules(name="miou", kind="classes", ignored=(255,)),
+    Rules(name="record", kind="values"),
 )
 
 
@@ -107,7 +126,7 @@ class Score:
     """A metric's value over a folder of predictions."""
 
     score: float
-    """On the paper's scale: percent, or metres."""
+    """On the paper's scale: percent, metres, or a record's units."""
     details: dict[str, Any] = field(default_factory=dict)
     """Further figures, and maps of them by class or type."""
     notes: list[str] = field(default_factory=list)
