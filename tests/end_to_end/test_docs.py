@@ -48,7 +48,7 @@ OTHER_PROGRAMS_FLAGS = {
 # Each needs what a page cannot set up, and has a test of its own.
 ONLY_PARSED = re.compile(
     r"--cluster|--prompts-from|published|compare my-model|sandbox (build|clean)|^draft|dir mine"
-    r"|--agent codex|^view|Earth-Agent"
+    r"|--agent codex|^view|Earth-Agent|--encoder"
 )
 PAGES_WITH_A_TEST_OF_THEIR_OWN = {"guides/answers", "guides/draft", "guides/tutorial"}
 PAGES_THAT_DOWNLOAD = {"README", "quickstart", "guides/download", "guides/small-disk"}
