@@ -51,7 +51,11 @@ class ServedTools(BaseModel, frozen=True):
 
     def argv(self, server: ToolServer) -> list[str]:
         """Make the command that starts a server with its packages and its variables."""
-        environ = {**(environ_for(PACKAGES_FOLDER) if self.packages else {}), **server.env}
+        # A buffered `print` can leave half a line in front of a reply, which is then never read.
+        environ = {"PYTHONUNBUFFERED": "1"}
+        if self.packages:
+            environ |= environ_for(PACKAGES_FOLDER)
+        environ.update(server.env)
         return ["env", *(f"{name}={value}" for name, value in environ.items()), *server.command]
 
     def added_to(self, spec: SandboxSpec, data_dir: Path) -> SandboxSpec:

@@ -50,7 +50,14 @@ def wait(seconds: str):
     time.sleep(float(seconds))
 
 
-TOOLS = {f"{NAME}_{f.__name__}": f for f in (read, write, find, connect, count, long, crash, wait)}
+def chatter(length: str):
+    """Prints among the protocol's messages, as Earth-Bench's tools do when a file is missing."""
+    print("x" * int(length))
+    return "done"
+
+
+FUNCTIONS = (read, write, find, connect, count, long, crash, wait, chatter)
+TOOLS = {f"{NAME}_{function.__name__}": function for function in FUNCTIONS}
 
 
 def result_of(method, params):
@@ -80,4 +87,7 @@ if __name__ == "__main__":
         request = json.loads(line)
         if "id" in request:
             result = result_of(request["method"], request.get("params"))
-            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+            reply = json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result})
+            # Past the buffer of `print`, as the protocol's own library writes.
+            sys.stdout.buffer.write(f"{reply}\n".encode())
+            sys.stdout.buffer.flush()
