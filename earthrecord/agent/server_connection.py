@@ -10,6 +10,8 @@ from earthrecord.errors import Fault
 
 # Inspect hands these to the model as errors of the tool, but the server is then of no more use.
 _LOST_SERVER_WORDS = "before completing"
+# The protocol's library refuses a result, such as NaN, that is not of the tool's declared type.
+_REFUSED_RESULT_WORDS = "structured content"
 
 
 class ServerConnection:
@@ -61,6 +63,8 @@ class ServerConnection:
             except (ToolError, RuntimeError) as error:
                 if isinstance(error, ToolError) and _LOST_SERVER_WORDS not in str(error):
                     raise
+                if _REFUSED_RESULT_WORDS in str(error):
+                    raise ToolError(str(error)) from error
                 if not lost.is_set():  # calls side by side lose it together
                     self._started = anyio.Event()
                     lost.set()

@@ -101,7 +101,7 @@ def test_the_servers_see_the_tools_and_one_questions_data_and_nothing_else(
     assert ("No such file" in other, "Read-only" in overwritten) == (True, True)
     assert list(map(json.loads, found)) == [["/files/benchmark/data/question1"], [], [], []]
     assert (result.overall["accuracy"], result.overall["efficiency"]) == (1, 10)
-    assert "The model had 45 tools" in " ".join(result.warnings)
+    assert "The model had 50 tools" in " ".join(result.warnings)
 
 
 @pytest.mark.slow
@@ -198,6 +198,16 @@ def test_a_server_keeps_its_state_until_a_call_crashes_it_and_is_then_started_ag
 def test_what_a_tool_prints_does_not_swallow_its_result(run, one_server, model_server):
     run(call("index_chatter", length="10"), call("index_chatter", length="20000"), ANSWER)
     assert model_server.requests[-1].results == ["done", "done"]
+
+
+@pytest.mark.slow
+def test_a_result_that_is_no_number_is_told_as_that_and_the_server_stays(
+    run, one_server, model_server
+):
+    run(call("index_mean", unused=""), call("index_count", unused=""), ANSWER)
+    refused, calls_so_far = model_server.requests[-1].results
+    assert "None is not of type 'number'" in refused
+    assert calls_so_far == "2"
 
 
 @pytest.mark.slow

@@ -56,7 +56,11 @@ def chatter(length: str):
     return "done"
 
 
-FUNCTIONS = (read, write, find, connect, count, long, crash, wait, chatter)
+def mean(unused: str):
+    """Declares a number and gives null, as a mean of no pixels does through the real library."""
+
+
+FUNCTIONS = (read, write, find, connect, count, long, crash, wait, chatter, mean)
 TOOLS = {f"{NAME}_{function.__name__}": function for function in FUNCTIONS}
 
 
@@ -73,13 +77,16 @@ def result_of(method, params):
     except OSError as error:
         value, failed = error.strerror, True
     text = value if isinstance(value, str) else json.dumps(value)
-    return {"content": [{"type": "text", "text": text}], "isError": failed}
+    content = [{"type": "text", "text": text}]
+    return {"content": content, "structuredContent": {"result": value}, "isError": failed}
 
 
 def described(name, tool):
     fields = {field: {"type": "string"} for field in tool.__annotations__}
     schema = {"type": "object", "properties": fields, "required": list(fields)}
-    return {"name": name, "description": name, "inputSchema": schema}
+    result = {"type": "number"} if tool is mean else {}
+    output = {"type": "object", "properties": {"result": result}}
+    return {"name": name, "description": name, "inputSchema": schema, "outputSchema": output}
 
 
 if __name__ == "__main__":
