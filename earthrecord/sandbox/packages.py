@@ -11,6 +11,9 @@ from earthrecord.sandbox.cached_folders import provide_folder
 from earthrecord.sandbox.spec import Mount
 from earthrecord.support.places import cache_dir
 
+# A wheel finds the system's C++ library, which is too old for any conda package that follows it.
+_LOAD_OWN_CXX_LIBRARY = 'import ctypes, sys; ctypes.CDLL(sys.prefix + "/lib/libstdc++.so.6")\n'
+
 
 @dataclass(frozen=True)
 class PackageSet:
@@ -51,6 +54,7 @@ class PackageSet:
                     site = max(draft.glob("lib/python3.*/site-packages")).resolve()
                     python = site.parent.name.removeprefix("python")
                     registries.install_wheels(["--no-deps", *self.wheels], python, site)
+                    (site / "own_cxx_library.pth").write_text(_LOAD_OWN_CXX_LIBRARY)
             except PrerequisiteError as error:
                 raise PrerequisiteError(
                     f"Could not install {purpose}. {error}\nA machine with no internet needs the "

@@ -1,7 +1,8 @@
-"""ResNet-18 from the hub, in the deep-learning environment, on real Sentinel-2 pixels."""
+"""Encoders from the hub, in the deep-learning environments."""
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -92,3 +93,17 @@ def test_k_center_and_heights_use_the_encoder(backend_name, require_backend, tmp
     starter = task.harness / "starter"
     grade = grade_pipeline(task.folder, starter, "test", VerifierOptions(sandbox=sandbox), QUIET)
     assert grade.score < 5  # any one height for all pixels is off by 10 m
+
+
+@pytest.mark.parametrize("image", ["deep-learning", "deep-learning-cuda"])
+def test_a_transformer_and_the_other_libraries_work_together(image, require_backend, tmp_path):
+    where = {"sandbox": require_backend("docker"), "image": image}
+    encoder = "vit_tiny_patch16_224.augreg_in21k_ft_in1k"  # timm reads its first weights as .npz
+    options = MakeOptions(encoder=encoder, starter_steps=2, **where)
+    task = make_task("sample", None, tmp_path / "task", options, QUIET)
+    pipeline = shutil.copytree(task.harness / "starter", tmp_path / "pipeline")
+    program = pipeline / "predict.py"
+    first = "import torch, rasterio, pycocotools, segmentation_models_pytorch"
+    program.write_text(f"{first}\n{program.read_text()}")
+    grade = grade_pipeline(task.folder, pipeline, "test", VerifierOptions(**where), QUIET)
+    assert grade.status == "scored", grade

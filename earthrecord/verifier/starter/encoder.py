@@ -65,7 +65,7 @@ class Network(nn.Module):  # type: ignore[misc]
         super().__init__()
         options: dict[str, Any] = {"in_chans": bands, "pretrained": weights is not None}
         if weights:
-            options["pretrained_cfg_overlay"] = {"file": str(weights)}
+            options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
         if architecture.startswith(("vit", "deit", "eva")):
             options |= {"dynamic_img_size": True, "dynamic_img_pad": True}
         self.encoder = timm.create_model(architecture, features_only=True, **options)
