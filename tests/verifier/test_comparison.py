@@ -63,11 +63,12 @@ def test_one_run_is_shown_as_its_lineage_and_a_model_must_have_run(folder):
 
 
 def as_open_canopy(result, score, test_samples):
-    samples = result.task.facts.samples | {"test": test_samples}
-    facts = result.task.facts.model_copy(update={"samples": samples, "drawn_splits": []})
+    config = result.task.config.model_copy(deep=True)
+    config.metadata.earthrecord.samples["test"] = test_samples
+    config.metadata.earthrecord.drawn_splits = []
     return replace(
         result,
-        task=replace(result.task, rules=rules_of("open-canopy"), facts=facts),
+        task=replace(result.task, rules=rules_of("open-canopy"), config=config),
         tested=FinalScore(status="scored", score=score, finished_at=""),
         starter_score=4.0,
     )

@@ -397,17 +397,16 @@ def test_a_long_conversation_is_summed_up(task, model_server, study_dir, require
     sandbox = require_backend("bubblewrap")
     options = VerifierOptions(out=study_dir, sandbox=sandbox, compact_at_tokens=4000, messages=40)
     result = run_task(task.folder, MODEL, options, QUIET)
-    assert (result.warnings[1:], compaction_of(result)) == (
-        ["No submission had a score, so the final pipeline is what the agent left."],
-        4000,
-    )
+    assert (result.endings.endings, compaction_of(result)) == ({"submitted": 1}, 4000)
+    assert "SUMMED UP" in all_text(model_server.requests[-1])
     assert task.instruction.splitlines()[0] in all_text(model_server.requests[-1])
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("first", "kept"), [(None, 100_000), (0, None)])
 def test_a_run_compacts_by_default_and_goes_on_as_it_began(attempt, first, kept):
-    attempt(call("verify"), HttpError(401), compact_at_tokens=first)
+    with pytest.raises(PrerequisiteError, match="refused the key"):
+        attempt(call("verify"), HttpError(401), compact_at_tokens=first)
     with pytest.raises(InputError, match="compaction"):
         attempt(DONE, compact_at_tokens=50_000)
     result = attempt(DONE)
