@@ -34,10 +34,18 @@ def test_the_wheel_carries_what_the_code_reads(tmp_path):
     assert said.startswith(f"{tmp_path}/site/earthrecord/__init__.py 12 earthrecord-sandbox:")
 
 
+def modules_loaded_by(package):
+    program = f"import sys, earthrecord.{package}; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+
+
 def test_help_loads_nothing_heavy():
-    program = "import sys, earthrecord.cli; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-    assert not loaded & {"inspect_ai", "numpy", "docker", "pydantic", "rasterio"}
+    assert not modules_loaded_by("cli") & {"inspect_ai", "numpy", "docker", "pydantic", "rasterio"}
+
+
+@pytest.mark.parametrize("package", ["study", "report", "suites", "verifier"])
+def test_a_package_loads_the_large_libraries_only_when_it_uses_them(package):
+    assert not modules_loaded_by(package) & {"inspect_ai", "xarray", "dask", "pandas"}
 
 
 @pytest.mark.real

@@ -17,7 +17,6 @@ import numpy as np
 
 from earthrecord.errors import InputError
 from earthrecord.rasters.checking import check_reading
-from earthrecord.rasters.cube import open_view
 from earthrecord.rasters.folders import read_folder
 from earthrecord.rasters.survey import Survey
 from earthrecord.support.checks import unknown_name_error
@@ -96,6 +95,9 @@ def withheld_scenes(view: Path, options: MakeOptions, scratch: Path) -> Dataset:
 
 def _read_record(view: Path, options: MakeOptions, scratch: Path) -> _Record:
     """Read the chosen bands into a file in `scratch`, since they may not fit into memory."""
+    # Imported here, since xarray and dask would slow the start of every verifier command.
+    from earthrecord.rasters.cube import open_view
+
     with warnings.catch_warnings(action="ignore"):  # `_doubts` reports them
         cube = open_view(view.resolve(), options.collection, bands=options.bands)
     units = {str(name): cube[name].attrs.get("units", "") for name in cube.data_vars}
