@@ -21,7 +21,7 @@ random = np.random.default_rng(0)
 
 
 def shapes(outlines: np.ndarray) -> dict:
-    return as_prediction(list(outlines), Size(SIDE_PX, SIDE_PX), (SIDE_PX, SIDE_PX))
+    return as_prediction(list(outlines), Size(SIDE_PX, SIDE_PX))
 
 
 def write_ovearth(folder: Path) -> list[dict]:
