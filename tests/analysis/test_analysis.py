@@ -2,8 +2,6 @@
 
 import json
 import random
-import subprocess
-import sys
 import warnings
 
 import numpy as np
@@ -206,9 +204,3 @@ def test_resampling_sites_agrees_with_scipy_and_is_wider_when_sites_differ():
     ).confidence_interval
     assert ours == pytest.approx(list(theirs), abs=1.5)
     assert np.ptp(ours) > 1.7 * np.ptp(Resampler().interval(shares))
-
-
-def test_importing_it_loads_nothing_heavy():
-    program = "import sys, earthrecord.analysis; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-    assert not loaded & {"inspect_ai", "numpy", "pydantic", "pandas"}

@@ -43,6 +43,10 @@ def test_help_loads_nothing_heavy():
     assert not modules_loaded_by("cli") & {"inspect_ai", "numpy", "docker", "pydantic", "rasterio"}
 
 
+def test_analysis_loads_nothing_heavy():
+    assert not modules_loaded_by("analysis") & {"inspect_ai", "numpy", "pydantic", "pandas"}
+
+
 @pytest.mark.parametrize("package", ["study", "report", "suites", "verifier"])
 def test_a_package_loads_the_large_libraries_only_when_it_uses_them(package):
     assert not modules_loaded_by(package) & {"inspect_ai", "xarray", "dask", "pandas"}
